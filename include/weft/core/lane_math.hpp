@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "weft/core/lane_convert.hpp"
+#include "weft/core/lane_exp.hpp"
+#include "weft/core/lane_sigmoids.hpp"
 
 namespace weft::detail::simd {
 
@@ -63,9 +65,13 @@ WEFT_INLINE Lanes<T, N> exp(Lanes<T, N> x) {
   // subnormal are zero on every back end; they are never computed, which would be slow as well.
   constexpr T underflow = std::is_same_v<T, float> ? T(-87.33654) : T(-708.3964185322641);
   const auto vanishes = x < underflow;
-  const auto result = evaluate<Packets<T>::HasExp>(
-      where(vanishes, 0, x), [](auto p) { return Eigen::internal::pexp(p); }, [](T v) { return std::exp(v); });
-  return where(vanishes, 0, result);
+  if constexpr (is_float_vector<T, N>) {
+    return where(vanishes, 0, floats::exp(x));
+  } else {
+    const auto result = evaluate<Packets<T>::HasExp>(
+        where(vanishes, 0, x), [](auto p) { return Eigen::internal::pexp(p); }, [](T v) { return std::exp(v); });
+    return where(vanishes, 0, result);
+  }
 }
 
 template <class T, int N>
@@ -80,9 +86,11 @@ WEFT_INLINE Lanes<T, N> log(Lanes<T, N> x) {
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> tanh(Lanes<T, N> x) {
-  const auto result = evaluate < Packets<T>::HasTanh && std::is_same_v < T,
-             float >> (x, [](auto p) { return Eigen::internal::ptanh(p); }, [](T v) { return std::tanh(v); });
-  return where(x != x, x, result);  // NOLINT(misc-redundant-expression)
+  if constexpr (is_float_vector<T, N>) {
+    return floats::tanh(x);
+  } else {
+    return generate<T, N>([&](int lane) { return std::tanh(x[lane]); });
+  }
 }
 
 template <class T, int N>

@@ -1,0 +1,63 @@
+// The steps from which math functions on lanes are built: fused multiply-adds, polynomials, clamps and signs.
+#pragma once
+
+#include <Eigen/Core>
+#include <limits>
+#include <type_traits>
+
+#include "weft/core/lanes.hpp"
+
+namespace weft::detail::simd {
+
+/// Whether these are the lanes that have math functions of their own. The others use Eigen's or the C library's.
+template <class T, int N>
+inline constexpr bool is_float_vector = std::is_same_v<T, float> && N > 1;
+
+template <class T, int N>
+using Packet = typename Eigen::internal::find_best_packet<T, N>::type;
+
+/// Whether one of Eigen's packets holds exactly these lanes.
+template <class T, int N>
+constexpr bool fills_packet() {
+  if constexpr (std::is_floating_point_v<T> && N > 1) {
+    return sizeof(Packet<T, N>) == sizeof(T) * N;
+  } else {
+    return false;
+  }
+}
+
+/// a * b + c, rounded once where the processor can. Clang does not fuse across the operators of `Lanes`.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> multiply_add(Lanes<T, N> a, std::type_identity_t<Lanes<T, N>> b,
+                                     std::type_identity_t<Lanes<T, N>> c) {
+  if constexpr (fills_packet<T, N>()) {
+    using P = Packet<T, N>;
+    return Lanes<T, N>::of(Eigen::internal::pmadd(P(a.raw), P(b.raw), P(c.raw)));
+  } else {
+    return a * b + c;
+  }
+}
+
+/// first + x * (second + x * (...)).
+template <class T, int N, class... Higher>
+WEFT_INLINE Lanes<T, N> polynomial(Lanes<T, N> x, T first, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return first;
+  } else {
+    return multiply_add(polynomial(x, higher...), x, first);
+  }
+}
+
+/// Keeps NaN. Unlike `minimum` and `maximum`, it costs one instruction for each bound.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> clamp(Lanes<T, N> x, T low, T high) {
+  if constexpr (fills_packet<T, N>()) {
+    using Eigen::internal::pset1;
+    using P = Packet<T, N>;
+    return Lanes<T, N>::of(Eigen::internal::pmax(Eigen::internal::pmin(P(x.raw), pset1<P>(high)), pset1<P>(low)));
+  } else {
+    return where(x < low, low, where(x > high, high, x));
+  }
+}
+
+}  // namespace weft::detail::simd
