@@ -1,13 +1,25 @@
-# Every source here registers its workloads with one program.
+# Every source here registers its workloads with one program. A second program adds those of sizes/.
 
 weft_require_benchmark()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(weft_benchmarks ${sources})
-target_link_libraries(weft_benchmarks PRIVATE weft_development benchmark::benchmark)
+add_library(weft_workloads OBJECT ${sources})
+target_link_libraries(weft_workloads PUBLIC weft_development benchmark::benchmark)
+
+add_executable(weft_benchmarks)
+target_link_libraries(weft_benchmarks PRIVATE weft_workloads)
+
+# These only instantiate the same templates again, at length, so neither `all` nor clang-tidy includes them.
+file(GLOB other_sizes CONFIGURE_DEPENDS sizes/*.cpp)
+add_executable(weft_benchmarks_all_sizes EXCLUDE_FROM_ALL ${other_sizes})
+set_target_properties(weft_benchmarks_all_sizes PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(weft_benchmarks_all_sizes PRIVATE weft_workloads)
+
 if(WEFT_BUILD_FOR_GPU)
-  target_compile_definitions(weft_benchmarks PRIVATE WEFT_BENCHMARK_CUDA)
-  weft_build_for_gpu(weft_benchmarks)
+  target_compile_definitions(weft_workloads PUBLIC WEFT_BENCHMARK_CUDA)
+  weft_build_for_gpu(weft_workloads)
+  weft_build_for_gpu(weft_benchmarks_all_sizes)
+  target_link_libraries(weft_benchmarks PRIVATE weft::nccl)
   # It holds no device code.
   set_source_files_properties(main.cpp PROPERTIES LANGUAGE CXX)
 endif()

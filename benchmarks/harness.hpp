@@ -1,85 +1,33 @@
-// Registers and times workloads, on inputs that peers/inputs.py reproduces bit for bit so that outputs can be compared.
+// Registers workloads: with Google Benchmark, and by name for the comparison with the peers.
 #pragma once
 
 #include <benchmark/benchmark.h>
 
-#include <array>
-#include <cmath>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <stdexcept>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "trial.hpp"
 
 namespace bench {
 
-namespace detail {
+using Prepare = Trial (*)();
 
-inline constexpr std::uint32_t checksum_seed = 0;
-inline constexpr std::size_t checked_steps = 10;
-
-/// MurmurHash3's finalizer, over the seed and the index.
-constexpr std::uint32_t hash(std::uint32_t seed, std::size_t index) {
-  std::uint32_t bits = static_cast<std::uint32_t>(index) + seed * 0x9E3779B9U;
-  bits = (bits ^ bits >> 16U) * 0x85EBCA6BU;
-  bits = (bits ^ bits >> 13U) * 0xC2B2AE35U;
-  return bits ^ bits >> 16U;
+inline std::map<std::string, Prepare>& workloads() {
+  static std::map<std::string, Prepare> registered;
+  return registered;
 }
 
-/// In [-1, 1). It uses 24 bits, so nothing is rounded.
-constexpr float uniform(std::uint32_t seed, std::size_t index) {
-  return static_cast<float>(hash(seed, index) >> 8U) * 0x1p-23f - 1.f;
-}
-
-/// Random weights make the checksum see order as well as values; the norm gives the scale to compare it at.
-inline void report_output(benchmark::State& state, std::span<const float> output) {
-  double checksum = 0;
-  double squares = 0;
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    const double value = output[i];
-    checksum += value * uniform(checksum_seed, i);
-    squares += value * value;
-  }
-  if (!std::isfinite(squares)) throw std::runtime_error("weft: a workload's output is not finite.");
-  state.counters["checksum"] = checksum;
-  state.counters["norm"] = std::sqrt(squares);
-}
-
-}  // namespace detail
-
-/// Fills `values` uniformly from -scale to scale. Each input of a workload has its own seed, counting from 1.
-inline void fill(std::span<float> values, std::uint32_t seed, float scale = 1.f) {
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = detail::uniform(seed, i) * scale;
-}
-
-/// Fills `labels` uniformly from 0 to classes - 1.
-inline void fill_labels(std::span<std::int32_t> labels, std::uint32_t seed, std::uint32_t classes) {
-  for (std::size_t i = 0; i < labels.size(); ++i)
-    labels[i] = static_cast<std::int32_t>(detail::hash(seed, i) % classes);
-}
-
-/// Times `kernel()`, and then reports the contiguous floats that `output()` gives.
-void time_kernel(benchmark::State& state, std::invocable auto kernel, std::invocable auto output) {
-  kernel();
-  for ([[maybe_unused]] auto iteration : state) {
-    kernel();
-    benchmark::ClobberMemory();
-  }
-  detail::report_output(state, output());
-}
-
-/// Times `step()`, which updates a model and returns the loss before the update. The output that it reports is the
-/// first few losses, which depend on the gradients and the optimizer too.
-void time_training(benchmark::State& state, std::invocable auto step) {
-  std::array<float, detail::checked_steps> losses{};
-  for (float& loss : losses) loss = step();
-  for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(step());
-  detail::report_output(state, losses);
-}
-
-/// Registers a workload when defined at namespace scope. `run` builds its inputs and calls a `time_` function.
+/// Registers a workload when defined at namespace scope. All its repetitions share what `prepare` returns.
 struct Workload {
-  Workload(const char* name, void (*run)(benchmark::State&)) {
+  Workload(const char* name, Prepare prepare) {
+    workloads().emplace(name, prepare);
+    const auto run = [prepare, trial = std::make_shared<Trial>()](benchmark::State& state) {
+      if (!trial->call) *trial = prepare();
+      for ([[maybe_unused]] auto iteration : state) trial->call();
+      state.counters["checksum"] = trial->output.checksum;
+      state.counters["norm"] = trial->output.norm;
+    };
     benchmark::RegisterBenchmark(name, run)->MinWarmUpTime(0.1)->MinTime(0.1)->Repetitions(9)->UseRealTime();
   }
 };

@@ -15,33 +15,40 @@
 
 namespace bench {
 
+using namespace weft;
+
 #ifdef WEFT_BENCHMARK_CUDA
-using Backend = weft::Cuda;
-inline weft::Device device() { return weft::gpu(); }
+using Backend = Cuda;
+inline Device device() { return gpu(); }
 #else
-using Backend = weft::Cpu;
-inline weft::Device device() { return weft::host; }
+using Backend = Cpu;
+inline Device device() { return host; }
 #endif
 
-template <class T, weft::Index... Dims>
-std::span<T> elements(weft::Tensor<T, Dims...>& tensor) {
+template <class T, Index... Dims>
+std::span<T> elements(Tensor<T, Dims...>& tensor) {
   return {tensor.data(), static_cast<std::size_t>(tensor.size())};
 }
 
-template <weft::Index... Dims>
-weft::Tensor<float, Dims...> input(std::uint32_t seed, float scale = 1.f) {
-  weft::Tensor<float, Dims...> tensor;
+template <Index... Dims>
+Tensor<float, Dims...> input(std::uint32_t seed, float scale = 1.f) {
+  Tensor<float, Dims...> tensor;
   fill(elements(tensor), seed, scale);
-  return weft::to(device(), tensor);
+  return to(device(), tensor);
 }
 
-/// Compiles `f`, and times it on these arguments.
+/// Compiles `f`, to time it on these arguments.
 template <class F, class... Args>
-void time_function(benchmark::State& state, F f, const Args&... arguments) {
-  const auto compiled = weft::compile<Backend>(f);
-  auto result = weft::to(weft::host, compiled(arguments...));
-  const std::span output = elements(result);
-  time_kernel(state, [&] { benchmark::DoNotOptimize(compiled(arguments...)); }, [&] { return output; });
+Trial function_trial(F f, const Args&... arguments) {
+  const auto compiled = compile<Backend>(f);
+  auto result = to(host, compiled(arguments...));
+  return {[=] { benchmark::DoNotOptimize(compiled(arguments...)); }, digest(elements(result))};
+}
+
+/// To time `step`, which updates some of these arguments and returns the loss.
+Trial step_trial(auto step, auto... arguments) {
+  const Index workspace_bytes = explain(step, arguments...).workspace_bytes;
+  return training_trial([=]() mutable { return step(arguments...).item(); }, workspace_bytes);
 }
 
 }  // namespace bench

@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "../examples/support/run_main.hpp"
+#include "harness.hpp"
+#include "serve.hpp"
 
 #ifdef WEFT_BENCHMARK_CUDA
 #include <weft/core/cuda/check.hpp>
@@ -64,10 +66,18 @@ void choose_hardware() {
 }
 #endif
 
+bench::Trial prepare(const std::string& name) {
+  const auto found = bench::workloads().find(name);
+  if (found == bench::workloads().end()) throw std::invalid_argument("weft: there is no workload named " + name + ".");
+  return found->second();
+}
+
 void print_help() {
   std::puts(
-      "Times each workload on one core or GPU.\n\n  --csv    print workload,microseconds\n\nGoogle Benchmark's "
-      "options:");
+      "Times each workload on one core or GPU.\n\n"
+      "  --csv    print workload,microseconds\n"
+      "  --serve  time what the standard input asks for, on the cores that this process was given\n\n"
+      "Google Benchmark's options:");
   benchmark::PrintDefaultHelp();
 }
 
@@ -75,6 +85,7 @@ void print_help() {
 
 int main(int argc, char** argv) {
   return support::run_main([&] {
+    if (argc == 2 && std::string_view(argv[1]) == "--serve") return bench::serve(prepare);
     benchmark::Initialize(&argc, argv, print_help);
     for (int i = 1; i < argc; ++i) {
       if (std::string_view(argv[i]) != "--csv") {

@@ -1,0 +1,16 @@
+// The kernel workloads at other sizes: rows x width, or rows x inner x columns.
+#include "../kernels.hpp"
+
+namespace bench {
+namespace {
+
+const Workload kernels[] = {
+    {"bias_gelu/4096x256", bias_gelu<4096, 256>},          {"bias_gelu/500x777", bias_gelu<500, 777>},
+    {"softmax/4096x256", row_softmax<4096, 256>},          {"softmax/500x777", row_softmax<500, 777>},
+    {"layer_norm/4096x256", row_layer_norm<4096, 256>},    {"layer_norm/500x777", row_layer_norm<500, 777>},
+    {"matmul_64/128x128x128", product<128, 128, 128>},     {"matmul_64/50x77x61", product<50, 77, 61>},
+    {"matmul_1024/512x768x3072", product<512, 768, 3072>}, {"matmul_1024/1000x777x1111", product<1000, 777, 1111>},
+};
+
+}  // namespace
+}  // namespace bench
