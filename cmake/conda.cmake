@@ -1,6 +1,6 @@
-# Installs conda-forge packages into the checkout, each in a prefix of its own so that versions can coexist.
+# Installs conda-forge packages, each in a prefix of its own so that versions can coexist.
 
-option(WEFT_USE_CONDA "Take missing dependencies from conda-forge, if micromamba, mamba or conda is there" OFF)
+option(WEFT_USE_CONDA "Take missing dependencies from conda-forge, if micromamba, mamba or conda is there" ON)
 
 # Sets `prefix_variable` to a prefix that holds `package` (NAME=VERSION), or to nothing if there can be none.
 function(weft_conda_install package prefix_variable)
@@ -10,7 +10,12 @@ function(weft_conda_install package prefix_variable)
   endif()
 
   string(REPLACE "=" "-" folder ${package})
-  set(prefix ${PROJECT_SOURCE_DIR}/.deps/${folder})
+  # Weft's own builds share the checkout's folder. A parent project's sources are not ours to write to.
+  if(PROJECT_IS_TOP_LEVEL)
+    set(prefix ${PROJECT_SOURCE_DIR}/.deps/${folder})
+  else()
+    set(prefix ${PROJECT_BINARY_DIR}/deps/${folder})
+  endif()
   file(LOCK ${prefix}.lock GUARD FUNCTION)
   if(NOT EXISTS ${prefix}/.complete)
     find_program(conda NAMES micromamba mamba conda NO_CACHE)

@@ -18,8 +18,7 @@ endif()
 option(WEFT_WARNINGS_AS_ERRORS "Treat warnings in Weft's own programs as errors" ${tested_compiler})
 
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
-# Eigen marks defaulted functions for the device, which nvcc reports even from a system header.
-set(nvcc_warnings --diag-suppress=20012)
+set(nvcc_warnings "")
 if(WEFT_WARNINGS_AS_ERRORS)
   list(APPEND warnings -Werror)
   list(APPEND nvcc_warnings --Werror=all-warnings)
@@ -28,6 +27,9 @@ if(compiler MATCHES "^GNU 12\\.[12]\\.")
   # These releases report the deliberately undefined vectors in their own AVX-512 intrinsics.
   list(APPEND warnings -Wno-uninitialized -Wno-maybe-uninitialized)
 endif()
+
+# To users Weft's headers are system headers, which raise no warnings.
+set_target_properties(weft::weft PROPERTIES SYSTEM OFF)
 
 add_library(weft_development INTERFACE)
 target_link_libraries(weft_development INTERFACE weft::weft)

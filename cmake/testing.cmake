@@ -6,7 +6,7 @@ set(WEFT_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
 add_library(weft_testing INTERFACE)
 target_include_directories(weft_testing INTERFACE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_testing INTERFACE weft_development)
+target_link_libraries(weft_testing INTERFACE weft_development weft::dlpack)
 
 # For tests that take far longer to optimize than to run.
 add_library(weft_unoptimized INTERFACE)
@@ -165,6 +165,6 @@ function(weft_add_all_headers_source)
   string(JOIN "" includes ${headers})
   file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
   add_library(weft_all_headers OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
-  target_link_libraries(weft_all_headers PRIVATE weft_development weft_simulator weft::mpi ZLIB::ZLIB)
+  target_link_libraries(weft_all_headers PRIVATE weft_development weft_simulator weft::dlpack weft::mpi ZLIB::ZLIB)
   target_compile_definitions(weft_all_headers PRIVATE WEFT_EXAMPLE_MPI)
 endfunction()

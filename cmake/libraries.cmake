@@ -1,0 +1,65 @@
+# Finds the libraries that Weft's headers include, in the parent project or on the system. For one that is in neither,
+# the file that includes this one defines weft_supply_headers(TARGET NAME RELEASE).
+
+function(weft_import_headers target folder)
+  cmake_path(NORMAL_PATH folder)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${folder})
+endfunction()
+
+function(weft_require_eigen)
+  if(NOT TARGET Eigen3::Eigen)
+    find_package(Eigen3 ${WEFT_EIGEN_VERSION} CONFIG QUIET)
+  endif()
+  if(NOT TARGET Eigen3::Eigen)
+    set(release 5.0.1)
+    if(WEFT_EIGEN_VERSION)
+      set(release ${WEFT_EIGEN_VERSION})
+    endif()
+    weft_supply_headers(Eigen3::Eigen eigen ${release})
+  elseif(Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4)
+    message(FATAL_ERROR "weft: Eigen ${Eigen3_VERSION} in ${Eigen3_DIR} is older than 3.4. "
+                        "Set WEFT_EIGEN_VERSION=5.0.1 to pass it over.")
+  elseif(Eigen3_VERSION)
+    message(STATUS "Using Eigen ${Eigen3_VERSION} from ${Eigen3_DIR}")
+  endif()
+endfunction()
+
+function(weft_require_json)
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    find_package(nlohmann_json 3.11 CONFIG QUIET)
+  endif()
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    weft_supply_headers(nlohmann_json::nlohmann_json json 3.12.0)
+  endif()
+endfunction()
+
+# Looks for `header`, and keeps its folder in WEFT_<NAME>_INCLUDE_DIR. ARGN goes to find_path.
+function(weft_require_header target name release header)
+  if(TARGET ${target})
+    return()
+  endif()
+  string(TOUPPER WEFT_${name}_INCLUDE_DIR folder)
+  find_path(${folder} ${header} DOC "The include folder that holds ${header}" ${ARGN})
+  if(${folder})
+    weft_import_headers(${target} ${${folder}})
+  else()
+    weft_supply_headers(${target} ${name} ${release})
+  endif()
+endfunction()
+
+# Field names arrived in Boost 1.84, with core_name.hpp. Looking for that header also finds a stand-alone PFR.
+function(weft_require_pfr)
+  weft_require_header(Boost::pfr pfr 1.91.0 boost/pfr/core_name.hpp)
+endfunction()
+
+function(weft_has_versioned_dlpack result folder)
+  file(STRINGS ${folder}/dlpack/dlpack.h versioned REGEX DLManagedTensorVersioned)
+  if(NOT versioned)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(weft_require_dlpack)
+  weft_require_header(dlpack::dlpack dlpack 1.3 dlpack/dlpack.h VALIDATOR weft_has_versioned_dlpack)
+endfunction()
