@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstring>
+#include <memory>
+#include <mutex>
 #include <new>
 #include <string>
 #include <utility>
@@ -74,7 +76,22 @@ class Buffer {
   const Memory& memory() const { return *memory_; }
   bool pinned() const { return pinned_; }
   bool borrowed() const { return ownership_ != Ownership::owned; }
+  bool read_only() const { return ownership_ == Ownership::read_only; }
   bool shared() const { return references_.load(std::memory_order_acquire) > 1; }
+
+  /// Holds the owner of borrowed memory for as long as that memory is in use.
+  void adopt(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
+
+  /// Keeps what `data()` now points to alive, whatever becomes of the tensor. If the buffer is not pinned, the contents
+  /// stay as they are too.
+  std::shared_ptr<void> lend() {
+    if (!pinned_) return {retain(), release};
+    // A reference would not do, since pinned storage leaves its buffer when it is written. Readers may lend at once.
+    static std::mutex lending;
+    const std::lock_guard lock(lending);
+    if (!borrowed() && owner_ == nullptr) owner_ = std::make_shared<Allocation>(data_, *memory_);
+    return owner_;
+  }
 
   /// Readies a tensor's buffer for writes through the returned address, which is then fixed for good.
   static void* pin(Buffer*& buffer) {
@@ -103,7 +120,7 @@ class Buffer {
 
   /// Readies a tensor's buffer for a write that no other holder may see.
   static void unshare(Buffer*& buffer, bool keep_contents = true) {
-    if (buffer->ownership_ == Ownership::read_only) fail("cannot write to a view of const memory");
+    if (buffer->read_only()) fail("cannot write to a view of const memory");
     if (buffer->shared()) detach(buffer, keep_contents);
   }
 
@@ -130,10 +147,19 @@ class Buffer {
  private:
   enum class Ownership : unsigned char { owned, borrowed, read_only };
 
+  struct Allocation {
+    void* data;
+    const Memory& memory;
+    Allocation(void* allocated, const Memory& source) : data(allocated), memory(source) {}
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+    ~Allocation() { memory.deallocate(data); }
+  };
+
   Buffer(void* data, std::size_t bytes, const Memory& memory, Ownership ownership)
       : data_(data), bytes_(bytes), memory_(&memory), ownership_(ownership) {}
   ~Buffer() {
-    if (ownership_ == Ownership::owned) memory_->deallocate(data_);
+    if (!borrowed() && owner_ == nullptr) memory_->deallocate(data_);
   }
 
   void copy_from(const Buffer& source) {
@@ -146,6 +172,7 @@ class Buffer {
     if (buffer->pinned_) {
       // Only expressions share a pinned buffer. They get the copy, and the tensor keeps its address.
       std::swap(own->data_, buffer->data_);
+      std::swap(own->owner_, buffer->owner_);
       std::swap(own->ownership_, buffer->ownership_);
       std::swap(own->pinned_, buffer->pinned_);
     }
@@ -155,6 +182,7 @@ class Buffer {
   void* data_;
   std::size_t bytes_;
   const Memory* memory_;
+  std::shared_ptr<void> owner_;  ///< Frees the storage, if it is shared with another library.
   std::atomic<int> references_ = 1;
   Ownership ownership_;
   bool pinned_ = false;
