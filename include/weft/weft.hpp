@@ -25,6 +25,7 @@
 #include "weft/optim/nadam.hpp"
 #include "weft/optim/schedules.hpp"
 #include "weft/optim/sgd.hpp"
+#include "weft/tensor/checkpoint.hpp"
 #include "weft/tensor/compile.hpp"
 #include "weft/tensor/device.hpp"
 #include "weft/tensor/einsum.hpp"

@@ -11,6 +11,7 @@
 #include "weft/graph/batching.hpp"
 #include "weft/graph/blocks.hpp"
 #include "weft/graph/collective_derivatives.hpp"
+#include "weft/graph/recompute.hpp"
 
 namespace weft::detail {
 
@@ -23,13 +24,14 @@ class Backward {
         loss_varies_(loss.varying()),
         last_(last),
         slots_((loss.id >= last ? loss.id + 1 : last) - first),
-        gradients_(last - first) {
+        gradients_(last - first),
+        recomputation_(graph_) {
     for (int id = first; id < first + slots_.size(); ++id) {
       slots_[id - first].active = is_float(graph_[id].type) && (id < last || depends_on_active(id));
     }
     give(loss, {graph_.constant(loss.type(), 1), {}}, loss_varies_);
     for (int id = loss.id; id >= last; --id) {
-      if (slots_[id - first].newest >= 0) propagate(graph_.var(id), collect(id));
+      if (slots_[id - first].newest >= 0) propagate(id, collect(id));
       // A gradient is finished as soon as it can be, so that its collective can overlap the rest of the pass.
       for (int done = slots_[id - first].finishes; done >= 0; done = slots_[done - first].finishes)
         gradient(graph_.var(done));
@@ -104,15 +106,18 @@ class Backward {
     return axes == 0 ? g : Cotangent{build::all_reduce(g.resolved(), Reduction::sum, axes), {}};
   }
 
-  constexpr void propagate(const Var& y, const Cotangent& g) {
-    const Node node = y.node();
+  constexpr void propagate(int id, const Cotangent& g) {
+    const Node node = graph_[id];
+    const Var y = recomputation_.applies_to(node) ? recomputation_.again(id) : graph_.var(id);
     Var x[max_inputs];
-    for (int i = 0; i < node.arity; ++i) x[i] = graph_.var(node.inputs[i]);
-    const auto share = [&](int input, const Cotangent& cotangent) { give(x[input], cotangent, node.varying); };
+    for (int i = 0; i < node.arity; ++i) x[i] = graph_.var(graph_[y.id].inputs[i]);
+    const auto share = [&](int input, const Cotangent& cotangent) {
+      give(graph_.var(node.inputs[input]), cotangent, node.varying);
+    };
 
     if (is_application<WhereOp>(node)) {
       share(1, g.restricted(x[0]));
-      if (active(x[2].id)) share(2, g.restricted(!x[0]));
+      if (active(node.inputs[2])) share(2, g.restricted(!x[0]));
     } else if (node.kind == NodeKind::apply) {
       if (node.b == 0) refuse("weft: grad reached a primitive that has no `derivative`; add one, or stop_gradient");
       Var shares[max_inputs];
@@ -134,8 +139,10 @@ class Backward {
       give(x[1], {whole, {}}, joins ? node.varying & ~split.mesh_axes() : node.varying);
     } else if (node.kind == NodeKind::matmul) {
       const Var product = g.resolved();
-      if (active(x[0].id)) share(0, {build::matmul(product, build::transpose_matrices(x[1])), {}});
-      if (active(x[1].id)) share(1, {build::matmul(build::transpose_matrices(x[0]), product), {}});
+      if (active(node.inputs[0]))
+        share(0, {build::matmul_laid_like(x[0], product, build::transpose_matrices(x[1])), {}});
+      if (active(node.inputs[1]))
+        share(1, {build::matmul_laid_like(x[1], build::transpose_matrices(x[0]), product), {}});
     } else {
       share(0, of_first_input(node, g, y, x));
     }
@@ -183,6 +190,7 @@ class Backward {
   int last_;
   List<Slot> slots_;
   List<Var> gradients_;
+  Recomputation recomputation_;
   List<Contribution> contributions_;
 };
 

@@ -2,6 +2,8 @@
 // results owe to those is then built again for the whole stacks.
 #pragma once
 
+#include <utility>
+
 #include "weft/graph/batching_rules.hpp"
 
 namespace weft::detail {
@@ -67,7 +69,11 @@ class Batching {
       inputs[i] = image(node.inputs[i], images);
       shared = shared && inputs[i].id == node.inputs[i];
     }
-    return shared ? id : BatchingRule(graph_.var(id), inputs, members_).stack().id;
+    if (shared) return id;
+    const int open = std::exchange(graph_.open_checkpoints, node.checkpoints);
+    const int stack = BatchingRule(graph_.var(id), inputs, members_).stack().id;
+    graph_.open_checkpoints = open;
+    return stack;
   }
 
   Graph& graph_;

@@ -58,6 +58,7 @@ class Graph {
     if (node.kind == NodeKind::collective && equalizes(static_cast<Operation>(node.c)))
       node.varying &= ~static_cast<AxisSet>(node.a);
     if (node.kind == NodeKind::vary) node.varying &= ~static_cast<AxisSet>(node.b);
+    node.checkpoints = open_checkpoints;
     const bool unique = node.kind == NodeKind::opaque || node.kind == NodeKind::mapped;
     return {{}, this, unique ? nodes_.push_unique(node) : nodes_.intern(node, hash)};
   }
@@ -89,6 +90,9 @@ class Graph {
   bool wants_replicas = false;
   /// Whether any value is made of blocks that the replicas hold.
   bool has_blocks = false;
+  /// How many checkpointed functions are being traced, and whether any has been.
+  int open_checkpoints = 0;
+  bool has_checkpoints = false;
   /// The type in which the products of floats that are now being added are computed.
   DType product_type = DType::f32;
 

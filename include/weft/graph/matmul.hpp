@@ -38,6 +38,13 @@ constexpr Var matmul(const Var& a, const Var& b) {
                  batch.then(rows).then(columns));
 }
 
+/// The product of `a` and `b`, stored by columns if `like` is. A gradient then lies as its value does.
+constexpr Var matmul_laid_like(const Var& like, const Var& a, const Var& b) {
+  const int last = like.shape().rank - 1;
+  if (like.node().kind != NodeKind::transpose || Permutation{like.node().a}[last] == last) return matmul(a, b);
+  return transpose_matrices(matmul(transpose_matrices(b), transpose_matrices(a)));
+}
+
 /// A product as the user wrote it, which mixed precision narrows. Its operands vary before they are cast, so that
 /// their gradients are summed over replicas in float.
 constexpr Var matmul_in_precision(const Var& a, const Var& b) {

@@ -66,6 +66,7 @@ struct Node {
   std::int64_t b = 0;
   std::int64_t c = 0;
   AxisSet varying = 0;  ///< The mesh axes along which replicas may hold different values.
+  int checkpoints = 0;  ///< How many enclosed the code that first asked for it.
   const char* name = "";
   Pullback pullback = nullptr;
 

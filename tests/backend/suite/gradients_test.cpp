@@ -51,6 +51,11 @@ TEST(Gradients, TheBranchNotTakenGivesNoNan) {
   expect_values(slope, {0, 0, 0.25});
 }
 
+TEST(Gradients, PassThroughACheckpoint) {
+  const auto loss = checkpoint([](const auto& x) { return sum(square(matmul(x, x))); });
+  expect_values(run(grad(loss), Tensor<float, 2, 2>{{1, 2}, {0, 3}}), {36, 64, 40, 140});
+}
+
 TEST(Gradients, AnEmbeddingGathersThemAtItsIndices) {
   const auto table = whole_numbers<float, 4, 3>(1);
   const auto weight = whole_numbers<float, 3, 2>(2);

@@ -1,0 +1,46 @@
+// `checkpoint`: a function whose intermediate values the backward pass computes again, instead of keeping them.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "weft/tensor/tensor_tree.hpp"
+
+namespace weft {
+namespace detail {
+
+/// Holds `F` as a base, so that it is empty whenever `F` is.
+template <class F>
+class Checkpointed : private F {
+ public:
+  constexpr Checkpointed() = default;
+  constexpr explicit Checkpointed(const F& f) : F(f) {}
+
+  template <class... Args>
+  constexpr auto operator()(Args&&... args) const {
+    using Result = Evaluated<std::invoke_result_t<const F&, Args&...>>;
+    const F& f = *this;
+    if (!std::is_constant_evaluated()) return Result(f(args...));
+    Graph& graph = graph_of(args...);
+    graph.has_checkpoints = true;
+    ++graph.open_checkpoints;
+    Result result = f(args...);
+    --graph.open_checkpoints;
+    // The results lie outside, so that a later checkpoint starts from them.
+    for_each_leaf([&](auto& leaf) { Internals::trace(leaf) = Trace(build::opaque(Internals::var(leaf, graph))); },
+                  result);
+    return result;
+  }
+};
+
+}  // namespace detail
+
+/// `f`, with the same values and gradients. The backward pass keeps only what `f` reads, and runs `f` again for the
+/// rest.
+template <class F>
+constexpr auto checkpoint(const F& f) {
+  static_assert(std::is_class_v<F>, "weft: checkpoint takes a lambda or a layer; wrap the function in a lambda");
+  return detail::Checkpointed<F>(f);
+}
+
+}  // namespace weft
