@@ -20,22 +20,56 @@ constexpr Applied<SoftplusOp, X> softplus(const X& x) {
   return elementwise<SoftplusOp>(x);
 }
 
-namespace detail {
+// These three are primitives, so that the backward pass keeps only their input and computes the rest again.
 
-struct Gelu {
-  static constexpr auto value(const auto& x) { return x * 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2))); }
-};
-
-struct GeluTanh {
-  static constexpr auto value(const auto& x) {
-    constexpr double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return x * (0.5 + 0.5 * tanh(x * (scale + scale * 0.044715 * square(x))));
+struct GeluOp {
+  static constexpr std::string_view name = "gelu";
+  static constexpr Accepts accepts = Accepts::floats;
+  static constexpr double root_half = 1 / std::numbers::sqrt2;
+  WEFT_INLINE static auto value(auto x) { return x * 0.5 * (1 + erf(x * root_half)); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    return g * (0.5 + 0.5 * erf(x * root_half) + x * (root_half * std::numbers::inv_sqrtpi) * exp(square(x) * -0.5));
   }
 };
+/// x times the normal distribution function of x.
+template <Symbolic X>
+constexpr Applied<GeluOp, X> gelu(const X& x) {
+  return elementwise<GeluOp>(x);
+}
 
-struct Silu {
-  static constexpr auto value(const auto& x) { return x * sigmoid(x); }
+struct GeluTanhOp {
+  static constexpr std::string_view name = "gelu_tanh";
+  static constexpr Accepts accepts = Accepts::floats;
+  static constexpr double linear = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double cubic = linear * 0.044715;
+  WEFT_INLINE static auto value(auto x) { return x * (0.5 + 0.5 * tanh(x * (linear + cubic * (x * x)))); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    const auto t = tanh(x * (linear + cubic * square(x)));
+    return g * (0.5 + 0.5 * t + x * (1 - square(t)) * (0.5 * linear + 1.5 * cubic * square(x)));
+  }
 };
+/// The approximation of `gelu` by tanh.
+template <Symbolic X>
+constexpr Applied<GeluTanhOp, X> gelu_tanh(const X& x) {
+  return elementwise<GeluTanhOp>(x);
+}
+
+struct SiluOp {
+  static constexpr std::string_view name = "silu";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto x) { return x * SigmoidOp::value(x); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    const auto gate = sigmoid(x);
+    return g * gate * (1 + x * (1 - gate));
+  }
+};
+/// x * sigmoid(x).
+template <Symbolic X>
+constexpr Applied<SiluOp, X> silu(const X& x) {
+  return elementwise<SiluOp>(x);
+}
+
+namespace detail {
 
 struct Elu {
   static constexpr auto value(const auto& x, const auto& alpha) { return where(x > 0, x, alpha * expm1(x)); }
@@ -46,24 +80,6 @@ struct LeakyRelu {
 };
 
 }  // namespace detail
-
-/// x times the normal distribution function of x.
-template <Expression X>
-constexpr auto gelu(const X& x) {
-  return composite<detail::Gelu>(x);
-}
-
-/// The approximation of `gelu` by tanh.
-template <Expression X>
-constexpr auto gelu_tanh(const X& x) {
-  return composite<detail::GeluTanh>(x);
-}
-
-/// x * sigmoid(x).
-template <Expression X>
-constexpr auto silu(const X& x) {
-  return composite<detail::Silu>(x);
-}
 
 /// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
 template <Expression X>
