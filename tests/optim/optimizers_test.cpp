@@ -63,6 +63,19 @@ TEST(Adam, FollowsThePublishedAlgorithm) {
   expect_values(model.counter, {7});
 }
 
+TEST(Optimizers, AveragesFallToZeroInsteadOfSettlingAmongSubnormals) {
+  Model model;
+  optim::Adam<Model> adam{.beta2 = 0.9f};
+  optim::Sgd<Model> sgd{.momentum = 0.9f};
+  const Model first, later = zeros_like(model);
+  for (int step = 0; step < 1000; ++step) {
+    update(model, adam, step == 0 ? first : later);
+    update(model, sgd, step == 0 ? first : later);
+  }
+  for (const Model& average : {adam.first_moment, adam.second_moment, sgd.velocity})
+    expect_values(average.weight, {0, 0, 0});
+}
+
 TEST(Adam, LeavesAWeightWithoutGradientAlone) {
   Model model;
   optim::Adam<Model> adam;

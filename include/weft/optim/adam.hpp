@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "weft/optim/flush.hpp"
 #include "weft/optim/parameters.hpp"
 #include "weft/tensor/device.hpp"
 
@@ -27,8 +28,8 @@ class Moments {
   template <class Leaf>
   constexpr void update(Leaf& m, Leaf& v, const Leaf& gradient) const {
     using T = typename Leaf::value_type;
-    m += operand<T>(gain1_) * (gradient - m);
-    v = operand<T>(beta2_) * v + operand<T>(gain2_) * square(gradient);
+    m = flushed(m + operand<T>(gain1_) * (gradient - m));
+    v = flushed(operand<T>(beta2_) * v + operand<T>(gain2_) * square(gradient));
   }
 
  private:

@@ -1,6 +1,7 @@
 // Stochastic gradient descent with momentum.
 #pragma once
 
+#include "weft/optim/flush.hpp"
 #include "weft/optim/parameters.hpp"
 
 namespace weft::optim {
@@ -15,7 +16,7 @@ struct Sgd {
   constexpr void update(Model& model, const Model& gradients) {
     const auto descend = [&]<class Leaf>(Leaf& weight, const Leaf& gradient, Leaf& v) {
       using T = typename Leaf::value_type;
-      v = detail::operand<T>(momentum) * v + gradient;
+      v = detail::flushed(detail::operand<T>(momentum) * v + gradient);
       weight -= detail::operand<T>(learning_rate) * v;
     };
     for_each_parameter(descend, model, gradients, velocity);
