@@ -10,7 +10,7 @@ set(rows
   "nn optim data"
   "io"
   "distribute models"
-  "train")
+  "train debug")
 
 # Files directly in backend/ are what the back ends share. Files directly in ROOT are the public entry points.
 list(INSERT rows 3 "backend")

@@ -91,4 +91,23 @@ TEST(Plan, PrintsEachLaunchWithItsArithmeticAndItsMemory) {
             "     @0 -> out0\n");
 }
 
+TEST(Plan, DrawsAnEdgeFromWhereEachOperandWasWritten) {
+  const Explanation plan = explain(compile([](Rows& x, const Layer& layer) {
+    const Tensor largest = max<0>(matmul(x, layer.weight));
+    x -= largest;
+  }));
+  EXPECT_EQ(plan.graphviz(), R"dot(digraph plan {
+  k0 [shape=box, label="0. product [1, 32, 64]: matmul(depth 64)"];
+  arg0 -> k0 [label="f32[2048]"];
+  arg1 -> k0 [label="f32[4096]"];
+  k1 [shape=box, label="1. 64 columns of 32: max"];
+  k0 -> k1 [label="f32[2048]"];
+  k2 [shape=box, label="2. map over 2048: subtract"];
+  arg0 -> k2 [label="f32[2048]"];
+  k1 -> k2 [label="f32[64]"];
+  k2 -> new_arg0 [label="f32[2048]"];
+}
+)dot");
+}
+
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "weft/comm/communicator.hpp"
 #include "weft/core/buffer.hpp"
+#include "weft/core/huge_pages.hpp"
 #include "weft/plan/planner.hpp"
 
 namespace weft {
@@ -46,6 +47,7 @@ class Workspace {
     if (held_.buffer == nullptr || held_.buffer->bytes() < needed) {
       Buffer::release(std::exchange(held_.buffer, nullptr));
       held_.buffer = Buffer::allocate(needed, memory);
+      if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), needed);
     }
     return static_cast<char*>(held_.buffer->data());
   }

@@ -87,6 +87,7 @@ struct Place {
   DType type = DType::f32;
   bool written = false;
 
+  constexpr Index bytes() const { return count * size_of(type); }
   void* address(char* workspace, void* const* bindings) const {
     return binding == workspace_binding ? workspace + offset : bindings[binding];
   }

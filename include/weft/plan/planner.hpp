@@ -44,9 +44,16 @@ struct PlanView {
   int bindings;
   AxisSet mesh_axes;
 
+  constexpr std::span<const Instruction> steps_of(const Kernel& kernel) const {
+    return instructions.subspan(kernel.first_instruction, kernel.instruction_count);
+  }
+  constexpr std::span<const Place> places_of(const Launch& launch) const {
+    return places.subspan(launch.first_place, kernels[launch.kernel].slots);
+  }
+
   /// Whether a launch writes to an argument.
   constexpr bool updates(const Launch& launch) const {
-    for (const Place& place : places.subspan(launch.first_place, kernels[launch.kernel].slots)) {
+    for (const Place& place : places_of(launch)) {
       if (place.written && place.binding != workspace_binding && place.binding < arguments) return true;
     }
     return false;

@@ -30,6 +30,12 @@ TEST_F(Launches, ManySmallLeavesShareALaunch) {
   for (int i = 0; i < 40; ++i) test::expect_flat(to(host, weights[i]), [&](Index j) { return -(5 * i + j); });
 }
 
+TEST_F(Launches, EachIsInAnNvtxRangeThatDescribesIt) {
+  Leaves weights = to(gpu(), Leaves{});
+  descend(weights, to(gpu(), Leaves{}));
+  EXPECT_EQ(counters().ranges, (std::map<std::string, std::size_t>{{"map over 5: subtract", 40}}));
+}
+
 using Layer = nn::Linear<4, 6>;
 using Rows = Tensor<float, 3, 4>;
 

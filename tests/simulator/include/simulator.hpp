@@ -45,7 +45,8 @@ struct Counters {
   std::map<cublasLtEpilogue_t, std::size_t> epilogues;
   std::size_t collectives = 0;  ///< One for each rank that calls, sends and receives included.
   std::size_t aborts = 0;
-  std::size_t live_communicators = 0;  ///< Now, whenever they were made.
+  std::map<std::string, std::size_t> ranges;  ///< NVTX's, by name.
+  std::size_t live_communicators = 0;         ///< Now, whenever they were made.
 };
 
 /// Finishes or drops all work, clears errors, violations and counters, and applies `config`.

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "weft/backend/cuda/recording.hpp"
+#include "weft/plan/watcher.hpp"
 
 namespace weft::detail::cuda {
 
@@ -30,8 +31,19 @@ class Context {
   void execute(const Executable& executable, const Needs& needs, void* const* addresses) {
     const std::span bindings(addresses, static_cast<std::size_t>(executable.plan.bindings));
     Recording& recording = recording_for(executable, needs, bindings);
-    recording.run(queue_, blas_ ? &*blas_ : nullptr, link_);
-    needs.collectives > 0 ? link_->wait(stream()) : check(cudaStreamSynchronize(stream()), "running a step");
+    const Blas* const blas = blas_ ? &*blas_ : nullptr;
+    if (const auto watcher = Watcher::current()) {
+      auto start = Watcher::Clock::now();
+      recording.enqueue(queue_, blas, link_, [&](int launch, void* const* slots) {
+        queue_.finish();
+        wait(needs);
+        watcher->note({executable.plan, launch, slots, memory_, Watcher::Clock::now() - start});
+        start = Watcher::Clock::now();
+      });
+    } else {
+      recording.run(queue_, blas, link_);
+    }
+    wait(needs);
     recording.throw_faults();
   }
 
@@ -42,11 +54,17 @@ class Context {
     std::size_t next = 0;
   };
 
+  void wait(const Needs& needs) {
+    needs.collectives > 0 ? link_->wait(stream()) : check(cudaStreamSynchronize(stream()), "running a step");
+  }
+
   Setting setting_for(const PlanView& plan, const Needs& needs) {
+    CudaOptions options = cuda_options();
+    options.capture = options.capture && Watcher::current() == nullptr;
     if (needs.largest_product > 0 && !blas_) blas_.emplace(memory_);
     return {workspace_.reserve(plan.workspace_bytes, memory_), product_.reserve(needs.largest_product, memory_),
             reinterpret_cast<Fault*>(faults_.reserve(needs.fault_bytes(), memory_)),
-            reinterpret_cast<Fault*>(host_faults_.reserve(needs.fault_bytes(), pinned_memory)), cuda_options()};
+            reinterpret_cast<Fault*>(host_faults_.reserve(needs.fault_bytes(), pinned_memory)), options};
   }
 
   /// Collectives that were captured together must be replayed together, so the replicas settle on one slot.

@@ -35,8 +35,7 @@ struct GemmAddresses {
 /// Reads a product kernel. Its batch may take several strided calls, as the heads of attention do.
 class Gemm {
  public:
-  Gemm(const PlanView& plan, const Kernel& kernel)
-      : plan_(plan), steps_(plan.instructions.subspan(kernel.first_instruction, kernel.instruction_count)) {
+  Gemm(const PlanView& plan, const Kernel& kernel) : plan_(plan), steps_(plan.steps_of(kernel)) {
     while (steps_[product_].code != Code::product) ++product_;
     const Instruction& product = steps_[product_];
     const auto [batch, rows, columns] = kernel.domain;

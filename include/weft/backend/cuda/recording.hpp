@@ -4,13 +4,16 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "weft/backend/cuda/graph.hpp"
 #include "weft/backend/cuda/options.hpp"
 #include "weft/backend/cuda/product.hpp"
 #include "weft/backend/cuda/queue.hpp"
+#include "weft/backend/cuda/range.hpp"
 #include "weft/plan/backend.hpp"
+#include "weft/plan/describe.hpp"
 
 namespace weft::detail::cuda {
 
@@ -57,8 +60,9 @@ class Recording {
         bindings_(bindings.begin(), bindings.end()) {
     for (const Place& place : plan().places) {
       addresses_.push_back(place.address(setting.workspace, bindings.data()));
-      extents_.push_back(Extent::of(addresses_.back(), place.count * size_of(place.type), place.written));
+      extents_.push_back(Extent::of(addresses_.back(), place.bytes(), place.written));
     }
+    for (const Kernel& kernel : plan().kernels) names_.push_back(describe(plan(), kernel));
     list_collectives(link);
   }
   Recording(const Recording&) = delete;
@@ -82,9 +86,32 @@ class Recording {
 
   /// The first run is never captured: NCCL connects then, and addresses that come only once are not worth a graph.
   void run(Queue& queue, const Blas* blas, const Communicator* link) {
-    if (!std::exchange(has_run_, true) || !setting_.options.capture) return enqueue(queue, blas, link);
-    if (!graph_) graph_ = capture(queue.stream(), [&] { enqueue(queue, blas, link); });
+    const auto enqueue_all = [&] { enqueue(queue, blas, link, [](int /*launch*/, void* const* /*addresses*/) {}); };
+    if (!std::exchange(has_run_, true) || !setting_.options.capture) return enqueue_all();
+    if (!graph_) graph_ = capture(queue.stream(), enqueue_all);
     check(cudaGraphLaunch(graph_.get(), queue.stream()), "launching a step's graph");
+  }
+
+  /// Enqueues the step with no graph, and calls `after` on each launch, with its number and its slots.
+  void enqueue(Queue& queue, const Blas* blas, const Communicator* link,
+               FunctionRef<void(int, void* const*)> after) const {
+    const auto fault_bytes = static_cast<std::size_t>(needs_.fault_bytes());
+    queue.begin(executable_.launch_bundle);
+    if (needs_.checks > 0)
+      check(cudaMemsetAsync(setting_.faults, 0xFF, fault_bytes, queue.stream()), "starting a step");
+
+    Progress progress{products_.data(), setting_.faults};
+    int number = 0;
+    for (const Launch& launch : plan().launches) {
+      const Range range(names_[launch.kernel]);
+      enqueue(launch, progress, queue, blas, link);
+      after(number++, addresses_.data() + launch.first_place);
+    }
+
+    queue.finish();
+    if (needs_.checks == 0) return;
+    check(cudaMemcpyAsync(setting_.host_faults, setting_.faults, fault_bytes, cudaMemcpyDeviceToHost, queue.stream()),
+          "finishing a step");
   }
 
   void drop_graph() {
@@ -127,58 +154,51 @@ class Recording {
     return {addresses_.data() + launch.first_place, stream, plan().updates(launch) ? permit() : nullptr};
   }
 
-  void enqueue(Queue& queue, const Blas* blas, const Communicator* link) const {
-    const auto fault_bytes = static_cast<std::size_t>(needs_.fault_bytes());
-    const Extent permit_extent = Extent::of(permit(), sizeof(int), true);
-    queue.begin(executable_.launch_bundle);
-    if (needs_.checks > 0)
-      check(cudaMemsetAsync(setting_.faults, 0xFF, fault_bytes, queue.stream()), "starting a step");
-
-    const ProductLaunch* product = products_.data();
-    Fault* fault = setting_.faults;
+  /// How far a step has come among its launches of each kind.
+  struct Progress {
+    const ProductLaunch* product;
+    Fault* fault;
     int collective = 0;
-    for (const Launch& launch : plan().launches) {
-      const Kernel& kernel = plan().kernels[launch.kernel];
-      const Entry& entry = executable_.entries[launch.kernel];
-      const auto slots = static_cast<std::size_t>(kernel.slots);
-      const Footprint footprint(extents_.data() + launch.first_place, slots);
-      const Call call = call_of(launch, queue.stream());
-      if (call.permit != nullptr) queue.make_way_for({&permit_extent, 1});
+  };
 
-      if (kernel.kind == KernelKind::collective) {
-        if (slots > 0) queue.start(collectives_[collective], footprint);
-        if (++collective == needs_.collectives && shares_permit())
-          queue.start(collectives_.back(), {&permit_extent, 1});
-        continue;
-      }
-      if (entry.bundled_blocks > 0) {
-        queue.bundle(launch.kernel, entry.bundled_blocks, {call.addresses, slots}, call.permit, footprint);
-        continue;
-      }
-      queue.make_way_for(footprint);
-      if (kernel.kind == KernelKind::product) {
-        product++->launch(entry, call, *blas);
-      } else if (kernel.kind == KernelKind::check) {
-        entry.check(kernel, call, setting_.faults, ++fault);
-      } else if (entry.with_number != nullptr) {
-        entry.with_number(call, kernel.kind == KernelKind::copy ? kernel.domain.length : replica_fact(*link, kernel));
-      } else {
-        entry.launch(call);
-      }
+  void enqueue(const Launch& launch, Progress& progress, Queue& queue, const Blas* blas,
+               const Communicator* link) const {
+    const Kernel& kernel = plan().kernels[launch.kernel];
+    const Entry& entry = executable_.entries[launch.kernel];
+    const auto slots = static_cast<std::size_t>(kernel.slots);
+    const Footprint footprint(extents_.data() + launch.first_place, slots);
+    const Extent permit_extent = Extent::of(permit(), sizeof(int), true);
+    const Call call = call_of(launch, queue.stream());
+    if (call.permit != nullptr) queue.make_way_for({&permit_extent, 1});
+
+    if (kernel.kind == KernelKind::collective) {
+      if (slots > 0) queue.start(collectives_[progress.collective], footprint);
+      if (++progress.collective == needs_.collectives && shares_permit())
+        queue.start(collectives_.back(), {&permit_extent, 1});
+      return;
     }
-
-    queue.finish();
-    if (needs_.checks == 0) return;
-    check(cudaMemcpyAsync(setting_.host_faults, setting_.faults, fault_bytes, cudaMemcpyDeviceToHost, queue.stream()),
-          "finishing a step");
+    if (entry.bundled_blocks > 0) {
+      return queue.bundle(launch.kernel, entry.bundled_blocks, {call.addresses, slots}, call.permit, footprint);
+    }
+    queue.make_way_for(footprint);
+    if (kernel.kind == KernelKind::product) {
+      progress.product++->launch(entry, call, *blas);
+    } else if (kernel.kind == KernelKind::check) {
+      entry.check(kernel, call, setting_.faults, ++progress.fault);
+    } else if (entry.with_number != nullptr) {
+      entry.with_number(call, kernel.kind == KernelKind::copy ? kernel.domain.length : replica_fact(*link, kernel));
+    } else {
+      entry.launch(call);
+    }
   }
 
   const Executable& executable_;
   Needs needs_;
   Setting setting_;
   std::vector<void*> bindings_;
-  std::vector<void*> addresses_;  ///< One for each of the plan's places,
-  std::vector<Extent> extents_;   ///< and likewise.
+  std::vector<void*> addresses_;    ///< One for each of the plan's places,
+  std::vector<Extent> extents_;     ///< and likewise.
+  std::vector<std::string> names_;  ///< One for each kernel.
   std::vector<Segment> segments_;
   std::vector<Collective> collectives_;
   std::vector<ProductLaunch> products_;

@@ -1,0 +1,79 @@
+// `check_nans`: names the first kernel that writes a NaN.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "weft/plan/describe.hpp"
+#include "weft/plan/watcher.hpp"
+
+namespace weft {
+namespace detail {
+
+/// The position of the first NaN among `count` elements, or `count`.
+template <class T>
+Index find_nan(const void* address, Index count, const Memory& memory) {
+  std::vector<T> elements(static_cast<std::size_t>(count));
+  memory.copy(elements.data(), address, elements.size() * sizeof(T));
+  return std::ranges::find_if(elements, [](T x) { return std::isnan(Compute<T>(x)); }) - elements.begin();
+}
+
+inline Index find_nan(const void* address, const Place& place, const Memory& memory) {
+  switch (place.type) {
+    case DType::f32:
+      return find_nan<float>(address, place.count, memory);
+    case DType::f64:
+      return find_nan<double>(address, place.count, memory);
+    case dtype_of<half>:
+      return find_nan<half>(address, place.count, memory);
+    case dtype_of<bfloat16>:
+      return find_nan<bfloat16>(address, place.count, memory);
+    default:
+      return place.count;
+  }
+}
+
+/// A plan runs to its end before it throws, so that no replica is left waiting in a collective.
+class NanChecker final : public Watcher {
+ public:
+  void note(const Finished& finished) override {
+    const std::scoped_lock lock(mutex_);
+    if (first_.empty()) first_ = report(finished);
+    if (!first_.empty() && finished.launch + 1 == std::ssize(finished.plan.launches)) fail(first_);
+  }
+
+ private:
+  static std::string report(const Finished& finished) {
+    const PlanView& plan = finished.plan;
+    const Launch& launch = plan.launches[finished.launch];
+    void* const* address = finished.addresses;
+    for (const Place& place : plan.places_of(launch)) {
+      const Index position = place.written ? find_nan(*address, place, finished.memory) : place.count;
+      if (position < place.count) {
+        return text("launch ", finished.launch, " wrote a NaN to element ", position, " of ", describe(plan, place),
+                    ". It is ", describe(plan, plan.kernels[launch.kernel]), " (", describe_places(plan, launch), ")");
+      }
+      ++address;
+    }
+    return {};
+  }
+
+  std::mutex mutex_;
+  std::string first_;
+};
+
+}  // namespace detail
+
+/// Calls `work()`. Once a kernel on any thread has written a NaN, each compiled call ends with an `Error` that names
+/// it.
+template <std::invocable Work>
+void check_nans(const Work& work) {
+  detail::Watcher::watch(std::make_shared<detail::NanChecker>(), [&] { work(); });
+}
+
+}  // namespace weft

@@ -1,0 +1,103 @@
+// `profile`: the time, arithmetic rate and bandwidth of each kernel.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "weft/plan/describe.hpp"
+#include "weft/plan/watcher.hpp"
+
+namespace weft {
+
+/// The totals over all launches of one kernel.
+struct KernelProfile {
+  std::string description;  ///< As in `explain`.
+  Index launches = 0;
+  double seconds = 0;
+  double operations = 0;  ///< A multiply-add counts as two, and any other operation on one element as one.
+  double bytes = 0;       ///< Of its operands and results, each counted once.
+
+  double gigaflops() const { return operations / seconds * 1e-9; }
+  double gigabytes_per_second() const { return bytes / seconds * 1e-9; }
+};
+
+/// What `profile` returns. Streaming it prints a table.
+struct Profile {
+  std::vector<KernelProfile> kernels;  ///< Those that took longest come first.
+
+  double seconds() const {
+    double total = 0;
+    for (const KernelProfile& kernel : kernels) total += kernel.seconds;
+    return total;
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const Profile& profile) {
+    const double total = profile.seconds();
+    out << " share  launches   us each  GFLOP/s     GB/s  kernel\n";
+    for (const KernelProfile& k : profile.kernels) {
+      char figures[128];
+      std::snprintf(figures, sizeof figures, "%5.1f%% %9td %9.2f %8.1f %8.1f  ", 100 * k.seconds / total, k.launches,
+                    1e6 * k.seconds / static_cast<double>(k.launches), k.gigaflops(), k.gigabytes_per_second());
+      out << figures << k.description << '\n';
+    }
+    return out;
+  }
+};
+
+namespace detail {
+
+inline Index operations_of(const PlanView& plan, const Kernel& kernel) {
+  const Index elements = kernel.domain.size();
+  Index operations = 0;
+  for (const Instruction& step : plan.steps_of(kernel)) {
+    if (step.code == Code::product) operations += 2 * step.immediate * elements;
+    if (step.code == Code::reduce) operations += elements;
+    if (step.code == Code::apply) operations += step.per_line ? elements / kernel.domain.length : elements;
+  }
+  return operations;
+}
+
+class Profiler final : public Watcher {
+ public:
+  void note(const Finished& finished) override {
+    if (std::this_thread::get_id() != owner_) return;
+    const PlanView& plan = finished.plan;
+    const Launch& launch = plan.launches[finished.launch];
+    const Kernel& kernel = plan.kernels[launch.kernel];
+    KernelProfile& totals = totals_[&kernel];
+    if (totals.launches++ == 0) totals.description = describe(plan, kernel);
+    totals.seconds += finished.time.count();
+    totals.operations += static_cast<double>(operations_of(plan, kernel));
+    for (const Place& place : plan.places_of(launch)) totals.bytes += static_cast<double>(place.bytes());
+  }
+
+  Profile result() const {
+    Profile profile;
+    for (const auto& [kernel, totals] : totals_) profile.kernels.push_back(totals);
+    std::ranges::stable_sort(profile.kernels, std::greater{}, &KernelProfile::seconds);
+    return profile;
+  }
+
+ private:
+  std::thread::id owner_ = std::this_thread::get_id();
+  std::map<const Kernel*, KernelProfile> totals_;
+};
+
+}  // namespace detail
+
+/// Calls `work()`, and times each kernel that this thread launches meanwhile. Under a strategy, that is the first
+/// replica of the process.
+template <std::invocable Work>
+[[nodiscard]] Profile profile(const Work& work) {
+  const auto profiler = std::make_shared<detail::Profiler>();
+  detail::Watcher::watch(profiler, [&] { work(); });
+  return profiler->result();
+}
+
+}  // namespace weft
