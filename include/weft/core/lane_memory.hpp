@@ -77,6 +77,12 @@ WEFT_INLINE Lanes<Compute<T>, N> load(const T* from) {
   Raw raw = {};
   if constexpr (Count < N && has_masked_access<Count * sizeof(T), Raw>) {
     raw = masked_load<Count * sizeof(T), Raw>(from);
+#ifdef EIGEN_VECTORIZE_AVX
+  } else if constexpr (Count < N && sizeof(Raw) == 32 && sizeof(T) >= 4) {
+    // Assembling the vector in memory would stall the load that follows.
+    const auto mask = lane_numbers<std::int32_t, 8>().raw < static_cast<int>(Count * sizeof(T) / 4);
+    raw = Raw(_mm256_maskload_ps(reinterpret_cast<const float*>(from), __m256i(mask)));
+#endif
   } else {
     __builtin_memcpy(&raw, static_cast<const void*>(from), Count * sizeof(T));
   }

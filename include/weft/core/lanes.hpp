@@ -136,14 +136,25 @@ WEFT_INLINE auto where(Lanes<bool, N> mask, A if_true, B if_false) {
   }
 }
 
-/// A NaN in either operand is the result.
+/// `chosen`, but NaN where `other` is. In vectors, a mask of all ones serves as the NaN, which is quicker than a
+/// choice.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> keeping_nan(Lanes<T, N> chosen, Lanes<T, N> other) {
+  if constexpr (std::is_floating_point_v<T> && N > 1) {
+    const auto is_nan = other.raw != other.raw;  // NOLINT(misc-redundant-expression)
+    return Lanes<T, N>::of(Vector<Signed<sizeof(T)>, N>(chosen.raw) | Vector<Signed<sizeof(T)>, N>(is_nan));
+  } else {
+    return where(other != other, other, chosen);  // NOLINT(misc-redundant-expression)
+  }
+}
+
+/// NaN if either operand is.
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> maximum(Lanes<T, N> a, std::type_identity_t<Lanes<T, N>> b) {
   if constexpr (std::is_same_v<T, bool>) {
     return a | b;
   } else {
-    const auto larger = Lanes<T, N>::of(b.raw > a.raw ? b.raw : a.raw);
-    return where(b != b, b, larger);  // NOLINT(misc-redundant-expression)
+    return keeping_nan(Lanes<T, N>::of(b.raw > a.raw ? b.raw : a.raw), b);
   }
 }
 
@@ -152,8 +163,7 @@ WEFT_INLINE Lanes<T, N> minimum(Lanes<T, N> a, std::type_identity_t<Lanes<T, N>>
   if constexpr (std::is_same_v<T, bool>) {
     return a & b;
   } else {
-    const auto smaller = Lanes<T, N>::of(b.raw < a.raw ? b.raw : a.raw);
-    return where(b != b, b, smaller);  // NOLINT(misc-redundant-expression)
+    return keeping_nan(Lanes<T, N>::of(b.raw < a.raw ? b.raw : a.raw), b);
   }
 }
 

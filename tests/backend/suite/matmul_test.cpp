@@ -52,6 +52,23 @@ TEST(Matmul, AppliesItsEpilogueOnceWhenDepthComesInBlocks) {
       [&](Index i, Index j) { return std::max<Exact>(dot(a, b, i, j) + bias(j), 0); });
 }
 
+// On the CPU, this takes several blocks in both depth and width, and both operands are packed.
+TEST(Matmul, ALargeTransposedOperandMeetsEveryBlock) {
+  const auto left = whole_numbers<float, 197, 517>(1);
+  const auto right = whole_numbers<float, 197, 531>(2);
+  const Tensor product = run([](const auto& x, const auto& y) { return matmul(transpose(x), y); }, left, right);
+  // Small weights on the columns let one plain sum check a whole row.
+  const Elements a = left, b = right, c = product;
+  const auto weighted = [](const Elements& m, Index i) {
+    return sum_over(531, [&](Index j) { return m(i, j) * (j % 7 + 1); });
+  };
+  Exact folded[197];
+  for (Index k = 0; k < 197; ++k) folded[k] = weighted(b, k);
+  for (Index i = 0; i < 517; ++i) {
+    ASSERT_EQ(weighted(c, i), sum_over(197, [&](Index k) { return a(k, i) * folded[k]; })) << "row " << i;
+  }
+}
+
 TEST(Matmul, EpiloguesBroadcastChangeTypeAndGiveSeveralOutputs) {
   const auto a = whole_numbers<float, 5, 7>(1);
   const auto b = whole_numbers<float, 7, 19>(2);

@@ -18,16 +18,18 @@ struct Cursor {
   WEFT_HOST_INLINE Index position() const { return row * Run + column; }
 };
 
-/// The addresses that `Map` gives to the lanes of a cursor.
-template <class Map, Index Run>
+/// The addresses that `Map` gives to the `N` lanes of a cursor, whose column is a multiple of `N`.
+template <class Map, Index Run, int N>
 struct Addresses {
   /// Whether they step evenly along a row. If so, the divisions are made once for each row.
-  static constexpr bool even = Map::layout.has_runs_of(Run);
+  static constexpr bool even_rows = Map::layout.has_runs_of(Run);
+  /// Whether they do so at least within each vector.
+  static constexpr bool even = even_rows || (Run % N == 0 && Map::layout.has_runs_of(N));
   static constexpr Index stride = even ? Map::layout.stride_within_runs_of(Run) : -1;
 
   template <int Count>
   WEFT_HOST_INLINE static Index of(Cursor<Run, Count> at, int lane = 0) {
-    if constexpr (even) {
+    if constexpr (even_rows) {
       return RunStarts<Map, Run>::address(at.row) + (at.column + lane) * stride;
     } else {
       return Map::address(at.position() + lane);
@@ -37,7 +39,7 @@ struct Addresses {
 
 template <class Map, int N, class T, Index Run, int Count>
 WEFT_HOST_INLINE auto read(const T* from, Cursor<Run, Count> at) {
-  using At = Addresses<Map, Run>;
+  using At = Addresses<Map, Run, N>;
   if constexpr (At::stride == 0) {
     return simd::splat<N>(from + At::of(at));
   } else if constexpr (At::stride == 1) {
@@ -49,7 +51,7 @@ WEFT_HOST_INLINE auto read(const T* from, Cursor<Run, Count> at) {
 
 template <class Map, int N, class T, Index Run, int Count>
 WEFT_HOST_INLINE simd::Lanes<T, N> read_position(Cursor<Run, Count> at) {
-  using At = Addresses<Map, Run>;
+  using At = Addresses<Map, Run, N>;
   if constexpr (At::even) {
     return simd::Lanes<T, N>(At::of(at)) + simd::lane_numbers<T, N>() * At::stride;
   } else {
@@ -79,11 +81,11 @@ WEFT_HOST_INLINE simd::Lanes<Compute<T>, N> read_padded(const T* from, Cursor<Ru
 /// `IndexMap` is the map through which `indices` were read.
 template <class Map, class IndexMap, Index Step, int N, class T, class Indices, Index Run, int Count>
 WEFT_HOST_INLINE auto read_taken(const T* table, Indices indices, Cursor<Run, Count> at) {
-  if constexpr (Addresses<IndexMap, Run>::stride == 0) {
+  if constexpr (Addresses<IndexMap, Run, N>::stride == 0) {
     return read<Map, N>(table + indices[0] * Step, at);
   } else {
     return simd::generate<Compute<T>, N, Count>(
-        [&](int lane) { return Compute<T>(table[Addresses<Map, Run>::of(at, lane) + indices[lane] * Step]); });
+        [&](int lane) { return Compute<T>(table[Addresses<Map, Run, N>::of(at, lane) + indices[lane] * Step]); });
   }
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "weft/backend/cpu/access.hpp"
+#include "weft/backend/cpu/lookahead.hpp"
 #include "weft/core/reduction.hpp"
 
 namespace weft::detail::cpu {
@@ -25,6 +26,10 @@ struct Body {
   template <class S>
   using Kept = std::conditional_t<S::is_carried, Value<S>[ceil_div(Carry, lanes)], Nothing>;
 
+  template <class S>
+  using Line = std::conditional_t<S::per_line, Value<S>, Nothing>;
+
+  using Lines = Registers<Line, Steps...>;
   using Values = Registers<Value, Steps...>;
   using Totals = Registers<Total, Steps...>;
   using Carried = Registers<Kept, Steps...>;
@@ -61,6 +66,13 @@ struct Body {
     }
   }
 
+  /// Asks for the memory that `visit` will stream through at the cursor.
+  template <Index Run, int Count>
+  WEFT_HOST_INLINE static void prefetch(const Memory& memory, Cursor<Run, Count> at) {
+    (prefetch_step<Only<Steps, !Steps::per_line && (Steps::code == Code::load || Steps::store != -1)>>(memory, at),
+     ...);
+  }
+
   /// Evaluates what belongs to whole lines, and precedes pass `Stage`. With `Across`, a line lies across the lanes.
   template <int Stage, bool Across, Index Run, int Count>
   WEFT_HOST_INLINE static void visit_lines(const Memory& memory, Cursor<Run, Count> at, Values& values,
@@ -68,6 +80,18 @@ struct Body {
     (conclude<Only<Steps, Steps::accumulates_in(Stage - 1)>, Across>(values, totals), ...);
     (evaluate<Only<Steps, Steps::per_line && Steps::stage == Stage && Steps::code != Code::reduce>>(memory, at, values),
      ...);
+  }
+
+  /// Sets aside what belongs to the whole line and is new in pass `Stage`, for `recall_lines` to bring back.
+  template <int Stage>
+  WEFT_HOST_INLINE static void keep_lines(Values& values, Lines& lines) {
+    (copy<Only<Steps, Steps::per_line && (Steps::stage == Stage || (Stage == 1 && Steps::stage == 0))>>(values, lines),
+     ...);
+  }
+
+  template <int Stage>
+  WEFT_HOST_INLINE static void recall_lines(Lines& lines, Values& values) {
+    (copy<Only<Steps, Steps::per_line && Stage != 0 && Steps::stage <= Stage>>(lines, values), ...);
   }
 
   template <Index Run, int Count>
@@ -124,6 +148,19 @@ struct Body {
   }
 
   template <class S, Index Run, int Count>
+  WEFT_HOST_INLINE static void prefetch_step(const Memory& memory, Cursor<Run, Count> cursor) {
+    if constexpr (is_due<S>) {
+      for (Index lane = 0; lane < Count; lane += cache_line / Index{sizeof(typename S::Type)}) {
+        if constexpr (S::store != -1) {
+          fetch<Soon::written>(memory.template target<S>(), cursor.position() + lane);
+        } else if constexpr (S::Indexing::layout.is_contiguous()) {
+          fetch<Soon::read>(memory.template source<S>(), S::Indexing::address(cursor.position() + lane));
+        }
+      }
+    }
+  }
+
+  template <class S, Index Run, int Count>
   WEFT_HOST_INLINE static void carry(Cursor<Run, Count> cursor, Values& values, Carried& carried) {
     if constexpr (is_due<S>) at<S::self>(carried)[cursor.column / lanes] = at<S::self>(values);
   }
@@ -158,6 +195,11 @@ struct Body {
     }
   }
 
+  template <class S, class From, class To>
+  WEFT_HOST_INLINE static void copy(From& from, To& to) {
+    if constexpr (is_due<S>) at<S::self>(to) = at<S::self>(from);
+  }
+
   template <class S>
   WEFT_HOST_INLINE static void clear_step(Totals& totals) {
     if constexpr (is_due<S>) at<S::self>(totals) = identity_for<S>;
@@ -173,8 +215,9 @@ struct Body {
 struct Entry {
   void (*run)(void* const* addresses, Index first_unit, Index last_unit) = nullptr;
   Index units = 1;
-  Index cost = 0;   ///< Roughly, in operations on one element.
-  Index grain = 1;  ///< Threads divide the units at multiples of this.
+  Index cost = 0;           ///< Roughly, in operations on one element.
+  Index grain = 1;          ///< Threads divide the units at multiples of this.
+  Index scratch_bytes = 0;  ///< What each thread needs for itself. Its address follows those of the slots.
 };
 
 }  // namespace weft::detail::cpu

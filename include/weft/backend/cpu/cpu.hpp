@@ -9,6 +9,7 @@
 #include "weft/backend/cpu/pool.hpp"
 #include "weft/comm/communicator.hpp"
 #include "weft/plan/backend.hpp"
+#include "weft/plan/watcher.hpp"
 
 namespace weft {
 
@@ -34,17 +35,26 @@ class Cpu {
 
  private:
   void execute(const detail::PlanView& plan, const detail::cpu::Entry* entries, void* const* bindings) {
+    using detail::Watcher;
     char* const workspace = workspace_.reserve(plan.workspace_bytes, memory());
-    void* addresses[detail::max_slots];
+    Index cost = 0;
+    for (const detail::Launch& launch : plan.launches) cost += entries[launch.kernel].cost;
+    pool_.expect(cost);
+
+    const auto watcher = Watcher::current();
+    void* addresses[detail::max_slots + 1];
+    int number = 0;
     for (const detail::Launch& launch : plan.launches) {
+      const auto start = watcher != nullptr ? Watcher::Clock::now() : Watcher::Clock::time_point{};
       const detail::Kernel& kernel = plan.kernels[launch.kernel];
       const detail::Place* const places = plan.places.data() + launch.first_place;
       for (int slot = 0; slot < kernel.slots; ++slot) addresses[slot] = places[slot].address(workspace, bindings);
       if (entries[launch.kernel].run != nullptr) {
-        pool_.run(entries[launch.kernel], addresses);
+        pool_.run(entries[launch.kernel], addresses, kernel.slots);
       } else {
         run_builtin(kernel, places, addresses);
       }
+      if (watcher != nullptr) watcher->note({plan, number++, addresses, memory(), Watcher::Clock::now() - start});
     }
   }
 

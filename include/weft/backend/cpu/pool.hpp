@@ -10,6 +10,7 @@
 #include "weft/backend/cpu/body.hpp"
 #include "weft/core/error.hpp"
 #include "weft/core/team.hpp"
+#include "weft/plan/backend.hpp"
 
 namespace weft::detail::cpu {
 
@@ -33,23 +34,41 @@ class Pool {
   /// Has threads of its own, started when a kernel first needs them.
   explicit Pool(int threads) : own_threads_(threads) {}
 
-  void run(const Entry& kernel, void* const* addresses) {
-    if (kernel.cost < worth_sharing || kernel.units <= kernel.grain || !try_sharing(kernel, addresses)) {
-      kernel.run(addresses, 0, kernel.units);
-    }
+  /// Announces a plan of this cost. One that is worth waking the threads for also shares its smaller kernels.
+  void expect(Index cost) { shares_ = cost >= worth_waking; }
+
+  /// `addresses` has room for one more than its `slots`.
+  void run(const Entry& kernel, void** addresses, int slots) {
+    const bool large = shares_ && kernel.cost >= worth_sharing && kernel.units > kernel.grain;
+    if (large && try_sharing(kernel, addresses, slots)) return;
+    if (kernel.scratch_bytes > 0) addresses[slots] = scratch(kernel.scratch_bytes);
+    kernel.run(addresses, 0, kernel.units);
   }
 
  private:
-  /// Some tens of microseconds of work, which is what waking a thread can cost.
-  static constexpr Index worth_sharing = 1 << 20;
+  /// Some tens of microseconds of work, and a few.
+  static constexpr Index worth_waking = 1 << 20;
+  static constexpr Index worth_sharing = 1 << 16;
 
-  bool try_sharing(const Entry& kernel, void* const* addresses) {
+  /// It belongs to the calling thread, so that an eager expression finds it ready too.
+  static char* scratch(Index bytes) {
+    thread_local Workspace kept;
+    return kept.reserve(bytes, host_memory);
+  }
+
+  bool try_sharing(const Entry& kernel, void* const* addresses, int slots) {
     Team& threads = team();
     const Index size = threads.size();
+    if (size == 1) return false;
+    char* const scratches = scratch(size * kernel.scratch_bytes);
     const auto start = [&](int member) {
       return std::min(ceil_div(kernel.units, kernel.grain) * member / size * kernel.grain, kernel.units);
     };
-    return size > 1 && threads.try_run([&](int member) { kernel.run(addresses, start(member), start(member + 1)); });
+    return threads.try_run([&](int member) {
+      void* own[max_slots + 1];
+      *std::copy_n(addresses, slots, own) = scratches + member * kernel.scratch_bytes;
+      kernel.run(own, start(member), start(member + 1));
+    });
   }
 
   Team& team() {
@@ -62,6 +81,7 @@ class Pool {
   }
 
   int own_threads_ = 0;
+  bool shares_ = false;
   std::unique_ptr<Team> own_;
 };
 

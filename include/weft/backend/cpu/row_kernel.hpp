@@ -11,62 +11,87 @@ namespace weft::detail::cpu {
 template <Index Rows, Index Length, int SlotCount, class... Steps>
 struct RowKernel {
   using B = Body<SlotCount, Length, Steps...>;
+  using Memory = typename B::Memory;
+  using Values = typename B::Values;
+  using Totals = typename B::Totals;
   static constexpr int lanes = B::lanes;
+  static constexpr Index vectors = Length / lanes;
   static constexpr int tail = Length % lanes;
 
+  /// Each pass over a short row would wait for the reduction of the one before, so several rows take turns.
+  static constexpr Index group = vectors <= 16 ? 4 : 1;
+
+  /// What a row keeps from one pass to the next.
   struct State {
-    typename B::Values values;
-    typename B::Totals totals;
+    typename B::Lines lines;
+    typename B::Carried carried;
   };
 
+  /// The first pass and the last wait for memory. The one before the last has time to fetch theirs for the next row.
+  template <int Pass, int Count = lanes>
+  WEFT_HOST_INLINE static void visit(const Memory& memory, Index row, Index vector, Values& values, Totals& totals,
+                                     State& state) {
+    if constexpr (Pass == B::last_stage - 1 && group == 1)
+      B::prefetch(memory, Cursor<Length, 1>{row + 1, vector * lanes});
+    B::template visit<Pass>(memory, Cursor<Length, Count>{row, vector * lanes}, values, totals, state.carried);
+  }
+
   /// A long row is summed in blocks, so that rounding errors grow slowly. A cheap pass keeps several totals in each
-  /// block, since it would otherwise wait on each addition. Returns how many elements it has covered.
+  /// block, since it would otherwise wait on each addition. Returns how many vectors it has covered.
   template <int Pass, int... Way>
-  WEFT_HOST_INLINE static Index blocks(std::integer_sequence<int, Way...> /*ways*/, const typename B::Memory& memory,
-                                       Index row, State& state, typename B::Carried& carried) {
-    constexpr Index stride = Index{sizeof...(Way)} * lanes;
-    constexpr Index covered = Length / stride * stride;
-    constexpr Index block = 64 * stride;
-    for (Index begin = 0; begin < covered; begin += block) {
-      typename B::Totals parts[sizeof...(Way)];
+  WEFT_HOST_INLINE static Index blocks(std::integer_sequence<int, Way...> /*ways*/, const Memory& memory, Index row,
+                                       Values& values, Totals& totals, State& state) {
+    constexpr Index ways = sizeof...(Way);
+    constexpr Index covered = vectors / ways * ways;
+    for (Index begin = 0; begin < covered; begin += 64 * ways) {
+      Totals parts[ways];
       (B::template clear<Pass>(parts[Way]), ...);
-      for (Index column = begin, end = std::min(begin + block, covered); column < end; column += stride) {
-        (B::template visit<Pass>(memory, Cursor<Length, lanes>{row, column + Index{Way} * lanes}, state.values,
-                                 parts[Way], carried),
-         ...);
+      for (Index vector = begin, end = std::min(begin + 64 * ways, covered); vector < end; vector += ways) {
+        (visit<Pass>(memory, row, vector + Way, values, parts[Way], state), ...);
       }
-      (B::template merge<Pass>(state.totals, parts[Way]), ...);
+      (B::template merge<Pass>(totals, parts[Way]), ...);
     }
     return covered;
   }
 
   template <int Pass>
-  WEFT_HOST_INLINE static void pass(const typename B::Memory& memory, Index row, State& state,
-                                    typename B::Carried& carried) {
-    B::template visit_lines<Pass, true>(memory, Cursor<1, 1>{row, 0}, state.values, state.totals);
-    B::template clear<Pass>(state.totals);
-    constexpr bool blocked = B::reduces_in(Pass) && Length >= Index{16} * lanes;
+  WEFT_HOST_INLINE static void pass(const Memory& memory, Index row, State& state) {
+    constexpr bool blocked = B::reduces_in(Pass) && vectors >= 16;
     constexpr int ways = B::steps_in(Pass) <= 4 ? 4 : 1;
-    Index column = 0;
-    if constexpr (blocked) column = blocks<Pass>(std::make_integer_sequence<int, ways>{}, memory, row, state, carried);
-    if constexpr (Length >= lanes && (!blocked || Length / lanes % ways != 0)) {
-      for (; column < Length - tail; column += lanes) {
-        B::template visit<Pass>(memory, Cursor<Length, lanes>{row, column}, state.values, state.totals, carried);
-      }
+    const Cursor<1, 1> line{row, 0};
+    Values values;
+    Totals totals;
+    B::template recall_lines<Pass>(state.lines, values);
+    if constexpr (Pass == 0) B::template visit_lines<0, true>(memory, line, values, totals);
+    B::template clear<Pass>(totals);
+
+    Index vector = 0;
+    if constexpr (blocked)
+      vector = blocks<Pass>(std::make_integer_sequence<int, ways>{}, memory, row, values, totals, state);
+    if constexpr (blocked ? vectors % ways != 0 : vectors > 0) {
+      for (; vector < vectors; ++vector) visit<Pass>(memory, row, vector, values, totals, state);
     }
-    if constexpr (tail > 0) {
-      B::template visit<Pass>(memory, Cursor<Length, tail>{row, Length - tail}, state.values, state.totals, carried);
+    if constexpr (tail > 0) visit<Pass, tail>(memory, row, vectors, values, totals, state);
+
+    if constexpr (Pass < B::last_stage) {
+      B::template visit_lines<Pass + 1, true>(memory, line, values, totals);
+      B::template keep_lines<Pass + 1>(values, state.lines);
+    } else {
+      B::write_lines(memory, line, values);
     }
-    if constexpr (Pass < B::last_stage) pass<Pass + 1>(memory, row, state, carried);
+  }
+
+  template <int Pass>
+  WEFT_HOST_INLINE static void passes(const Memory& memory, Index first, Index count, State* states) {
+    for (Index i = 0; i < count; ++i) pass<Pass>(memory, first + i, states[i]);
+    if constexpr (Pass < B::last_stage) passes<Pass + 1>(memory, first, count, states);
   }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index first_row, Index last_row) {
     const auto memory = B::memory_of(addresses);
-    typename B::Carried carried;
-    for (Index row = first_row; row < last_row; ++row) {
-      State state;
-      pass<0>(memory, row, state, carried);
-      B::write_lines(memory, Cursor<1, 1>{row, 0}, state.values);
+    for (Index row = first_row; row < last_row; row += group) {
+      State states[group];
+      passes<0>(memory, row, group == 1 ? 1 : std::min(group, last_row - row), states);
     }
   }
 

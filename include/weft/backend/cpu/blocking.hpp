@@ -1,0 +1,60 @@
+// How a matrix product is cut into tiles that fit the registers, and blocks that fit the cache.
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+
+#include "weft/backend/cpu/tile.hpp"
+
+namespace weft::detail::cpu {
+
+#if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
+inline constexpr Index vector_registers = 32;
+#else
+inline constexpr Index vector_registers = 16;
+#endif
+
+/// The length of the most even parts of `total` that are at most `limit` long. The last may be shorter.
+constexpr Index even_part(Index total, Index limit) { return ceil_div(total, ceil_div(total, limit)); }
+
+/// A tile is one band of rows by one panel of columns. A block of the right operand is `depth` by `width`.
+struct Blocking {
+  Index bands = 0;
+  Index height = 0;  ///< Of the first `tall_bands`. The others have one row less, so that none is too thin.
+  Index tall_bands = 0;
+  Index panel = 0;
+  Index depth = 0;
+  Index width = 0;
+
+  constexpr Index first_row(Index band) const { return band * (height - 1) + std::min(band, tall_bands); }
+};
+
+/// In half cycles, for one step in depth. A tile waits for its arithmetic, for its loads, or for the latency of a sum.
+constexpr Index tile_cost(Index rows, Index vectors) {
+  return 4 * std::max({rows * vectors, rows + vectors, Index{10}}) + rows + 4 * vectors;
+}
+
+/// `deep` is whether the left operand is stored by columns, so that both stream along the depth.
+constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index lanes, Index bytes, bool deep) {
+  constexpr Index block_bytes = 256 << 10;  // Half of a small second-level cache.
+  const Index vectors = ceil_div(columns, lanes);
+  Blocking best;
+  Index least = 0;
+  for (Index wide = 1; wide <= std::min(vectors, vector_registers / 4); ++wide) {
+    // Besides its sums, a tile needs a register for each vector of the right operand, and one for the left.
+    const Index bands = ceil_div(rows, std::min<Index>((vector_registers - 1) / wide - 1, 12));
+    const Index height = ceil_div(rows, bands);
+    const Index last = vectors % wide == 0 ? 0 : tile_cost(height, vectors % wide);
+    const Index cost = bands * (vectors / wide * tile_cost(height, wide) + last);
+    if (wide > 1 && cost >= least) continue;
+    least = cost;
+    best = {bands, height, rows - bands * (height - 1), wide * lanes};
+  }
+  const Index deepest = deep ? 128 : 256;
+  best.depth = depth <= 3 * deepest / 2 ? depth : round_up(even_part(depth, deepest), unrolled_depth);
+  const Index panels = std::max<Index>(1, std::min<Index>(block_bytes / best.depth / bytes, 512) / best.panel);
+  best.width = even_part(ceil_div(columns, best.panel), panels) * best.panel;
+  return best;
+}
+
+}  // namespace weft::detail::cpu
