@@ -3,13 +3,13 @@
 
 #include <cstdint>
 #include <iterator>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "weft/data/batch.hpp"
 #include "weft/data/pass.hpp"
+#include "weft/data/shuffle.hpp"
 
 namespace weft {
 
@@ -21,17 +21,6 @@ concept ExampleSet = requires(const std::remove_reference_t<T>& examples) {
 };
 
 namespace detail {
-
-/// Fisher-Yates on Weft's own generator, since `std::shuffle` differs between standard libraries.
-inline std::vector<Index> shuffled_order(Index examples, std::uint64_t key) {
-  std::vector<Index> order(examples);
-  std::iota(order.begin(), order.end(), Index{0});
-  for (Index i = examples - 1; i > 0; --i) {
-    const std::uint64_t draw = FoldInOp::value<1>(key, i)[0];
-    std::swap(order[i], order[draw % static_cast<std::uint64_t>(i + 1)]);
-  }
-  return order;
-}
 
 /// The readers of sources have the same members. Steps count from where the pass starts.
 template <class Examples>
@@ -58,7 +47,7 @@ class DatasetReader {
   }
 
   /// Turns what each shard found into its number of real rows. A dataset knows those without being told.
-  void tally(Index step, std::span<Index> counts) const {
+  void count_real_rows(Index step, std::span<Index> counts) const {
     for (int shard = 0; shard < shards_; ++shard)
       counts[shard] = Share::of(pass_.examples_in(step), shard, shards_).count;
   }

@@ -30,7 +30,7 @@ class ShardReader {
     return count;
   }
 
-  static void tally(Index /*step*/, std::span<Index> /*counts*/) {}
+  static void count_real_rows(Index /*step*/, std::span<Index> /*counts*/) {}
 
   /// As if the data had been dealt to the shards in turn.
   Index index_of(Index step, int shard, const Share& /*share*/, Index row) const {

@@ -37,7 +37,7 @@ class StreamReader {
     return std::ssize(examples);
   }
 
-  void tally(Index /*step*/, std::span<Index> counts) const {
+  void count_real_rows(Index /*step*/, std::span<Index> counts) const {
     const Index found = counts[0];
     for (int shard = 0; shard < shards_; ++shard) {
       if (counts[shard] != found) {

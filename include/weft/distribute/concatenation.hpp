@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/distribute/gather.hpp"
+#include "weft/distribute/join.hpp"
 
 namespace weft {
 
@@ -113,37 +113,4 @@ class BasicConcatenation {
 /// Collects the gathers of many steps, and concatenates them once at the end.
 using Concatenation = detail::BasicConcatenation<void>;
 
-struct MetricsGatherOptions {
-  /// Lets the axes after the first differ between replicas and steps, and pads their ends with this value.
-  std::optional<double> pad = {};
-  /// The rank of the one replica whose process gets the result. The other processes get no arrays.
-  std::optional<int> receiver = {};
-};
-
-namespace detail {
-
-template <class Pass, class F, class Deferred = void>
-NamedArrays gather_pass(const LocalReplicas& replicas, Pass& batches, F& step, const MetricsGatherOptions& options) {
-  BasicConcatenation<Deferred> examples({0, options.pad});
-  for (const auto& batch : batches) {
-    const auto& value = step(batch);
-    const auto& positions = batches.positions();
-    using Held = std::remove_cvref_t<decltype(value)>;
-    static_assert(is_varying<Held>, "weft: the function of gather_for_metrics returns what strategy.run returns");
-    if ((Spanned<Held>::in(replicas.mesh) & ~Spanned<std::remove_cvref_t<decltype(positions)>>::in(replicas.mesh)) !=
-        0) {
-      fail(
-          "gather_for_metrics was given a value that differs along a mesh axis where the batch does not, so an "
-          "example would have several results. Combine them first; a host function's result may differ along all");
-    }
-    const RowMask real(Internals{}, positions, [](std::int64_t position) { return position >= 0; });
-    const GatherOptions each{0, real, options.pad, options.receiver};
-    const NamedArrays rows = Gather<Deferred>(replicas, value, each).whole();
-    const NamedArrays where = Gather<Deferred>(replicas, positions, each).whole();
-    if (!where.empty()) examples.append(rows, where.template at<std::int64_t>());
-  }
-  return examples.finish();
-}
-
-}  // namespace detail
 }  // namespace weft

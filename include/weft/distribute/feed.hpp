@@ -61,7 +61,7 @@ class Feed {
       const Index found = loader ? loader->load(step, replicas_.runner(local), batches[local]) : 0;
       if constexpr (!ExampleSet<Examples>) found_.answer(local, link, found);
     });
-    const Index examples = tally(step);
+    const Index examples = count_real_rows(step);
     if (!ExampleSet<Examples> && pass_.steps + step == 0) pass_.require_a_step(examples);
     if (examples < (pass_.drop_remainder != 0 ? pass_.batch_size : 1)) return 0;
     spread(batches);
@@ -139,15 +139,15 @@ class Feed {
       if constexpr (!ExampleSet<Examples>) found_.answer(local, link, skipped);
     });
     if (ExampleSet<Examples>) return;
-    if (const Index skipped = tally(0); skipped != pass_.examples) {
+    if (const Index skipped = count_real_rows(0); skipped != pass_.examples) {
       fail("the data position does not fit: it is for ", pass_.describe(), ", but those steps now hold ", skipped,
            " examples. Give the data that it was saved with, or start without it");
     }
   }
 
-  Index tally(Index step) {
+  Index count_real_rows(Index step) {
     for (int shard = 0; shard < shards_; ++shard) counts_[shard] = found_[topology().group_member(0, along_, shard)];
-    reader_.tally(step, counts_);
+    reader_.count_real_rows(step, counts_);
     return std::accumulate(counts_.begin(), counts_.end(), Index{0});
   }
 

@@ -1,12 +1,15 @@
-// Concatenates the shards of a tree on the host, whole or piece by piece.
+// Concatenates the shards of a tree on the host, whole, piece by piece, or over a pass of batches.
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <limits>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "weft/distribute/concatenation.hpp"
 #include "weft/distribute/courier.hpp"
 #include "weft/distribute/shards.hpp"
 
@@ -23,6 +26,13 @@ struct GatherOptions {
   std::optional<int> receiver = {};
   /// The most that `gather_in_pieces` hands over at once, unless a single row is larger.
   Index piece_bytes = Index{16} << 20;
+};
+
+struct MetricsGatherOptions {
+  /// Lets the axes after the first differ between replicas and steps, and pads their ends with this value.
+  std::optional<double> pad = {};
+  /// The rank of the one replica whose process gets the result. The other processes get no arrays.
+  std::optional<int> receiver = {};
 };
 
 namespace detail {
@@ -118,6 +128,29 @@ class Gather {
   Shards shards_;
   int receiving_;  ///< The local replica that writes this process's result, if it is in range.
 };
+
+template <class Pass, class F, class Deferred = void>
+NamedArrays gather_pass(const LocalReplicas& replicas, Pass& batches, F& step, const MetricsGatherOptions& options) {
+  BasicConcatenation<Deferred> examples({0, options.pad});
+  for (const auto& batch : batches) {
+    const auto& value = step(batch);
+    const auto& positions = batches.positions();
+    using Held = std::remove_cvref_t<decltype(value)>;
+    static_assert(is_varying<Held>, "weft: the function of gather_for_metrics returns what strategy.run returns");
+    using Positions = std::remove_cvref_t<decltype(positions)>;
+    if ((Spanned<Held>::in(replicas.mesh) & ~Spanned<Positions>::in(replicas.mesh)) != 0) {
+      fail(
+          "gather_for_metrics was given a value that differs along a mesh axis where the batch does not, so an "
+          "example would have several results. Combine them first; a host function's result may differ along all");
+    }
+    const RowMask real(Internals{}, positions, [](std::int64_t position) { return position >= 0; });
+    const GatherOptions each{0, real, options.pad, options.receiver};
+    const NamedArrays rows = Gather<Deferred>(replicas, value, each).whole();
+    const NamedArrays where = Gather<Deferred>(replicas, positions, each).whole();
+    if (!where.empty()) examples.append(rows, where.template at<std::int64_t>());
+  }
+  return examples.finish();
+}
 
 }  // namespace detail
 }  // namespace weft

@@ -8,37 +8,12 @@
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
+#include "weft/distribute/combiners.hpp"
 #include "weft/distribute/manifest.hpp"
 #include "weft/distribute/tree_parts.hpp"
 #include "weft/tensor/tensor_tree.hpp"
 
-namespace weft {
-
-/// The ways to combine replicas' values.
-template <Reduction R, bool Averages = false, bool Logical = false>
-struct Combiner {
-  static constexpr Reduction reduction = R;
-  static constexpr bool averages = Averages;
-  /// Whether combining equal values would count the replicas.
-  static constexpr bool counts_copies = !Averages && (R == Reduction::sum || R == Reduction::product);
-
-  template <class T>
-  static constexpr void check() {
-    static_assert(Number<T>, "weft: all_reduce takes trees of tensors, arrays and numbers");
-    static_assert(!Averages || FloatElement<T>, "weft: Mean needs floats; use Sum, or cast<float>(x)");
-    static_assert(!Logical || std::is_same_v<T, bool>, "weft: Any and All need bool");
-    static_assert(!counts_copies || !std::is_same_v<T, bool>, "weft: use Any or All on bool, or cast<int>(x) to count");
-  }
-};
-using Sum = Combiner<Reduction::sum>;
-using Mean = Combiner<Reduction::sum, true>;
-using Product = Combiner<Reduction::product>;
-using Min = Combiner<Reduction::min>;
-using Max = Combiner<Reduction::max>;
-using Any = Combiner<Reduction::max, false, true>;
-using All = Combiner<Reduction::min, false, true>;
-
-namespace detail {
+namespace weft::detail {
 
 template <class Leaf>
 struct ElementType : std::type_identity<Leaf> {};
@@ -177,5 +152,4 @@ void all_reduce_in_place(Tree& tree, Communicator& communicator, MeshAxes axes) 
   for (const auto& finish : afterwards) finish();
 }
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::detail

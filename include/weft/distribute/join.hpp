@@ -19,7 +19,7 @@ constexpr Shape as_rows(const Shape& shape) { return shape.rank == 0 ? Shape{1, 
 
 /// Whether converting `number` to `T` keeps it, apart from a float's rounding.
 template <class T>
-bool holds(double number) {
+bool can_hold(double number) {
   if constexpr (FloatElement<T>) {
     return !std::isfinite(number) || std::abs(number) <= static_cast<Compute<T>>(std::numeric_limits<T>::max());
   } else {
@@ -31,7 +31,7 @@ bool holds(double number) {
 template <class = void>
 void require_fill_fits(const LeafView& leaf, double fill) {
   with_type(leaf.type, [&]<class T>(std::type_identity<T> /*type*/) {
-    if (!holds<T>(fill))
+    if (!can_hold<T>(fill))
       fail(leaf.name(), " needs padding, but ", name_of(leaf.type), " cannot hold the fill value. Treat it separately");
   });
 }

@@ -2,94 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <type_traits>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "weft/distribute/shards.hpp"
-#include "weft/distribute/tree_parts.hpp"
-#include "weft/tensor/device.hpp"
+#include "weft/distribute/local_replicas.hpp"
+#include "weft/distribute/parcel.hpp"
 
 namespace weft {
 namespace detail {
-
-/// A tree on its way. Its structure, numbers and strings are on the wire; tensors and arrays stay where they are.
-struct Parcel {
-  Wire wire;
-  std::vector<Segment> storage;
-
-  template <class T>
-  void pack(const T& tree) {
-    if constexpr (is_tensor<T> || is_host_array<T>) {
-      const LeafView view = view_of("", tree);
-      wire.put(view.shape);
-      storage.push_back({view.data, nullptr, bytes_of(view.type, view.shape), DType::u8});
-    } else if constexpr (is_array<T> || is_vector<T>) {
-      wire.put(tree.size());
-      for (const typename T::value_type& item : tree) pack(item);
-    } else if constexpr (OptionalLike<T>) {
-      wire.put(tree.has_value());
-      if (tree.has_value()) pack(*tree);
-    } else if constexpr (MapLike<T>) {
-      wire.put(static_cast<std::size_t>(tree.size()));
-      for (const auto& [key, value] : tree) {
-        pack(key);
-        pack(value);
-      }
-    } else if constexpr (Record<T>) {
-      for_each_child([&](const auto& part) { pack(part); }, tree);
-    } else {
-      static_assert(Number<T> || std::is_enum_v<T> || std::is_same_v<T, std::string>,
-                    "weft: mesh_reduce takes trees of Tensor, Array, numbers, enums and std::string");
-      wire.put(tree);
-    }
-  }
-
-  /// Gives `tree`, which is on the host, the sender's structure, and notes where the elements are to go.
-  template <class T>
-  void unpack(T& tree) {
-    if constexpr (is_tensor<T>) {
-      if (wire.take<Shape>() != T::shape) Wire::refuse_other_type();
-      Buffer*& buffer = Internals::buffer(tree);
-      Buffer::release(std::exchange(buffer, Buffer::allocate(buffer->bytes())));
-      expect(buffer->data(), static_cast<Index>(buffer->bytes()));
-    } else if constexpr (is_host_array<T>) {
-      tree = T::zeros(wire.take<Shape>());
-      expect(tree.address({}), tree.bytes());
-    } else if constexpr (is_array<T>) {
-      if (wire.take<std::size_t>() != tree.size()) Wire::refuse_other_type();
-      for (auto& item : tree) unpack(item);
-    } else if constexpr (is_vector<T>) {
-      tree.clear();
-      for (auto n = wire.take<std::size_t>(); n > 0; --n) tree.push_back(unpacked<typename T::value_type>());
-    } else if constexpr (OptionalLike<T>) {
-      tree.reset();
-      if (wire.take<bool>()) tree = unpacked<std::remove_cvref_t<decltype(*tree)>>();
-    } else if constexpr (MapLike<T>) {
-      tree = T();
-      for (auto n = wire.take<std::size_t>(); n > 0; --n) unpack(tree[unpacked<typename T::key_type>()]);
-    } else if constexpr (Record<T>) {
-      for_each_child([&](auto& part) { unpack(part); }, tree);
-    } else {
-      tree = wire.take<T>();
-    }
-  }
-
-  template <class T>
-  T unpacked() {
-    T tree{};
-    unpack(tree);
-    return tree;
-  }
-
-  void expect(void* address, Index bytes) {
-    if (expected == storage.size() || storage[expected].count != bytes) Wire::refuse_other_type();
-    storage[expected++].output = address;
-  }
-
-  std::size_t expected = 0;
-};
 
 /// Sends the root's parcel through the group. A replica that `receives` has `unpack` called once the wire is there.
 template <class = void>

@@ -1,6 +1,7 @@
 // What a gather returns: an array for each leaf of a tree, found by the leaf's path.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -46,12 +47,9 @@ class NamedArrays {
 
  private:
   const NamedArray* find(std::string_view path) const {
-    for (Index low = 0, high = size(); low < high;) {
-      const Index middle = (low + high) / 2;
-      if (entries_[middle].path == path) return &entries_[middle];
-      entries_[middle].path < path ? low = middle + 1 : high = middle;
-    }
-    return nullptr;
+    const auto found = std::partition_point(entries_.begin(), entries_.end(),
+                                            [&](const NamedArray& entry) { return entry.path < path; });
+    return found != entries_.end() && found->path == path ? &*found : nullptr;
   }
 
   std::string listing() const {

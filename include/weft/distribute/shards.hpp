@@ -1,44 +1,16 @@
 // A varying value seen as shards of one whole: which replicas hold them, which rows are real, and how they fit.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "weft/distribute/group.hpp"
 #include "weft/distribute/join.hpp"
-#include "weft/distribute/varying.hpp"
+#include "weft/distribute/local_replicas.hpp"
 
 namespace weft {
 namespace detail {
-
-/// A strategy's replicas in this process, without its types.
-struct LocalReplicas {
-  const Topology& topology;
-  const MeshNames& mesh;
-  int first_rank;
-  int count;
-  std::function<void(ReplicaJob)> run;
-
-  void require_copies(int copies, std::string_view what) const {
-    if (copies != count) {
-      fail(what, " is on ", copies, " replicas, but the strategy has ", count,
-           ". It comes from another strategy, or has been moved from");
-    }
-  }
-};
-
-template <class V>
-struct Spanned;
-template <class T, Name... Axes>
-struct Spanned<Varying<T, Axes...>> {
-  static MeshAxes in(const MeshNames& mesh) {
-    using V = Varying<T, Axes...>;
-    return V::is_mirrored ? 0 : V::is_per_replica ? first_axes(mesh.count) : axes_named<Axes...>(mesh);
-  }
-};
 
 struct Shards;
 

@@ -1,6 +1,8 @@
 // Small facts of any length, as bytes that replicas can exchange.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -69,8 +71,7 @@ std::vector<Wire> all_gather_wires(Wire own, Communicator& link) {
   std::vector<std::int64_t> sizes(link.topology().replicas());
   all_gather({&size, sizes.data(), 1, DType::i64});
 
-  std::int64_t longest = 0;
-  for (const std::int64_t other : sizes) longest = other > longest ? other : longest;
+  const std::int64_t longest = *std::max_element(sizes.begin(), sizes.end());
   own.bytes.resize(longest);
   std::string all(longest * sizes.size(), '\0');
   all_gather({own.bytes.data(), all.data(), longest, DType::u8});

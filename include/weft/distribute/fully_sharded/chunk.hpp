@@ -7,8 +7,7 @@
 #include <utility>
 
 #include "weft/distribute/fully_sharded/shard.hpp"
-#include "weft/distribute/tree_parts.hpp"
-#include "weft/optim/elementwise.hpp"
+#include "weft/distribute/optimizer_roles.hpp"
 #include "weft/optim/guarded.hpp"
 #include "weft/tensor/indexing.hpp"
 
@@ -17,31 +16,22 @@ namespace weft::detail::fsdp {
 /// A model is cut into about this many chunks. More would take more calls, and fewer more padding.
 inline constexpr Index chunks_in_model = 32;
 
-struct Census {
-  Index float_rows = 0;
-  Index double_rows = 0;
+struct ParameterRows {
+  Index floats = 0;
+  Index doubles = 0;
 };
 
 template <class Model>
-constexpr Census census_of() {
-  Census census;
+constexpr ParameterRows parameter_rows() {
+  ParameterRows rows;
   const auto count = [&]<class Leaf>(const Leaf& /*leaf*/) {
     const bool is_float = std::is_same_v<typename Leaf::value_type, float>;
-    (is_float ? census.float_rows : census.double_rows) += ceil_div(Leaf::size(), row_length);
+    (is_float ? rows.floats : rows.doubles) += ceil_div(Leaf::size(), row_length);
   };
   const Model model{};
   optim::for_each_parameter(count, model);
-  return census;
+  return rows;
 }
-
-/// An optimizer of `None` is all that it has apart from the model: its `None` members mark the trees that it keeps.
-template <class Member, class Settings, std::size_t... I>
-constexpr int count_members(std::index_sequence<I...> /*each*/) {
-  return (0 + ... + int{std::is_same_v<ChildType<I, Settings>, Member>});
-}
-template <class Member, class Settings>
-inline constexpr int member_count =
-    count_members<Member, Settings>(std::make_index_sequence<child_count<Settings>()>{});
 
 template <class T, Index Rows, int States>
 struct Chunk {
@@ -80,32 +70,30 @@ struct Chunk {
 
 template <class Model, template <class> class Optimizer>
 struct Chunking {
-  static constexpr Census census = census_of<Model>();
-  static constexpr int states = member_count<None, Optimizer<None>>;
-  static constexpr int flag_sets = member_count<LeafFlags<None>, Optimizer<None>>;
+  static constexpr ParameterRows rows_by_type = parameter_rows<Model>();
+  static constexpr int states = OptimizerRoles<Optimizer>::count(MemberRole::state);
 
-  static_assert((census.float_rows > 0) != (census.double_rows > 0),
+  static_assert((rows_by_type.floats > 0) != (rows_by_type.doubles > 0),
                 "weft: FullySharded needs a model with parameters, either all float or all double");
-  static_assert(optim::is_elementwise<Optimizer>,
-                "weft: a shard splits leaves, so the optimizer must update each weight by itself. If this one does, "
-                "specialize optim::is_elementwise");
-  static_assert(flag_sets <= 1 && leaf_count<Optimizer<Model>> ==
-                                      (states + flag_sets) * leaf_count<Model> + leaf_count<Optimizer<None>>,
-                "weft: an optimizer's state for the weights must be members of the model's type");
+  static_assert(OptimizerRoles<Optimizer>::template check_splittable<Model>());
+  static_assert(OptimizerRoles<Optimizer>::count(MemberRole::flags) <= 1,
+                "weft: under FullySharded an optimizer has at most one flag for each leaf");
 
-  using Element = std::conditional_t<(census.float_rows > 0), float, double>;
-  static constexpr Index rows = ceil_div(census.float_rows + census.double_rows, chunks_in_model);
+  using Element = std::conditional_t<(rows_by_type.floats > 0), float, double>;
+  static constexpr Index rows = ceil_div(rows_by_type.floats + rows_by_type.doubles, chunks_in_model);
   using Type = Chunk<Element, rows, states>;
 };
 
 /// One update of a chunk, if `wanted`. `settings` are those from before the step, and `flags` has one for each leaf.
 template <template <class> class Optimizer>
-struct Descend {
+struct UpdateChunk {
+  using Members = OptimizerRoles<Optimizer>;
+
   template <class Part, class Flags>
   constexpr void operator()(Part& chunk, const Optimizer<None>& settings, const Flags& flags,
                             const Tensor<bool>& wanted) const {
     Part next = updated(chunk, settings, false);
-    if constexpr (member_count<LeafFlags<None>, Optimizer<None>> > 0) {
+    if constexpr (Members::count(MemberRole::flags) > 0) {
       // A chunk spans leaves, and the optimizer takes it for one. What the two updates share is computed once.
       assign_where(take(flags, chunk.owner), next, updated(chunk, settings, true));
     }
@@ -117,22 +105,22 @@ struct Descend {
   static constexpr Part updated(Part chunk, const Optimizer<None>& settings, bool flag) {
     Optimizer<typename Part::Block> optimizer{};
     std::size_t plane = 0;
-    const auto load = [&]<class Role>(auto& member, [[maybe_unused]] const Role& setting) {
-      if constexpr (std::is_same_v<Role, None>) {
+    const auto load = [&](auto role, auto& member, [[maybe_unused]] const auto& setting) {
+      if constexpr (role == MemberRole::state) {
         member = chunk.state[plane++];
-      } else if constexpr (std::is_same_v<Role, LeafFlags<None>>) {
+      } else if constexpr (role == MemberRole::flags) {
         member[0] = flag;
       } else {
         member = setting;
       }
     };
-    const auto store = [&]<class Role>([[maybe_unused]] const auto& member, const Role& /*setting*/) {
-      if constexpr (std::is_same_v<Role, None>) chunk.state[plane++] = member;
+    const auto store = [&](auto role, [[maybe_unused]] const auto& member) {
+      if constexpr (role == MemberRole::state) chunk.state[plane++] = member;
     };
-    for_each_child(load, optimizer, settings);
+    Members::for_each(load, optimizer, settings);
     optimizer.update(chunk.weights, chunk.gradients);
     plane = 0;
-    for_each_child(store, optimizer, settings);
+    Members::for_each(store, optimizer);
     return chunk;
   }
 };

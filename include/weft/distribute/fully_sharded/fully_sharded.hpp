@@ -23,7 +23,7 @@ class FullySharded {
       : strategy_(&strategy),
         state_(std::make_unique<State>(strategy, axes, model, optimizer)),
         share_(on_each(Tensor<Element>(1.0 / strategy.topology().group_size(axes)))),
-        tally_(on_each(detail::fsdp::Tally{})),
+        summary_(on_each(detail::fsdp::GradientSummary{})),
         always_(strategy.replicate(Tensor<bool>(true))) {}
 
   /// `backward`, and then `update`.
@@ -57,7 +57,7 @@ class FullySharded {
     if (!(limit > 0)) detail::fail("the limit of a norm must be above 0");
     require_gradients("clip_by_global_norm");
     measure();
-    auto [norm, factor] = strategy_->run(compile(detail::fsdp::NormAndFactor{}), tally_, as_tensor(limit));
+    auto [norm, factor] = strategy_->run(compile(detail::fsdp::NormAndFactor{}), summary_, as_tensor(limit));
     run_on_chunks(detail::fsdp::ScaleGradients{}, std::as_const(factor));
     return std::move(norm);
   }
@@ -72,7 +72,7 @@ class FullySharded {
     require_gradients("update");
     detail::OnReplica<decltype(scaling), MeshType>::check(scaling, strategy_->local_replicas(), 1);
     measure();
-    auto finite = strategy_->run(compile(detail::fsdp::AdaptScale{}), tally_, scaling);
+    auto finite = strategy_->run(compile(detail::fsdp::AdaptScale{}), summary_, scaling);
     update_if(finite);
     return finite;
   }
@@ -157,18 +157,18 @@ class FullySharded {
     if (!has_gradients_) detail::fail(call, " needs a gradient; call backward before it, once for each update");
   }
 
-  void measure() { run_on_chunks(detail::fsdp::Measure{}, tally_); }
+  void measure() { run_on_chunks(detail::fsdp::Measure{}, summary_); }
 
   void update_if(const Mirrored<Tensor<bool>>& wanted) {
     has_gradients_ = false;
-    run_on_chunks(detail::fsdp::Descend<Optimizer>{}, settings(), std::as_const(state_->flags), wanted);
+    run_on_chunks(detail::fsdp::UpdateChunk<Optimizer>{}, settings(), std::as_const(state_->flags), wanted);
     strategy_->run(compile(detail::fsdp::Advance{}), state_->settings, wanted);
   }
 
   Strategy* strategy_;
   std::unique_ptr<State> state_;
   Varying<Tensor<Element>, "data"> share_;
-  Varying<detail::fsdp::Tally, "data"> tally_;
+  Varying<detail::fsdp::GradientSummary, "data"> summary_;
   Mirrored<Tensor<bool>> always_;
   Tensor<float> number_;
   bool has_gradients_ = false;

@@ -46,29 +46,29 @@ struct Differentiate {
 };
 
 /// What is known of the gradients in some chunks.
-struct Tally {
+struct GradientSummary {
   Tensor<float> squares = 0.f;
   Tensor<bool> finite = true;
 };
 
 struct Measure {
-  constexpr void operator()(const auto& chunk, Tally& tally) const {
+  constexpr void operator()(const auto& chunk, GradientSummary& summary) const {
     const Tensor gradients = chunk.real_gradients();
-    tally.squares += squared_norm(gradients);
-    tally.finite = tally.finite & all(isfinite(gradients));
+    summary.squares += squared_norm(gradients);
+    summary.finite = summary.finite & all(isfinite(gradients));
   }
 };
 
-/// Both of these combine the replicas' tallies, and clear them.
+/// Both of these combine the replicas' summaries, and clear them.
 struct NormAndFactor {
-  constexpr auto operator()(Tally& tally, const Tensor<float>& limit) const {
-    const Tensor norm = sqrt(all_reduce<Sum, "data">(std::exchange(tally, Tally{}).squares));
+  constexpr auto operator()(GradientSummary& summary, const Tensor<float>& limit) const {
+    const Tensor norm = sqrt(all_reduce<Sum, "data">(std::exchange(summary, GradientSummary{}).squares));
     return std::pair(norm, clip_factor(norm, limit));
   }
 };
 struct AdaptScale {
-  constexpr Tensor<bool> operator()(Tally& tally, optim::LossScale& scaling) const {
-    Tensor finite = all_reduce<All, "data">(std::exchange(tally, Tally{}).finite);
+  constexpr Tensor<bool> operator()(GradientSummary& summary, optim::LossScale& scaling) const {
+    Tensor finite = all_reduce<All, "data">(std::exchange(summary, GradientSummary{}).finite);
     scaling.adapt(finite);
     return finite;
   }

@@ -82,14 +82,14 @@ class State {
 
   void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const Source* next, int local) {
     int plane = first_state_plane;
-    const auto place = [&]<class Role>([[maybe_unused]] Role& member) {
-      if constexpr (std::is_same_v<Role, None>) {
+    const auto place = [&](auto role, [[maybe_unused]] auto& member) {
+      if constexpr (role == MemberRole::state) {
         for (const Range& range : layout.leaves) {
           range.count > 0 ? optimizer.add_from_plane(holder, *next++, plane, range)
                           : optimizer.add_idle(holder, *next++);
         }
         ++plane;
-      } else if constexpr (std::is_same_v<Role, LeafFlags<None>>) {
+      } else if constexpr (role == MemberRole::flags) {
         for (Index leaf = 0; leaf < Flags::size(); ++leaf) {
           optimizer.add_whole(holder, *next++,
                               holder.shard.keep(Shard::view(*Internals::buffer(flags[local]), leaf, 1)));
@@ -98,7 +98,7 @@ class State {
         for_each_leaf([&](auto& leaf) { optimizer.add_whole(holder, *next++, &Internals::buffer(leaf)); }, member);
       }
     };
-    for_each_child(place, Replicas::of(settings)[local]);
+    OptimizerRoles<Optimizer>::for_each(place, Replicas::of(settings)[local]);
   }
 };
 

@@ -55,7 +55,7 @@ class Cluster {
     for (int node = 1; node < roles_.nodes(); ++node) {
       if (!mailboxes_->is_local(node)) continue;
       if (coordinates()) {
-        vitally(node, [&] { threads.emplace_back([this, node] { serve(node); }); });
+        or_end_job(node, [&] { threads.emplace_back([this, node] { serve(node); }); });
       } else if (const std::string error = serve(node); !error.empty()) {
         fail(error);
       }
@@ -115,7 +115,7 @@ class Cluster {
   std::string serve(int node) {
     Port port(*mailboxes_, roles_, node);
     std::string error;
-    vitally(node, [&] {
+    or_end_job(node, [&] {
       if (const int worker = roles_.worker_at(node); worker >= 0) {
         WorkerLink link(port, registry_, generations_[worker]);
         error = attend(port, [&] { prepare_(worker); }, [&](Message& order) { link.run(order); });
@@ -143,7 +143,7 @@ class Cluster {
   }
 
   /// For work without which the others would wait in vain.
-  void vitally(int node, FunctionRef<void()> work) {
+  void or_end_job(int node, FunctionRef<void()> work) {
     try {
       work();
     } catch (...) {

@@ -23,7 +23,7 @@ class Coordinator {
   template <class Result, class... Args>
   Future<Result> schedule(const Task<Result, Args...>& task, const std::type_identity_t<Args>&... args) {
     const int function = registry_.number_of(task.function);
-    return Future<Result>(dispatcher_.schedule(function, detail::ps::encoded(std::tuple<Args...>(args...))));
+    return Future<Result>(dispatcher_.schedule(function, detail::tree_to_bytes(std::tuple<Args...>(args...))));
   }
 
   /// Waits for every task.

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "weft/distribute/server/options.hpp"
 #include "weft/distribute/server/outcome.hpp"
 #include "weft/distribute/server/protocol.hpp"
 

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <string>
 
 #include "weft/comm/fatal.hpp"
 #include "weft/core/function_ref.hpp"
@@ -36,24 +35,6 @@ struct TaskCounts {
   std::int64_t applied = 0;        ///< Completed tasks that pushed. Every server has applied each once.
   std::int64_t retried = 0;        ///< Attempts that were given up, and queued again.
   std::int64_t max_staleness = 0;  ///< The greatest that a server has seen.
-};
-
-/// A task throws this to give itself back. Its worker leaves for good, or until `absence` has passed.
-class WorkerUnavailable : public Error {
- public:
-  explicit WorkerUnavailable(const std::string& reason, std::optional<std::chrono::milliseconds> absence = std::nullopt)
-      : Error("weft: " + reason), absence_(absence) {}
-
-  std::optional<std::chrono::milliseconds> absence() const { return absence_; }
-
- private:
-  std::optional<std::chrono::milliseconds> absence_;
-};
-
-/// What the future of a task throws if another's error came first. The task has had no effect on the variables.
-class TaskCancelled : public Error {
- public:
-  using Error::Error;
 };
 
 namespace detail::ps {

@@ -6,9 +6,17 @@
 #include <string>
 #include <utility>
 
-#include "weft/distribute/server/options.hpp"
+#include "weft/core/error.hpp"
 
-namespace weft::detail::ps {
+namespace weft {
+
+/// What the future of a task throws if another's error came first. The task has had no effect on the variables.
+class TaskCancelled : public Error {
+ public:
+  using Error::Error;
+};
+
+namespace detail::ps {
 
 class Outcome {
  public:
@@ -42,4 +50,5 @@ class Outcome {
   std::string content_;
 };
 
-}  // namespace weft::detail::ps
+}  // namespace detail::ps
+}  // namespace weft

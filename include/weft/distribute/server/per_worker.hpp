@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "weft/data/dataset_reader.hpp"
+#include "weft/data/shuffle.hpp"
 #include "weft/distribute/server/worker_link.hpp"
 
 namespace weft {
@@ -26,16 +27,14 @@ class EndlessShard {
   EndlessShard(Index examples, std::uint64_t key, const WorkerPlace& place)
       : place_(place),
         size_(Share::of(examples, place.index, place.workers).count),
-        key_(folded(folded(key, place.index), place.generation)) {}
+        key_(fold_in_bits(fold_in_bits(key, place.index), place.generation)) {}
 
   Index next() {
-    if (taken_ % size_ == 0) order_ = shuffled_order(size_, folded(key_, taken_ / size_));
+    if (taken_ % size_ == 0) order_ = shuffled_order(size_, fold_in_bits(key_, taken_ / size_));
     return order_[taken_++ % size_] * place_.workers + place_.index;
   }
 
  private:
-  static std::uint64_t folded(std::uint64_t key, Index number) { return FoldInOp::value<1>(key, number)[0]; }
-
   WorkerPlace place_;
   Index size_;
   std::uint64_t key_;

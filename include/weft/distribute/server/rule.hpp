@@ -3,11 +3,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
+#include <utility>
 
+#include "weft/distribute/optimizer_roles.hpp"
 #include "weft/distribute/server/partition.hpp"
-#include "weft/distribute/tree_parts.hpp"
-#include "weft/optim/elementwise.hpp"
 #include "weft/tensor/compile.hpp"
 
 namespace weft::detail::ps {
@@ -16,7 +15,7 @@ namespace weft::detail::ps {
 template <class T>
 using Chunk = Tensor<T, 1024>;
 
-struct DescendChunk {
+struct UpdateChunk {
   template <class Leaf, class Optimizer>
   constexpr void operator()(Leaf& weights, Optimizer& optimizer, const Leaf& gradients) const {
     optimizer.update(weights, gradients);
@@ -30,14 +29,14 @@ class ChunkRule {
     thread_local ChunkRule rule;
     constexpr Index chunk_bytes = Chunk<T>::size() * sizeof(T);
     for (Index at = 0; at < update.bytes; at += chunk_bytes) {
-      rule.descend(update, at, std::min(chunk_bytes, update.bytes - at));
+      rule.update_chunk(update, at, std::min(chunk_bytes, update.bytes - at));
     }
   }
 
  private:
   static void* address(auto& leaf) { return overwritable(leaf, host_memory); }
 
-  void descend(const Update& update, Index at, Index bytes) {
+  void update_chunk(const Update& update, Index at, Index bytes) {
     // The rest of a short chunk is computed too, and what an earlier one left there would decay to slow denormals.
     const auto load = [&](auto& leaf, const char* from) {
       auto* const to = static_cast<char*>(address(leaf));
@@ -51,7 +50,7 @@ class ChunkRule {
       using Rate = typename decltype(optimizer_.learning_rate)::value_type;
       *static_cast<Rate*>(address(optimizer_.learning_rate)) = static_cast<Rate>(update.learning_rate);
     }
-    compile(DescendChunk{})(weights_, optimizer_, std::as_const(gradients_));
+    compile(UpdateChunk{})(weights_, optimizer_, std::as_const(gradients_));
     visit(
         update, [&](auto& leaf, char* to) { std::memcpy(to + at, address(leaf), bytes); },
         [&](const void* value, Index offset, Index size) { std::memcpy(update.next_settings + offset, value, size); });
@@ -65,17 +64,17 @@ class ChunkRule {
       const auto size = static_cast<Index>(Internals::buffer(leaf)->bytes());
       on_setting(address(leaf), std::exchange(offset, offset + size), size);
     };
-    const auto on_member = [&]<class Member>(Member& member) {
-      if constexpr (std::is_same_v<Member, Chunk<T>>) {
+    const auto on_member = [&](auto role, auto& member) {
+      if constexpr (role == MemberRole::state) {
         on_chunk(member, *plane++);
-      } else if constexpr (std::is_same_v<Member, LeafFlags<Chunk<T>>>) {
+      } else if constexpr (role == MemberRole::flags) {
         on_setting(address(member[0]), std::exchange(offset, offset + update.leaves) + update.leaf, 1);
       } else {
         for_each_leaf(on_leaf, member);
       }
     };
-    on_member(weights_);
-    for_each_child(on_member, optimizer_);
+    on_chunk(weights_, *plane++);
+    OptimizerRoles<Optimizer>::for_each(on_member, optimizer_);
   }
 
   Chunk<T> weights_;

@@ -37,9 +37,7 @@ class ParameterServerStrategy {
   template <class Model, template <class> class Optimizer>
   ServerVariables<Model, Optimizer<Model>> variables(const Model& model, const Optimizer<Model>& optimizer) {
     static_assert(detail::leaf_count<Model> > 0, "weft: variables need at least one tensor");
-    static_assert(optim::is_elementwise<Optimizer>,
-                  "weft: servers split leaves, so they need an optimizer that updates each weight by itself; if this "
-                  "one does, specialize optim::is_elementwise");
+    static_assert(detail::OptimizerRoles<Optimizer>::template check_splittable<Model>());
     return {cluster_.add_variables(typeid(Optimizer<Model>).name(), detail::ps::leaves_of<Optimizer>(model),
                                    detail::ps::buffers_of(model, optimizer))};
   }
@@ -101,10 +99,10 @@ class ParameterServerStrategy {
       Worker<B> worker(link);
       const auto call = [&](auto&&... args) -> Result { return f(worker, std::move(args)...); };
       if constexpr (std::is_void_v<Result>) {
-        std::apply(call, detail::ps::decoded<Arguments>(std::move(bytes)));
+        std::apply(call, detail::tree_from_bytes<Arguments>(std::move(bytes)));
         return std::string();
       } else {
-        return detail::ps::encoded(std::apply(call, detail::ps::decoded<Arguments>(std::move(bytes))));
+        return detail::tree_to_bytes(std::apply(call, detail::tree_from_bytes<Arguments>(std::move(bytes))));
       }
     };
     return Task<Result, std::remove_cvref_t<Parameters>...>{cluster_.add_task(typeid(F).name(), erased)};

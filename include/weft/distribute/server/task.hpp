@@ -1,53 +1,16 @@
 // Task functions and their futures. Arguments and results travel as bytes on every transport.
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
-#include "weft/distribute/mesh_reduce.hpp"
+#include "weft/distribute/parcel.hpp"
 #include "weft/distribute/server/outcome.hpp"
 #include "weft/distribute/server/registry.hpp"
 
 namespace weft {
-namespace detail::ps {
-
-template <class Tree>
-std::string encoded(const Tree& tree) {
-  const Tree on_host = to(host, tree);
-  Parcel parcel;
-  parcel.pack(on_host);
-  Wire wire;
-  wire.put(parcel.wire.bytes);
-  for (const Segment& segment : parcel.storage) {
-    const auto* const elements = static_cast<const char*>(segment.input);
-    wire.put(std::string(elements, elements + segment.count));
-  }
-  return std::move(wire.bytes);
-}
-
-template <class Tree>
-Tree decoded(std::string bytes) {
-  Wire wire;
-  wire.bytes = std::move(bytes);
-  Parcel parcel;
-  parcel.wire.bytes = wire.take<std::string>();
-  std::vector<std::string> elements;
-  while (!wire.finished()) {
-    elements.push_back(wire.take<std::string>());
-    parcel.storage.push_back({nullptr, nullptr, std::ssize(elements.back()), DType::u8});
-  }
-  Tree tree = parcel.unpacked<Tree>();
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    std::copy(elements[i].begin(), elements[i].end(), static_cast<char*>(parcel.storage[i].output));
-  }
-  return tree;
-}
-
-}  // namespace detail::ps
 
 /// Names a task function that every process has registered.
 template <class Result, class... Args>
@@ -68,7 +31,7 @@ class Future {
   /// the task's error, or `TaskCancelled`.
   Result fetch() const {
     [[maybe_unused]] const std::string& bytes = outcome().wait();
-    if constexpr (!std::is_void_v<Result>) return detail::ps::decoded<Result>(bytes);
+    if constexpr (!std::is_void_v<Result>) return detail::tree_from_bytes<Result>(bytes);
   }
 
  private:

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -44,22 +43,13 @@ std::vector<Buffer*> buffers_of(const Tree& tree) {
   return buffers;
 }
 
-/// The optimizer of a chunk shows what each member is for, even if the model is a scalar like the learning rate.
 template <template <class> class Optimizer, class Model>
 Buffers buffers_of(const Model& model, const Optimizer<Model>& optimizer) {
   Buffers buffers{{buffers_of(model)}, {}};
-  const auto sort = [&]<class Member, class OfChunk>(const Member& member, const OfChunk& /*role*/) {
-    if constexpr (std::is_same_v<OfChunk, Chunk<float>>) {
-      static_assert(std::is_same_v<Member, Model>, "weft: an optimizer's state for the weights has the model's type");
-      buffers.planes.push_back(buffers_of(member));
-    } else {
-      static_assert(std::is_same_v<Member, OfChunk> || std::is_same_v<OfChunk, LeafFlags<Chunk<float>>>,
-                    "weft: servers cannot split this member of the optimizer; give it the model's type");
-      add_buffers(buffers.settings, member);
-    }
+  const auto sort = [&](MemberRole role, const auto& member) {
+    add_buffers(role == MemberRole::state ? buffers.planes.emplace_back() : buffers.settings, member);
   };
-  const Optimizer<Chunk<float>> roles{};
-  for_each_child(sort, optimizer, roles);
+  OptimizerRoles<Optimizer>::for_each(sort, optimizer);
   return buffers;
 }
 

@@ -1,14 +1,16 @@
 // A worker's side of the protocol: runs the tasks that it is sent, and pulls and pushes for them.
 #pragma once
 
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
-#include "weft/distribute/server/options.hpp"
 #include "weft/distribute/server/protocol.hpp"
 #include "weft/distribute/server/registry.hpp"
 
@@ -19,6 +21,18 @@ struct WorkerPlace {
   int index;
   int workers;
   int generation;  ///< How many times this worker has lost its values before.
+};
+
+/// A task throws this to give itself back. Its worker leaves for good, or until `absence` has passed.
+class WorkerUnavailable : public Error {
+ public:
+  explicit WorkerUnavailable(const std::string& reason, std::optional<std::chrono::milliseconds> absence = std::nullopt)
+      : Error("weft: " + reason), absence_(absence) {}
+
+  std::optional<std::chrono::milliseconds> absence() const { return absence_; }
+
+ private:
+  std::optional<std::chrono::milliseconds> absence_;
 };
 
 namespace detail::ps {
