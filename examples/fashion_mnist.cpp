@@ -1,6 +1,5 @@
 // Trains a two-layer network on Fashion-MNIST across replicas, through one step that the compiler has fused.
 #include <chrono>
-#include <cstdint>
 #include <cstdio>
 #include <iostream>
 #include <string>
@@ -9,51 +8,23 @@
 #include <weft/train/progress.hpp>
 
 #include "support/backend.hpp"
-#include "support/fashion_mnist_files.hpp"
+#include "support/fashion_mnist_mlp.hpp"
 #include "support/run_main.hpp"
 
 using namespace weft;
-
-struct Mlp {
-  nn::Linear<784, 128> hidden;
-  nn::Linear<128, 10> head;
-  constexpr auto operator()(const auto& images) const { return head(relu(hidden(images))); }
-};
-
-struct Example {
-  Tensor<float, 784> image;
-  Tensor<std::int32_t> label;
-};
-
-struct Batch {
-  Tensor<float, 64, 784> image;
-  Tensor<std::int32_t, 64> label;
-  Tensor<bool, 64> valid;
-};
+namespace fashion = support::fashion_mnist;
+using fashion::Batch, fashion::Example, fashion::Mlp;
 
 constexpr auto loss_of = [](const Mlp& model, const Batch& batch) {
   return global_mean(nn::cross_entropy(model(batch.image), batch.label), batch.valid);
 };
 
+// Forward, backward, the gradient all-reduce and the update, as one plan.
 constexpr auto train_step = compile([](Mlp& model, optim::Adam<Mlp>& adam, const Batch& batch) {
   auto [loss, grads] = value_and_grad(loss_of)(model, batch);
   adam.update(model, grads);
   return loss;
 });
-
-constexpr auto count_correct = compile([](const Mlp& model, const Batch& batch) {
-  return sum((argmax<1>(model(batch.image)) == batch.label) & batch.valid);
-});
-
-std::vector<Example> examples_of(const auto& split) {
-  std::vector<Example> examples;
-  examples.reserve(split.size());
-  for (std::size_t i = 0; i < split.size(); ++i) {
-    const auto pixels = Tensor<std::uint8_t, 784>::view(split.image(i).data());
-    examples.push_back({cast<float>(pixels) / 255, split.labels[i]});
-  }
-  return examples;
-}
 
 struct Options {
   int replicas = support::default_replicas;
@@ -62,7 +33,7 @@ struct Options {
   int batch = 0;
   int seed = 0;
   bool explain = false;
-  std::string data = support::fashion_mnist::default_folder();
+  std::string data = fashion::default_folder();
 };
 
 int main(int argc, char** argv) {
@@ -78,9 +49,9 @@ int main(int argc, char** argv) {
     support::describe_job(help, options.replicas, "copies of the model, each with a thread, a process or a GPU");
     if (!train::parse_command_line(options, argc, argv, help)) return;
 
-    const auto files = support::fashion_mnist::read(options.data);
-    const std::vector<Example> training = examples_of(files.train);
-    const std::vector<Example> test = examples_of(files.test);
+    const auto files = fashion::read(options.data);
+    const std::vector<Example> training = fashion::examples_of(files.train);
+    const std::vector<Example> test = fashion::examples_of(files.test);
 
     Strategy<support::Backend, support::Transport> strategy(options.replicas);  // Such as <Cpu, Mpi> or <Cuda, Nccl>
     const auto [weights_key, order_key] = random::split(Key{options.seed});
@@ -105,7 +76,7 @@ int main(int argc, char** argv) {
 
       int correct = 0;
       for (const auto& batch : strategy.distribute<Batch>(test)) {
-        correct += strategy.reduce<Sum>(strategy.run(count_correct, model, batch)).item();
+        correct += strategy.reduce<Sum>(strategy.run(fashion::count_correct, model, batch)).item();
       }
       accuracy = correct / static_cast<double>(test.size());
       std::printf("epoch %d: mean step loss %.4f, test accuracy %.4f\n", epoch,

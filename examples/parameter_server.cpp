@@ -13,10 +13,12 @@
 #include <weft/train/command_line.hpp>
 
 #include "support/backend.hpp"
-#include "support/fashion_mnist_files.hpp"
+#include "support/fashion_mnist_mlp.hpp"
 #include "support/run_main.hpp"
 
 using namespace weft;
+namespace fashion = support::fashion_mnist;
+using fashion::Batch, fashion::Example, fashion::Mlp;
 
 #ifdef WEFT_EXAMPLE_MPI
 using Link = Mpi;
@@ -24,46 +26,15 @@ using Link = Mpi;
 using Link = Threads;
 #endif
 
-struct Mlp {
-  nn::Linear<784, 128> hidden;
-  nn::Linear<128, 10> head;
-  constexpr auto operator()(const auto& images) const { return head(relu(hidden(images))); }
-};
-
-struct Example {
-  Tensor<float, 784> image;
-  Tensor<std::int32_t> label;
-};
-
-struct Batch {
-  Tensor<float, 64, 784> image;
-  Tensor<std::int32_t, 64> label;
-  Tensor<bool, 64> valid;
-};
-
 constexpr auto loss_and_gradients = compile([](const Mlp& model, const Batch& batch) {
   return value_and_grad([](const Mlp& m, const Batch& b) { return mean(nn::cross_entropy(m(b.image), b.label)); })(
       model, batch);
 });
 
-constexpr auto count_correct = compile([](const Mlp& model, const Batch& batch) {
-  return sum((argmax<1>(model(batch.image)) == batch.label) & batch.valid);
-});
-
-std::vector<Example> examples_of(const auto& split) {
-  std::vector<Example> examples;
-  examples.reserve(split.size());
-  for (std::size_t i = 0; i < split.size(); ++i) {
-    const auto pixels = Tensor<std::uint8_t, 784>::view(split.image(i).data());
-    examples.push_back({cast<float>(pixels) / 255, split.labels[i]});
-  }
-  return examples;
-}
-
 double accuracy_of(const Mlp& model, const std::vector<Example>& examples) {
   Strategy<Cpu, Threads> alone(1);
   int correct = 0;
-  for (const auto& batch : alone.distribute<Batch>(examples)) correct += count_correct(model, batch[0]).item();
+  for (const auto& batch : alone.distribute<Batch>(examples)) correct += fashion::count_correct(model, batch[0]).item();
   return correct / static_cast<double>(examples.size());
 }
 
@@ -77,7 +48,7 @@ struct Options {
   bool drop_out = true;
   int seed = 0;
   std::string model_dir;
-  std::string data = support::fashion_mnist::default_folder();
+  std::string data = fashion::default_folder();
 };
 
 bool parse(Options& options, int argc, char** argv) {
@@ -110,10 +81,10 @@ int main(int argc, char** argv) {
     if (options.max_staleness >= 0) cluster.max_staleness = options.max_staleness;
     ParameterServerStrategy<support::Backend, Link> strategy(cluster);
 
-    const auto files = support::fashion_mnist::read(options.data);
+    const auto files = fashion::read(options.data);
     const auto [weights_key, order_key] = random::split(Key{options.seed});
     const auto variables = strategy.variables(nn::init<Mlp>(weights_key), optim::Adam<Mlp>{});
-    const auto batches = strategy.per_worker_dataset<Batch>(examples_of(files.train), order_key);
+    const auto batches = strategy.per_worker_dataset<Batch>(fashion::examples_of(files.train), order_key);
 
     const int leaver = options.drop_out && strategy.workers() > 1 ? strategy.workers() - 1 : -1;
     const auto train_step = strategy.task([&](Worker<support::Backend>& worker, std::int64_t step) {
@@ -128,7 +99,7 @@ int main(int argc, char** argv) {
 
     strategy.coordinate([&](Coordinator& coordinator) {
       using train::entry;
-      const std::vector<Example> test = examples_of(files.test);
+      const std::vector<Example> test = fashion::examples_of(files.test);
       auto state = coordinator.read(variables);
       std::optional<train::Checkpoints> checkpoints;
       if (!options.model_dir.empty()) checkpoints.emplace(options.model_dir);
