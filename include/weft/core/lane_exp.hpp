@@ -1,4 +1,4 @@
-// The exponential function on vectors of floats.
+// The exponential functions on vectors of floats.
 #pragma once
 
 #include <cstdint>
@@ -33,14 +33,30 @@ struct Octaves {
   }
 };
 
-/// Meaningless where the result is below the normal range, but no slower there.
+/// For an x whose result is a normal number. Elsewhere it is meaningless, but no slower.
+template <int N>
+WEFT_INLINE Lanes<float, N> exp_in_range(Lanes<float, N> x) {
+  const Octaves<N> octaves(x);
+  return octaves.scale(
+      polynomial(octaves.rest, 1.f, 1.f, 0.49999994f, 0.16666521f, 0.041668262f, 0.008368673f, 0.0013820995f));
+}
+
+/// Leaves underflow to the caller.
 template <int N>
 WEFT_INLINE Lanes<float, N> exp(Lanes<float, N> x) {
-  const Octaves<N> octaves(x);
-  const auto near_one =
-      polynomial(octaves.rest, 1.f, 1.f, 0.49999994f, 0.16666521f, 0.041668262f, 0.008368673f, 0.0013820995f);
   // The sum is infinite on overflow, and keeps a NaN.
-  return where(x <= 88.72283f, octaves.scale(near_one), x + std::numeric_limits<float>::infinity());
+  return where(x <= 88.72283f, exp_in_range(x), x + std::numeric_limits<float>::infinity());
+}
+
+template <int N>
+WEFT_INLINE Lanes<float, N> expm1(Lanes<float, N> x) {
+  const Octaves<N> octaves(clamp(x, -20.f, 89.f));
+  const auto rest = octaves.rest;
+  const auto curve = polynomial(rest, 0.5f, 0.16666666f, 0.041666493f, 0.008333545f, 0.0013932327f, 0.00019762486f);
+  // 2^n * (expm1(rest) + 1) - 1, but halved, because 2^n can overflow where the result does not.
+  const auto half_power = octaves.scale(0.5f);
+  const auto halved = multiply_add(half_power, multiply_add(rest * rest, curve, rest), half_power - 0.5f);
+  return where(abs(x) < 0x1p-25f, x, halved + halved);
 }
 
 }  // namespace weft::detail::simd::floats

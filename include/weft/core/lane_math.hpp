@@ -1,4 +1,4 @@
-// Math functions on lanes: Eigen's packets where it has them, mended at special values, and the C library elsewhere.
+// Math functions on lanes: our own for vectors of floats, Eigen's with its faults mended, or else the C library's.
 #pragma once
 
 #include <Eigen/Core>
@@ -7,6 +7,8 @@
 
 #include "weft/core/lane_convert.hpp"
 #include "weft/core/lane_exp.hpp"
+#include "weft/core/lane_log.hpp"
+#include "weft/core/lane_pow.hpp"
 #include "weft/core/lane_sigmoids.hpp"
 
 namespace weft::detail::simd {
@@ -25,16 +27,6 @@ WEFT_INLINE Lanes<T, N> evaluate(Lanes<T, N> x, const OnPacket& on_packet, const
     return x;
   } else {
     return generate<T, N>([&](int lane) { return on_scalar(x[lane]); });
-  }
-}
-
-template <class T, int N>
-WEFT_INLINE Lanes<T, N> abs(Lanes<T, N> x) {
-  if constexpr (std::is_floating_point_v<T>) {
-    using Bits = Signed<sizeof(T)>;
-    return reinterpret<T>(reinterpret<Bits>(x) & std::numeric_limits<Bits>::max());
-  } else {
-    return where(x < 0, -x, x);
   }
 }
 
@@ -76,12 +68,16 @@ WEFT_INLINE Lanes<T, N> exp(Lanes<T, N> x) {
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> log(Lanes<T, N> x) {
-  // Eigen treats a subnormal as the smallest normal number, so those are scaled by 2^64 first.
-  const auto subnormal = x < std::numeric_limits<T>::min();
-  const auto result = evaluate<Packets<T>::HasLog>(
-      where(subnormal, x * 0x1p64, x), [](auto p) { return Eigen::internal::plog(p); },
-      [](T v) { return std::log(v); });
-  return where(subnormal, result - 44.361419555836500, result);
+  if constexpr (is_float_vector<T, N>) {
+    return floats::log(x);
+  } else {
+    // Eigen treats a subnormal as the smallest normal number, so those are scaled by 2^64 first.
+    const auto subnormal = x < std::numeric_limits<T>::min();
+    const auto result = evaluate<Packets<T>::HasLog>(
+        where(subnormal, x * 0x1p64, x), [](auto p) { return Eigen::internal::plog(p); },
+        [](T v) { return std::log(v); });
+    return where(subnormal, result - 44.361419555836500, result);
+  }
 }
 
 template <class T, int N>
@@ -101,42 +97,59 @@ WEFT_INLINE Lanes<T, N> log1p(Lanes<T, N> x) {
   return where((sum == 1) | (sum == logarithm), x, x * (logarithm / (sum - 1)));
 }
 
+/// Here and in `rint`, Eigen loses the sign of a zero where the processor has no instruction that rounds.
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> floor(Lanes<T, N> x) {
-  return evaluate<true>(x, [](auto p) { return Eigen::internal::pfloor(p); }, [](T v) { return std::floor(v); });
+  const auto whole =
+      evaluate<true>(x, [](auto p) { return Eigen::internal::pfloor(p); }, [](T v) { return std::floor(v); });
+  return with_sign_of(x, abs(whole));
 }
 
 /// Ties go to the even neighbour.
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> rint(Lanes<T, N> x) {
-  return evaluate<true>(x, [](auto p) { return Eigen::internal::print(p); }, [](T v) { return std::rint(v); });
+  const auto whole =
+      evaluate<true>(x, [](auto p) { return Eigen::internal::print(p); }, [](T v) { return std::rint(v); });
+  return with_sign_of(x, abs(whole));
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> sin(Lanes<T, N> x) {
-  return evaluate < Packets<T>::HasSin && std::is_same_v < T,
-         float >> (x, [](auto p) { return Eigen::internal::psin(p); }, [](T v) { return std::sin(v); });
+  return evaluate < is_float_vector<T, N> &&
+         Packets<T>::HasSin > (x, [](auto p) { return Eigen::internal::psin(p); }, [](T v) { return std::sin(v); });
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> cos(Lanes<T, N> x) {
-  return evaluate < Packets<T>::HasCos && std::is_same_v < T,
-         float >> (x, [](auto p) { return Eigen::internal::pcos(p); }, [](T v) { return std::cos(v); });
+  return evaluate < is_float_vector<T, N> &&
+         Packets<T>::HasCos > (x, [](auto p) { return Eigen::internal::pcos(p); }, [](T v) { return std::cos(v); });
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> expm1(Lanes<T, N> x) {
-  return generate<T, N>([&](int lane) { return std::expm1(x[lane]); });
+  if constexpr (is_float_vector<T, N>) {
+    return floats::expm1(x);
+  } else {
+    return generate<T, N>([&](int lane) { return std::expm1(x[lane]); });
+  }
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> erf(Lanes<T, N> x) {
-  return generate<T, N>([&](int lane) { return std::erf(x[lane]); });
+  if constexpr (is_float_vector<T, N>) {
+    return floats::erf(x);
+  } else {
+    return generate<T, N>([&](int lane) { return std::erf(x[lane]); });
+  }
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> pow(Lanes<T, N> x, std::type_identity_t<Lanes<T, N>> y) {
-  return generate<T, N>([&](int lane) { return std::pow(x[lane], y[lane]); });
+  if constexpr (is_float_vector<T, N>) {
+    return floats::pow(x, y);
+  } else {
+    return generate<T, N>([&](int lane) { return std::pow(x[lane], y[lane]); });
+  }
 }
 
 /// Integer division that rounds down. As in NumPy, dividing by zero gives zero.

@@ -60,4 +60,21 @@ WEFT_INLINE Lanes<T, N> clamp(Lanes<T, N> x, T low, T high) {
   }
 }
 
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> abs(Lanes<T, N> x) {
+  if constexpr (std::is_floating_point_v<T>) {
+    using Bits = Signed<sizeof(T)>;
+    return reinterpret<T>(reinterpret<Bits>(x) & std::numeric_limits<Bits>::max());
+  } else {
+    return where(x < 0, -x, x);
+  }
+}
+
+/// `magnitude`, which must not be negative, with the sign of `x`.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> with_sign_of(Lanes<T, N> x, Lanes<T, N> magnitude) {
+  using Bits = Signed<sizeof(T)>;
+  return reinterpret<T>(reinterpret<Bits>(magnitude) | (reinterpret<Bits>(x) & std::numeric_limits<Bits>::min()));
+}
+
 }  // namespace weft::detail::simd
