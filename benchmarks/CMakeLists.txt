@@ -22,6 +22,9 @@ if(WEFT_BUILD_FOR_GPU)
   target_link_libraries(weft_benchmarks PRIVATE weft::nccl)
   # It holds no device code.
   set_source_files_properties(main.cpp PROPERTIES LANGUAGE CXX)
+else()
+  add_executable(weft_eigen_peer peers/eigen_peer.cpp)
+  target_link_libraries(weft_eigen_peer PRIVATE weft_development)
 endif()
 
 # The collectives are a program of their own, since it takes two ranks and two cores.

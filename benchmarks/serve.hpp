@@ -1,4 +1,4 @@
-// Times trials on request, so that peers/worker.py can interleave them with those of other processes.
+// Times trials on request, so that peers/race.py can interleave them with those of other processes.
 #pragma once
 
 #include <chrono>

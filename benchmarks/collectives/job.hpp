@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstddef>
 #include <stdexcept>
 #include <system_error>
 #include <thread>
@@ -16,6 +17,12 @@
 namespace bench {
 
 inline constexpr int replicas = 2;
+
+template <std::size_t Count>
+double median(std::array<double, Count> values) {
+  std::ranges::sort(values);
+  return values[Count / 2];
+}
 
 /// The median time of one call, where `repeat(n)` makes n. `slowest` gives every caller the same view of a duration.
 double median_microseconds(const auto& repeat, const auto& slowest) {
@@ -27,11 +34,10 @@ double median_microseconds(const auto& repeat, const auto& slowest) {
   // Finding the count is also the warm-up, after two calls that may set things up.
   repeat(2);
   int calls = 1;
-  while (seconds(calls) < 0.1) calls *= 2;
-  std::array<double, 9> times{};
+  while (seconds(calls) < 0.02) calls *= 2;
+  std::array<double, 3> times{};
   for (double& time : times) time = seconds(calls);
-  std::ranges::sort(times);
-  return times[times.size() / 2] / calls * 1e6;
+  return median(times) / calls * 1e6;
 }
 
 class Job {

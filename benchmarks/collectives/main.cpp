@@ -92,9 +92,17 @@ double time_raw_mpi(int rank) {
 
 template <class Tree, Place Where = Place::compiled_step>
 void report(const char* name, const bench::Job& job, bool csv) {
-  const double threads = job.alone([] { return time_weft<Tree, Where, Threads>(std::identity{}); });
-  const double mpi = job.on_both([] { return time_weft<Tree, Where, Mpi>(bench::Job::slowest); });
-  const double raw = job.on_both([&] { return time_raw_mpi<Tree>(job.rank()); });
+  // They take turns, so that a slow spell of the machine falls on all three.
+  constexpr int rounds = 5;
+  std::array<std::array<double, rounds>, 3> times{};
+  for (int round = 0; round < rounds; ++round) {
+    times[0][round] = job.alone([] { return time_weft<Tree, Where, Threads>(std::identity{}); });
+    times[1][round] = job.on_both([] { return time_weft<Tree, Where, Mpi>(bench::Job::slowest); });
+    times[2][round] = job.on_both([&] { return time_raw_mpi<Tree>(job.rank()); });
+  }
+  const double threads = bench::median(times[0]);
+  const double mpi = bench::median(times[1]);
+  const double raw = bench::median(times[2]);
   if (csv) {
     std::printf("%s/threads,%.3f\n%s/mpi,%.3f\n%s/raw_mpi,%.3f\n", name, threads, name, mpi, name, raw);
   } else {

@@ -4,6 +4,7 @@ mpirun starts two of these. They meet through a file in FOLDER, and rank 0 print
 """
 
 import os
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-import measure
+from race import calls_in_a_sample
 
 REPLICAS = 2
+SAMPLES = 15
 # The number of leaves, and the floats in each.
 WORKLOADS = {
     "all_reduce_4B": (1, 1),
@@ -42,7 +44,8 @@ def time_workload(name: str, rank: int) -> float:
     if not torch.equal(values, inputs[0] + inputs[1]):
         sys.exit(f"weft: Gloo's sum in {name} is wrong.")
     # Gloo sums in place, so the values then double until they are infinite. That does not slow an addition.
-    return measure.median_microseconds(seconds)
+    calls = calls_in_a_sample(seconds)
+    return statistics.median(seconds(calls) for _ in range(SAMPLES)) / calls * 1e6
 
 
 def main() -> None:

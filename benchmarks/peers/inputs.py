@@ -1,44 +1,22 @@
-"""The inputs of each workload, bit for bit as harness.hpp makes them."""
+"""The inputs of each workload, bit for bit as trial.hpp makes them."""
 
 import dataclasses
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from workloads import CLASSES, MEMBER_INPUTS, MEMBER_OUTPUTS, PATCH, Problem
 
 Floats = NDArray[np.float32]
 Labels = NDArray[np.int32]
 
 LAYER_NORM_EPSILON = 1e-5
 LEARNING_RATE, BETA1, BETA2, ADAM_EPSILON = 1e-3, 0.9, 0.999, 1e-8
-
-LARGE = (16384, 4096)
-
-# The shapes of the operands, whose seeds count from 1.
-KERNELS: dict[str, list[tuple[int, ...]]] = {
-    "bias_gelu": [(512, 768), (768,), (512, 768)],
-    "softmax": [(512, 768)],
-    "layer_norm": [(512, 768), (768,), (768,)],
-    "matmul_64": [(64, 64), (64, 64)],
-    "matmul_1024": [(1024, 1024), (1024, 1024)],
-    "bias_gelu_large": [LARGE, LARGE[1:], LARGE],
-    "softmax_large": [LARGE],
-    "layer_norm_large": [LARGE, LARGE[1:], LARGE[1:]],
-    "copy_large": [LARGE],
-}
-
-# Batch size, features, hidden width and classes.
-MLPS = {"mlp_tiny": (32, 16, 64, 10), "mlp": (64, 784, 128, 10)}
-
-VIT_BATCH, VIT_IMAGE, VIT_PATCH, VIT_WIDTH, VIT_HEADS, VIT_DEPTH, VIT_CLASSES = 32, 28, 4, 64, 4, 4, 10
-VIT_SIDE = VIT_IMAGE // VIT_PATCH
-
-MEMBERS = 120
-
-WORKLOADS = [*KERNELS, *MLPS, "vit", "ensemble"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,21 +42,20 @@ def uniform(shape: tuple[int, ...], seed: int, scale: float = 1.0) -> Floats:
     return (unit * float(np.float32(scale))).astype(np.float32).reshape(shape)
 
 
-def function_of(name: str) -> str:
-    return name.removesuffix("_large")
+def kernel_operands(problem: Problem) -> list[Floats]:
+    sizes, row = problem.sizes, problem.sizes[1:]
+    shapes = {
+        "bias_gelu": [sizes, row, sizes],
+        "softmax": [sizes],
+        "layer_norm": [sizes, row, row],
+        "matmul": [sizes[:2], sizes[1:]],
+        "copy": [sizes],
+    }
+    return [uniform(shape, seed) for seed, shape in enumerate(shapes[problem.family], start=1)]
 
 
-def bytes_moved(name: str) -> int:
-    """The least that a large kernel must read and write."""
-    return 4 * sum(math.prod(shape) for shape in [*KERNELS[name], LARGE])
-
-
-def kernel_operands(name: str) -> list[Floats]:
-    return [uniform(shape, seed) for seed, shape in enumerate(KERNELS[name], start=1)]
-
-
-def _labels(count: int, classes: int) -> Labels:
-    return (_hash(2, count) % classes).astype(np.int32)
+def _labels(count: int) -> Labels:
+    return (_hash(2, count) % CLASSES).astype(np.int32)
 
 
 def _layers(*widths: int) -> list[tuple[int, ...]]:
@@ -86,39 +63,43 @@ def _layers(*widths: int) -> list[tuple[int, ...]]:
     return [shape for pair in itertools.pairwise(widths) for shape in (pair, pair[1:])]
 
 
-def _mlp(batch: int, features: int, hidden: int, classes: int) -> Training:
-    parameters = [uniform(shape, seed, 0.1) for seed, shape in enumerate(_layers(features, hidden, classes), start=3)]
-    return Training(parameters, [uniform((batch, features), seed=1), _labels(batch, classes)])
+def _mlp(batch: int, features: int, hidden: int) -> Training:
+    parameters = [uniform(shape, seed, 0.1) for seed, shape in enumerate(_layers(features, hidden, CLASSES), start=3)]
+    return Training(parameters, [uniform((batch, features), seed=1), _labels(batch)])
 
 
-def _vit() -> Training:
+def _vit(batch: int, tokens: int, width: int, _heads: int, depth: int) -> Training:
     seeds = itertools.count(3)
 
     def draw(shapes: list[tuple[int, ...]]) -> list[Floats]:
         return [uniform(shape, next(seeds), 0.1) for shape in shapes]
 
     def norm() -> list[Floats]:
-        scale, shift = draw([(VIT_WIDTH,)] * 2)
+        scale, shift = draw([(width,)] * 2)
         return [scale + np.float32(1), shift]
 
-    parameters = draw([*_layers(VIT_PATCH**2, VIT_WIDTH), (VIT_SIDE**2, VIT_WIDTH)])
-    for _ in range(VIT_DEPTH):
-        parameters += norm() + draw(_layers(VIT_WIDTH, VIT_WIDTH) * 4)
-        parameters += norm() + draw(_layers(VIT_WIDTH, 4 * VIT_WIDTH, VIT_WIDTH))
-    parameters += norm() + draw(_layers(VIT_WIDTH, VIT_CLASSES))
-    return Training(parameters, [uniform((VIT_BATCH, VIT_IMAGE, VIT_IMAGE), seed=1), _labels(VIT_BATCH, VIT_CLASSES)])
+    parameters = draw([*_layers(PATCH**2, width), (tokens, width)])
+    for _ in range(depth):
+        parameters += norm() + draw(_layers(width, width) * 4)
+        parameters += norm() + draw(_layers(width, 4 * width, width))
+    parameters += norm() + draw(_layers(width, CLASSES))
+    side = math.isqrt(tokens) * PATCH
+    return Training(parameters, [uniform((batch, side, side), seed=1), _labels(batch)])
 
 
-def _ensemble() -> Training:
+def _ensemble(members: int, points: int, first: int, second: int, observations: int) -> Training:
     """The members' parameters, targets and masks are stacked. The points and the table are shared."""
 
     def stacked(shape: tuple[int, ...], seed: int, scale: float = 1.0) -> Floats:
-        return np.stack([uniform(shape, seed + 8 * member, scale) for member in range(MEMBERS)])
+        return np.stack([uniform(shape, seed + 8 * member, scale) for member in range(members)])
 
-    parameters = [stacked(shape, seed, 0.5) for seed, shape in enumerate(_layers(2, 25, 20, 8), start=5)]
-    x, table = uniform((50, 2), seed=1), uniform((400, 300), seed=2, scale=0.1)
-    return Training(parameters, [stacked((300,), seed=3), stacked((300,), seed=4) < 0.5, x, table])
+    layers = _layers(MEMBER_INPUTS, first, second, MEMBER_OUTPUTS)
+    parameters = [stacked(shape, seed, 0.5) for seed, shape in enumerate(layers, start=5)]
+    x = uniform((points, MEMBER_INPUTS), seed=1)
+    table = uniform((points * MEMBER_OUTPUTS, observations), seed=2, scale=0.1)
+    return Training(parameters, [stacked((observations,), seed=3), stacked((observations,), seed=4) < 0.5, x, table])
 
 
-def training(name: str) -> Training:
-    return _mlp(*MLPS[name]) if name in MLPS else {"vit": _vit, "ensemble": _ensemble}[name]()
+def training(problem: Problem) -> Training:
+    makers: dict[str, Callable[..., Training]] = {"mlp": _mlp, "vit": _vit, "ensemble": _ensemble}
+    return makers[problem.family](*problem.sizes)

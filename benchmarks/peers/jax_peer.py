@@ -1,16 +1,16 @@
-"""The workloads in JAX, under jit with donated buffers. Usage: jax_peer.py cpu|cuda OUTPUT WORKLOAD..."""
+"""The workloads in JAX, under jit with donated buffers. Usage: jax_peer.py cpu|cuda"""
 
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 
 import inputs
-import measure
+import serve
+from workloads import PATCH, Problem
 
 Array: TypeAlias = Any
 # The parameters, Adam's two moments of them, and the step count.
@@ -27,8 +27,7 @@ KERNELS: dict[str, Callable[..., Array]] = {
     "bias_gelu": lambda x, bias, residual: jax.nn.gelu(x + bias, approximate=True) + residual,
     "softmax": jax.nn.softmax,
     "layer_norm": layer_norm,
-    "matmul_64": jnp.matmul,
-    "matmul_1024": jnp.matmul,
+    "matmul": jnp.matmul,
     "copy": jnp.copy,
 }
 
@@ -46,14 +45,15 @@ def mlp_loss(parameters: list[Array], x: Array, labels: Array) -> Array:
     return cross_entropy(linear(jax.nn.relu(linear(x, leaves)), leaves), labels)
 
 
-def vit_loss(parameters: list[Array], images: Array, labels: Array) -> Array:
+def vit_loss(problem: Problem, parameters: list[Array], images: Array, labels: Array) -> Array:
     leaves = iter(parameters)
-    batch, side, patch = inputs.VIT_BATCH, inputs.VIT_SIDE, inputs.VIT_PATCH
-    patches = images.reshape(batch, side, patch, side, patch).swapaxes(2, 3).reshape(batch, side**2, -1)
+    batch, tokens, _, head_count, depth = problem.sizes
+    side = images.shape[1] // PATCH
+    patches = images.reshape(batch, side, PATCH, side, PATCH).swapaxes(2, 3).reshape(batch, tokens, -1)
     x = linear(patches, leaves) + next(leaves)
-    for _ in range(inputs.VIT_DEPTH):
+    for _ in range(depth):
         normed = layer_norm(x, next(leaves), next(leaves))
-        heads = [linear(normed, leaves).reshape(batch, side**2, inputs.VIT_HEADS, -1) for _ in range(3)]
+        heads = [linear(normed, leaves).reshape(batch, tokens, head_count, -1) for _ in range(3)]
         x += linear(jax.nn.dot_product_attention(*heads).reshape(x.shape), leaves)
         normed = layer_norm(x, next(leaves), next(leaves))
         x += linear(jax.nn.gelu(linear(normed, leaves), approximate=True), leaves)
@@ -71,16 +71,18 @@ def ensemble_loss_and_grads(parameters: list[Array], *batch: Array) -> tuple[Arr
     return losses.mean(), grads
 
 
-LOSS_AND_GRADS: dict[str, Callable[..., tuple[Array, list[Array]]]] = {
-    **dict.fromkeys(inputs.MLPS, jax.value_and_grad(mlp_loss)),
-    "vit": jax.value_and_grad(vit_loss),
-    "ensemble": ensemble_loss_and_grads,
-}
+def loss_and_grads(problem: Problem, parameters: list[Array], batch: list[Array]) -> tuple[Array, list[Array]]:
+    functions: dict[str, Callable[..., tuple[Array, list[Array]]]] = {
+        "mlp": jax.value_and_grad(mlp_loss),
+        "vit": jax.value_and_grad(functools.partial(vit_loss, problem)),
+        "ensemble": ensemble_loss_and_grads,
+    }
+    return functions[problem.family](parameters, *batch)
 
 
-def adam_step(name: str, state: State, batch: list[Array]) -> tuple[State, Array]:
+def adam_step(problem: Problem, state: State, batch: list[Array]) -> tuple[State, Array]:
     parameters, means, squares, count = state
-    loss, grads = LOSS_AND_GRADS[name](parameters, *batch)
+    loss, grads = loss_and_grads(problem, parameters, batch)
     count += 1
     means = jax.tree.map(lambda m, g: inputs.BETA1 * m + (1 - inputs.BETA1) * g, means, grads)
     squares = jax.tree.map(lambda v, g: inputs.BETA2 * v + (1 - inputs.BETA2) * g * g, squares, grads)
@@ -92,9 +94,9 @@ def adam_step(name: str, state: State, batch: list[Array]) -> tuple[State, Array
     return (parameters, means, squares, count), loss
 
 
-def time_kernel(name: str) -> measure.Result:
-    operands = [jnp.array(operand) for operand in inputs.kernel_operands(name)]
-    function = KERNELS[inputs.function_of(name)]
+def kernel_trial(problem: Problem) -> serve.Trial:
+    operands = [jnp.array(operand) for operand in inputs.kernel_operands(problem)]
+    function = KERNELS[problem.family]
     # The previous output is donated, so that a call allocates nothing.
     compiled = jax.jit(lambda _, *args: function(*args), donate_argnums=0, keep_unused=True)
     output = function(*operands)
@@ -104,37 +106,37 @@ def time_kernel(name: str) -> measure.Result:
         output = compiled(output, *operands)
         return output.block_until_ready()
 
-    return measure.time_kernel(kernel, jax.device_get)
+    return serve.Trial(kernel, jax.device_get(kernel()))
 
 
-def time_training(name: str) -> measure.Result:
-    training = inputs.training(name)
+def training_trial(problem: Problem) -> serve.Trial:
+    training = inputs.training(problem)
     batch = [jnp.array(part) for part in training.batch]
     parameters = [jnp.array(parameter) for parameter in training.parameters]
     means, squares = (jax.tree.map(jnp.zeros_like, parameters) for _ in range(2))
     state = (parameters, means, squares, jnp.zeros(()))
-    compiled = jax.jit(functools.partial(adam_step, name), donate_argnums=0)
+    compiled = jax.jit(functools.partial(adam_step, problem), donate_argnums=0)
+    memory = compiled.lower(state, batch).compile().memory_analysis()
 
     def step() -> Array:
         nonlocal state
         state, loss = compiled(state, batch)
         return loss.block_until_ready()
 
-    return measure.time_training(step)
+    return serve.Trial(step, serve.first_losses(step), memory.temp_size_in_bytes)
 
 
 def main() -> None:
-    device, output, *names = sys.argv[1:]
+    (device,) = sys.argv[1:]
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     elif jax.default_backend() != "gpu":
         sys.exit("weft: this JAX sees no GPU.")
     # On a GPU the default is TF32, which neither Weft nor PyTorch uses unasked.
     jax.config.update("jax_default_matmul_precision", "float32")
-    # On one core, handing a call to another thread only adds a context switch.
+    # Each call is waited for, so handing it to another thread only adds a context switch.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    results = {name: time_kernel(name) if name in inputs.KERNELS else time_training(name) for name in names}
-    measure.save(results, Path(output))
+    serve.serve(lambda problem: (kernel_trial if problem.is_kernel else training_trial)(problem))
 
 
 if __name__ == "__main__":

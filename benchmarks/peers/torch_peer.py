@@ -1,7 +1,8 @@
-"""The workloads in PyTorch, with its fused Adam. Usage: torch_peer.py eager|compile cpu|cuda OUTPUT WORKLOAD..."""
+"""The workloads in PyTorch, with its fused Adam. Usage: torch_peer.py eager|compile cpu|cuda"""
 
 import ctypes
 import dataclasses
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 from torch.nn import functional
 
 import inputs
-import measure
+import serve
+from workloads import PATCH, Problem
 
 Tensor: TypeAlias = Any
 Function: TypeAlias = Callable[..., Tensor]
@@ -24,8 +26,7 @@ KERNELS: dict[str, Function] = {
     "layer_norm": lambda x, scale, shift: functional.layer_norm(
         x, scale.shape, scale, shift, inputs.LAYER_NORM_EPSILON
     ),
-    "matmul_64": lambda a, b: a @ b,
-    "matmul_1024": lambda a, b: a @ b,
+    "matmul": lambda a, b: a @ b,
     "copy": lambda x: x.clone(),
 }
 
@@ -39,6 +40,8 @@ class Setup:
         """`replay` asks for CUDA graphs. They copy their inputs, so they suit a step and not a lone kernel."""
         if not self.compiles:
             return function
+        # Otherwise each call would first try the code that was compiled for earlier sizes.
+        torch.compiler.reset()
         mode = "reduce-overhead" if replay and self.device == "cuda" else None
         compiled: Function = torch.compile(function, dynamic=False, fullgraph=True, mode=mode)
         return compiled
@@ -68,14 +71,15 @@ def layer_norm(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:], next(leaves), next(leaves), inputs.LAYER_NORM_EPSILON)
 
 
-def vit_loss(parameters: list[Tensor], images: Tensor, labels: Tensor) -> Tensor:
+def vit_loss(problem: Problem, parameters: list[Tensor], images: Tensor, labels: Tensor) -> Tensor:
     leaves = iter(parameters)
-    batch, side, patch = inputs.VIT_BATCH, inputs.VIT_SIDE, inputs.VIT_PATCH
-    patches = images.view(batch, side, patch, side, patch).transpose(2, 3).reshape(batch, side**2, -1)
+    batch, tokens, _, head_count, depth = problem.sizes
+    side = images.shape[1] // PATCH
+    patches = images.view(batch, side, PATCH, side, PATCH).transpose(2, 3).reshape(batch, tokens, -1)
     x = linear(patches, leaves) + next(leaves)
-    for _ in range(inputs.VIT_DEPTH):
+    for _ in range(depth):
         normed = layer_norm(x, leaves)
-        heads = [linear(normed, leaves).view(batch, side**2, inputs.VIT_HEADS, -1).transpose(1, 2) for _ in range(3)]
+        heads = [linear(normed, leaves).view(batch, tokens, head_count, -1).transpose(1, 2) for _ in range(3)]
         x = x + linear(functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2), leaves)
         x = x + linear(functional.gelu(linear(layer_norm(x, leaves), leaves), approximate="tanh"), leaves)
     return functional.cross_entropy(linear(layer_norm(x, leaves).mean(1), leaves), labels)
@@ -84,40 +88,43 @@ def vit_loss(parameters: list[Tensor], images: Tensor, labels: Tensor) -> Tensor
 def ensemble_loss(parameters: list[Tensor], target: Tensor, mask: Tensor, x: Tensor, table: Tensor) -> Tensor:
     """The sum of the members' losses, whose gradient is each one's own."""
     weight1, bias1, weight2, bias2, weight3, bias3 = parameters
-    hidden = torch.baddbmm(bias1[:, None], x.expand(inputs.MEMBERS, -1, -1), weight1).tanh()
+    hidden = torch.baddbmm(bias1[:, None], x.expand(len(target), -1, -1), weight1).tanh()
     hidden = torch.baddbmm(bias2[:, None], hidden, weight2).tanh()
     predicted = torch.baddbmm(bias3[:, None], hidden, weight3).flatten(1) @ table
     return torch.where(mask, (predicted - target).square(), 0).sum() / target.shape[1]
 
 
-LOSSES: dict[str, Function] = {**dict.fromkeys(inputs.MLPS, mlp_loss), "vit": vit_loss, "ensemble": ensemble_loss}
-
-
-def time_kernel(name: str, setup: Setup) -> measure.Result:
-    operands = [torch.tensor(operand, device=setup.device) for operand in inputs.kernel_operands(name)]
-    kernel = setup.prepare(KERNELS[inputs.function_of(name)])
+def kernel_trial(problem: Problem, setup: Setup) -> serve.Trial:
+    operands = [torch.tensor(operand, device=setup.device) for operand in inputs.kernel_operands(problem)]
+    kernel = setup.prepare(KERNELS[problem.family])
+    call = setup.waiting(lambda: kernel(*operands))
     with torch.inference_mode():
-        return measure.time_kernel(setup.waiting(lambda: kernel(*operands)), lambda output: output.cpu().numpy())
+        return serve.Trial(call, call().cpu().numpy(), context=torch.inference_mode)
 
 
-def time_training(name: str, setup: Setup) -> measure.Result:
-    training = inputs.training(name)
+def training_trial(problem: Problem, setup: Setup) -> serve.Trial:
+    training = inputs.training(problem)
     batch = [torch.tensor(part, device=setup.device) for part in training.batch]
     batch = [part.long() if part.dtype == torch.int32 else part for part in batch]
     parameters = [torch.tensor(parameter, device=setup.device, requires_grad=True) for parameter in training.parameters]
     adam = torch.optim.Adam(
         parameters, inputs.LEARNING_RATE, (inputs.BETA1, inputs.BETA2), inputs.ADAM_EPSILON, fused=True
     )
-    loss_of = setup.prepare(LOSSES[name], replay=True)
+    losses: dict[str, Function] = {
+        "mlp": mlp_loss,
+        "vit": functools.partial(vit_loss, problem),
+        "ensemble": ensemble_loss,
+    }
+    loss_of = setup.prepare(losses[problem.family], replay=True)
 
     def step() -> Tensor:
         adam.zero_grad()
         loss = loss_of(parameters, *batch)
         loss.backward()
         adam.step()
-        return loss.detach() / inputs.MEMBERS if name == "ensemble" else loss
+        return loss.detach() / problem.sizes[0] if problem.family == "ensemble" else loss
 
-    return measure.time_training(setup.waiting(step))
+    return serve.Trial(setup.waiting(step), serve.first_losses(step))
 
 
 def require_vector_code() -> None:
@@ -132,9 +139,9 @@ def require_vector_code() -> None:
 
 
 def main() -> None:
-    mode, device, output, *names = sys.argv[1:]
+    mode, device = sys.argv[1:]
     setup = Setup(mode == "compile", device)
-    torch.set_num_threads(1)
+    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
     # Adam's moments decay into denormals on a repeated batch. XLA flushes them too.
     torch.set_flush_denormal(True)
     if device == "cuda" and not torch.cuda.is_available():
@@ -142,8 +149,7 @@ def main() -> None:
     if device == "cpu" and setup.compiles:
         require_vector_code()
 
-    results = {name: (time_kernel if name in inputs.KERNELS else time_training)(name, setup) for name in names}
-    measure.save(results, Path(output))
+    serve.serve(lambda problem: (kernel_trial if problem.is_kernel else training_trial)(problem, setup))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,87 @@
+# `./dev bench`: builds and runs the suites of benchmarks. It is part of ./dev, whose functions and folders it uses.
+# shellcheck shell=bash disable=SC2154
+
+scripts=$root/benchmarks/peers
+
+require_gpu_peers() {
+  python3 -c 'import importlib.util as u, sys; sys.exit(not (u.find_spec("jax") and u.find_spec("torch")))' ||
+    fail "timing the peers on a GPU needs a python3 that has the CUDA builds of JAX and PyTorch."
+}
+
+# bench_compute BACKEND PEERS TARGET [ARGUMENT...]
+bench_compute() {
+  local command=() preset=benchmarks
+  if [[ $1 == cuda ]]; then
+    preset=gpu
+    if $2; then
+      require_gpu_peers
+      command=(python3 "$scripts/compute.py" --device=cuda)
+    fi
+    build_for_gpu "$preset" "$3" -DWEFT_USE_MPI=OFF
+  else
+    build "$preset" "$3" -DWEFT_USE_MPI=OFF
+    if $2; then
+      cmake --build "$root/build/$preset" --target weft_eigen_peer >&2
+      install_peers "$deps/peers"
+      command=("$deps/peers/bin/python" "$scripts/compute.py")
+    fi
+  fi
+  command+=("$root/build/$preset/benchmarks/$3" "${@:4}")
+  TORCHINDUCTOR_CACHE_DIR=$deps/peers/inductor-cache "${command[@]}"
+}
+
+# bench_collectives PEERS [ARGUMENT...]
+bench_collectives() {
+  local command=("$start_ranks" 2)
+  find_mpi "timing the collectives, which \`./dev bench compute\` leaves out,"
+  build benchmarks weft_collectives -DWEFT_USE_MPI=ON
+  if $1; then
+    install_peers "$deps/peers"
+    command=("$deps/peers/bin/python" "$scripts/collectives.py")
+  fi
+  "${command[@]}" "$root/build/benchmarks/benchmarks/weft_collectives" "${@:2}"
+}
+
+# bench_build [ARGUMENT...]
+bench_build() {
+  local python=$deps/peers/bin/python
+  [[ -x $python ]] || python=python3
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "timing builds needs Python 3.11 or later."
+  find_tools
+  cmake -S "$root" --preset benchmarks >&2
+  "$python" "$scripts/build_time.py" "$root/build/benchmarks" "$@"
+}
+
+bench() {
+  local argument arguments=() backend peers=false record=false sizes="" suite="" target=weft_benchmarks
+  backend=$(choice backend "cpu cuda" "$@")
+  for argument; do
+    case $argument in
+      compute | collectives | build) suite=$argument ;;
+      --peers) peers=true ;;
+      --sizes) sizes=true ;;
+      --no-sizes) sizes=false ;;
+      backend=*) ;;
+      --csv) arguments+=("$argument") ;;
+      --record) arguments+=("$argument") record=true ;;
+      # Unless a suite is named, any other option is for the compute suite alone.
+      *) arguments+=("$argument") suite=${suite:-compute} ;;
+    esac
+  done
+  set -- ${arguments[@]+"${arguments[@]}"}
+  if [[ $backend == cuda ]]; then
+    [[ ${suite:-compute} == compute ]] || fail "the $suite suite runs on the CPU. Leave backend=cuda out."
+    suite=compute sizes=${sizes:-false}
+  fi
+  if $record && ! $peers && [[ $suite != build ]]; then fail "--record writes the comparison, so it needs --peers."; fi
+  if ${sizes:-$peers}; then target=weft_benchmarks_all_sizes; fi
+
+  if [[ ${suite:-compute} == compute ]]; then bench_compute "$backend" $peers $target "$@"; fi
+  if [[ ${suite:-collectives} == collectives ]]; then
+    # Without peers both suites have the same columns of CSV, which need one heading.
+    local first_line=1
+    if [[ ! $suite && $# -gt 0 ]] && ! $peers; then first_line=2; fi
+    bench_collectives $peers "$@" | tail -n +$first_line
+  fi
+  if [[ $suite == build ]] || { [[ ! $suite ]] && $peers; }; then bench_build "$@"; fi
+}

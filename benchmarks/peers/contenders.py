@@ -1,0 +1,51 @@
+"""Who races on a compute workload, and on which cores."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Self
+
+from race import Entry, Worker, allowed_cores
+from workloads import Problem
+
+HERE = Path(__file__).parent
+PEERS: dict[str, list[str | Path]] = {
+    "jax": [HERE / "jax_peer.py"],
+    "pytorch": [HERE / "torch_peer.py", "eager"],
+    "torch.compile": [HERE / "torch_peer.py", "compile"],
+}
+# Enough that the loop's start does not show, and a multiple of any processor's arithmetic in one trip round it.
+PEAK_FLOPS = 3 * 2**23
+
+
+@dataclasses.dataclass(frozen=True)
+class Contenders:
+    """Processes on the same cores or GPU. A GPU has no `eigen`, which also measures a CPU's ceilings."""
+
+    weft: Worker
+    peers: dict[str, Worker]
+    eigen: Worker | None
+
+    @classmethod
+    def on(cls, device: str, program: Path, core_count: int) -> Self:
+        cores = allowed_cores()[-core_count:] if device == "cpu" else None
+        return cls(
+            Worker("weft", [program, "--serve"], cores),
+            {label: Worker(label, [sys.executable, *script, device], cores) for label, script in PEERS.items()},
+            Worker("eigen", [program.with_name("weft_eigen_peer")], cores) if cores and core_count == 1 else None,
+        )
+
+    def rivals(self, problem: Problem) -> dict[str, Entry]:
+        workers = [*self.peers.values(), *([self.eigen] if self.eigen and problem.is_kernel else [])]
+        return {worker.label: Entry(worker, str(problem)) for worker in workers}
+
+    def ceiling(self, problem: Problem, name: str) -> Entry | None:
+        """A copy of the same size for a memory-bound kernel, and otherwise PEAK_FLOPS of multiply-adds."""
+        if not self.eigen:
+            return Entry(self.weft, "copy_large") if name.endswith("_large") else None
+        bound = Problem("copy", problem.sizes) if problem.is_memory_bound else Problem("fma", (PEAK_FLOPS,))
+        return Entry(self.eigen, str(bound))
+
+    def close(self) -> None:
+        for worker in filter(None, [self.weft, *self.peers.values(), self.eigen]):
+            worker.close()

@@ -1,0 +1,120 @@
+"""The compute workloads: their sizes, their arithmetic and their targets."""
+
+import dataclasses
+import math
+from typing import Self
+
+CLASSES = 10
+PATCH = 4
+MEMBER_INPUTS, MEMBER_OUTPUTS = 2, 8
+BATCH_FACTOR = 10
+
+# How many whole arrays each memory-bound kernel must read and write.
+ARRAYS_MOVED = {"bias_gelu": 3, "softmax": 2, "layer_norm": 2, "copy": 2}
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """What a peer is asked to compute. It is written like softmax/500x777, with the sizes of ../sizes."""
+
+    family: str
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        family, sizes = text.split("/")
+        return cls(family, tuple(map(int, sizes.split("x"))))
+
+    def __str__(self) -> str:
+        return f"{self.family}/{'x'.join(map(str, self.sizes))}"
+
+    @property
+    def is_memory_bound(self) -> bool:
+        return self.family in ARRAYS_MOVED
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.is_memory_bound or self.family == "matmul"
+
+    @property
+    def bytes_moved(self) -> int:
+        return 4 * ARRAYS_MOVED[self.family] * math.prod(self.sizes)
+
+    @property
+    def flops(self) -> int:
+        """Those of the matrix products. In a step each has two gradients, or one where an operand is data."""
+        match self.family, self.sizes:
+            case "matmul", (rows, inner, columns):
+                products = rows * inner * columns
+            case "mlp", (batch, features, hidden):
+                products = batch * hidden * (2 * features + 3 * CLASSES)
+            case "vit", (batch, tokens, width, _, depth):
+                block = 12 * width + 2 * tokens
+                products = batch * width * (tokens * (2 * PATCH**2 + 3 * depth * block) + 3 * CLASSES)
+            case "ensemble", (members, points, first, second, observations):
+                network = 2 * MEMBER_INPUTS * first + 3 * second * (first + MEMBER_OUTPUTS)
+                products = members * points * (network + 2 * MEMBER_OUTPUTS * observations)
+            case _:
+                raise ValueError(f"weft: {self} has no count of its arithmetic.")
+        return 2 * products
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """A target is the least speedup over the fastest of JAX, PyTorch and torch.compile."""
+
+    name: str
+    problem: Problem
+    cpu_target: float | None
+    gpu_target: float | None = None
+    # The names of its runs on two cores, and at ten times the batch.
+    two_cores: str | None = None
+    large_batch: str | None = None
+
+
+def _sizes(
+    name: str,
+    problem: str,
+    others: list[str],
+    *,
+    cpu: float,
+    gpu: float | None = None,
+    elsewhere: float = 1.0,
+    two_cores: bool = False,
+    large_batch: bool = False,
+) -> list[Workload]:
+    """A workload at its main size, and then at the others."""
+    main = Problem.parse(problem)
+    larger = Problem(name, (BATCH_FACTOR * main.sizes[0], *main.sizes[1:]))
+    return [
+        Workload(name, main, cpu, gpu, f"{name}/2cores" if two_cores else None, str(larger) if large_batch else None),
+        *(Workload(f"{name}/{sizes}", Problem.parse(f"{main.family}/{sizes}"), elsewhere) for sizes in others),
+    ]
+
+
+_ROWS = ["4096x256", "500x777"]
+
+WORKLOADS = [
+    *_sizes("bias_gelu", "bias_gelu/512x768", _ROWS, cpu=1.3),
+    *_sizes("softmax", "softmax/512x768", _ROWS, cpu=1.5),
+    *_sizes("layer_norm", "layer_norm/512x768", _ROWS, cpu=1.5),
+    *_sizes("matmul_64", "matmul/64x64x64", ["128x128x128", "50x77x61"], cpu=1.3),
+    *_sizes("matmul_1024", "matmul/1024x1024x1024", ["512x768x3072", "1000x777x1111"], cpu=0.9, elsewhere=0.85),
+    *_sizes("mlp_tiny", "mlp/32x16x64", ["64x32x32", "25x13x51"], cpu=8, gpu=2),
+    *_sizes("mlp", "mlp/64x784x128", ["128x512x256", "50x777x101"], cpu=1.3, gpu=2, large_batch=True),
+    *_sizes(
+        "vit", "vit/32x49x64x4x4", ["16x64x128x4x2", "13x81x57x3x2"], cpu=1.7, gpu=1.2, two_cores=True, large_batch=True
+    ),
+    *_sizes(
+        "ensemble", "ensemble/120x50x25x20x300", ["64x64x32x32x256", "77x37x19x13x211"], cpu=1.7, gpu=2, two_cores=True
+    ),
+    # Only a GPU's program has these.
+    *(Workload(f"{family}_large", Problem(family, (16384, 4096)), None) for family in ARRAYS_MOVED),
+]
+
+# On a CPU, a memory-bound kernel also meets its target within this factor of a scaled copy's time.
+NEAR_COPY = 1.25
+# On a GPU, a large one must reach this share of a copy's bandwidth.
+GPU_BANDWIDTH_SHARE = 0.85
+TWO_CORE_SPEEDUP = 1.7
+LARGE_BATCH_TIME, LARGE_BATCH_WORKSPACE = 12, 10
