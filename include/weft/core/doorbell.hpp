@@ -7,21 +7,9 @@
 #include <mutex>
 #include <thread>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "weft/core/cores.hpp"
 
 namespace weft::detail {
-
-/// The cores that this process may run on.
-inline int available_cores() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  return cores > 0 ? cores : 1;
-}
 
 class Doorbell {
  public:

@@ -15,7 +15,7 @@ class Team {
   using Job = FunctionRef<void(int member)>;
 
   /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
-  explicit Team(int size) : size_(size), doorbell_(size) {
+  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), doorbell_(size) {
     try {
       for (int member = 1; member < size; ++member) threads_.emplace_back([this, member] { serve(member); });
     } catch (...) {
@@ -43,6 +43,7 @@ class Team {
  private:
   void announce(const Job* job) {
     job_ = job;
+    if (spreads_) callers_core_ = current_core();
     ++round_;
     doorbell_.ring();
   }
@@ -51,6 +52,8 @@ class Team {
     for (unsigned served = 0;; ++served) {
       doorbell_.wait_until([&] { return round_ != served; });
       if (job_ == nullptr) return;
+      // Linux tends to wake a thread on its waker's core, and may leave the two there for many jobs.
+      leave_core(callers_core_);
       (*job_)(member);
       if (--working_ == 0) doorbell_.ring();
     }
@@ -62,6 +65,8 @@ class Team {
   }
 
   int size_;
+  bool spreads_;
+  int callers_core_ = -1;
   const Job* job_ = nullptr;
   std::atomic<unsigned> round_ = 0;
   std::atomic<int> working_ = 0;

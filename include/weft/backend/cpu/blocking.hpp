@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 
+#include "weft/backend/cpu/entry.hpp"
 #include "weft/backend/cpu/tile.hpp"
 
 namespace weft::detail::cpu {
@@ -34,7 +35,6 @@ constexpr Index tile_cost(Index rows, Index vectors) {
   return 4 * std::max({rows * vectors, rows + vectors, Index{10}}) + rows + 4 * vectors;
 }
 
-/// `deep` is whether the left operand is stored by columns, so that both stream along the depth.
 constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index lanes, Index bytes, bool deep) {
   constexpr Index block_bytes = 256 << 10;  // Half of a small second-level cache.
   const Index vectors = ceil_div(columns, lanes);
@@ -50,11 +50,24 @@ constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index la
     least = cost;
     best = {bands, height, rows - bands * (height - 1), wide * lanes};
   }
-  const Index deepest = deep ? 128 : 256;
+  const Index deepest = deep ? 136 : 256;
   best.depth = depth <= 3 * deepest / 2 ? depth : round_up(even_part(depth, deepest), unrolled_depth);
   const Index panels = std::max<Index>(1, std::min<Index>(block_bytes / best.depth / bytes, 512) / best.panel);
   best.width = even_part(ceil_div(columns, best.panel), panels) * best.panel;
   return best;
 }
+
+/// `Deep` is whether the left operand is stored by columns, as in the gradient of a weight.
+template <class T, Index Batch, Index Rows, Index Columns, Index Depth, bool Deep>
+struct ProductShape {
+  static constexpr Index batch = Batch;
+  static constexpr Index rows = Rows;
+  static constexpr Index columns = Columns;
+  static constexpr Index depth = Depth;
+  static constexpr bool deep = Deep;
+  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows * Columns * Index{sizeof(T)}) : 1;
+  static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth) : Depth;
+  static constexpr Blocking cut = blocking_for(Rows, Columns, part_depth, simd::lanes_for(sizeof(T)), sizeof(T), Deep);
+};
 
 }  // namespace weft::detail::cpu

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "weft/backend/cpu/access.hpp"
+#include "weft/backend/cpu/entry.hpp"
 #include "weft/backend/cpu/lookahead.hpp"
 #include "weft/core/reduction.hpp"
 
@@ -150,6 +151,7 @@ struct Body {
   template <class S, Index Run, int Count>
   WEFT_HOST_INLINE static void prefetch_step(const Memory& memory, Cursor<Run, Count> cursor) {
     if constexpr (is_due<S>) {
+#pragma GCC unroll 4
       for (Index lane = 0; lane < Count; lane += cache_line / Index{sizeof(typename S::Type)}) {
         if constexpr (S::store != -1) {
           fetch<Soon::written>(memory.template target<S>(), cursor.position() + lane);
@@ -209,15 +211,6 @@ struct Body {
   WEFT_HOST_INLINE static void merge_step(Totals& totals, Totals& part) {
     if constexpr (is_due<S>) at<S::self>(totals) = combine<reduction_for<S>>(at<S::self>(totals), at<S::self>(part));
   }
-};
-
-/// A kernel is a number of independent units of work. How they are shared among threads changes no result.
-struct Entry {
-  void (*run)(void* const* addresses, Index first_unit, Index last_unit) = nullptr;
-  Index units = 1;
-  Index cost = 0;           ///< Roughly, in operations on one element.
-  Index grain = 1;          ///< Threads divide the units at multiples of this.
-  Index scratch_bytes = 0;  ///< What each thread needs for itself. Its address follows those of the slots.
 };
 
 }  // namespace weft::detail::cpu

@@ -10,6 +10,8 @@ namespace weft::detail::cpu {
 template <Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
 struct ColumnKernel {
   using B = Body<SlotCount, 1, Steps...>;
+  using Memory = typename B::Memory;
+  using Totals = typename B::Totals;
   static constexpr int lanes = B::lanes;
   static constexpr int tail = Inner % lanes;
   /// A unit is a vector's columns. Up to a strip of them are read together, in blocks of rows, which keeps reads local
@@ -17,6 +19,7 @@ struct ColumnKernel {
   static constexpr Index vectors = ceil_div(Inner, lanes);
   static constexpr Index strip = std::min<Index>(vectors, 32);
   static constexpr Index block_rows = 32;
+  static constexpr Index parts = Outer == 1 ? parts_for(Length, vectors * Index{sizeof(Totals)}) : 1;
 
   /// Calls `f` on each of the vectors from `first` to `last`, with its number among them and its cursor on `row`.
   template <class F>
@@ -31,25 +34,26 @@ struct ColumnKernel {
     }
   }
 
-  WEFT_HOST_INLINE static void run_strip(const typename B::Memory& memory, Index outer, Index first, Index last) {
-    typename B::Totals totals[strip];
-    for (auto& total : totals) B::template clear<0>(total);
-
-    for (Index begin = 0; begin < Length; begin += block_rows) {
-      across(outer * Length + begin, first, last, [&](Index vector, auto at) {
+  WEFT_HOST_INLINE static void add_rows(const Memory& memory, Index row, Index last_row, Index first, Index last, Totals* totals) {
+    for (Index vector = 0; vector < last - first; ++vector) B::template clear<0>(totals[vector]);
+    for (; row < last_row; row += block_rows) {
+      across(row, first, last, [&](Index vector, auto at) {
         typename B::Values values;
-        typename B::Totals part;
         typename B::Carried carried;
-        B::template clear<0>(part);
-        for (const Index end = at.row + std::min(block_rows, Length - begin); at.row < end; ++at.row) {
-          B::prefetch(memory, Cursor<Inner, 1>{at.row + block_rows, at.column});
-          B::template visit<0>(memory, at, values, part, carried);
+        Totals block;
+        B::template clear<0>(block);
+        for (const Index end = std::min(row + block_rows, last_row); at.row < end; ++at.row) {
+          if constexpr (Outer * Length * Inner >= worth_fetching) B::prefetch(memory, Cursor<Inner, 1>{at.row + block_rows, at.column});
+          B::template visit<0>(memory, at, values, block, carried);
         }
-        B::template merge<0>(totals[vector], part);
+        B::template merge<0>(totals[vector], block);
       });
     }
+  }
 
+  WEFT_HOST_INLINE static void finish(const Memory& memory, Index outer, Index first, Index last, Totals* totals) {
     across(outer, first, last, [&](Index vector, auto at) {
+      for (Index part = 1; part < parts; ++part) B::template merge<0>(totals[vector], totals[part * vectors + vector]);
       typename B::Values values;
       B::template visit_lines<0, false>(memory, at, values, totals[vector]);
       B::template visit_lines<1, false>(memory, at, values, totals[vector]);
@@ -57,19 +61,39 @@ struct ColumnKernel {
     });
   }
 
+  static Totals* totals_of_parts(void* const* addresses) { return static_cast<Totals*>(addresses[SlotCount + common_scratch]); }
+
   [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
     const auto memory = B::memory_of(addresses);
     while (unit < last_unit) {
+      const Index section = unit / vectors;  // A part, or else a place on the outer axes.
       const Index first = unit % vectors;
-      const Index count = std::min({last_unit - unit, vectors - first, strip});
-      run_strip(memory, unit / vectors, first, first + count);
-      unit += count;
+      const Index last = first + std::min({last_unit - unit, vectors - first, strip});
+      Totals totals[strip];
+      add_rows(memory, section * Length / parts, (section + 1) * Length / parts, first, last, totals);
+      if constexpr (parts > 1) {
+        std::copy_n(totals, last - first, totals_of_parts(addresses) + unit);
+      } else {
+        finish(memory, section, first, last, totals);
+      }
+      unit += last - first;
     }
   }
 
-  /// Threads do not share a cache line of a row.
-  static constexpr Entry entry{run, Outer* vectors, Outer* Length* Inner* Index{sizeof...(Steps)},
-                               ceil_div(cache_line, simd::register_bytes)};
+  [[gnu::flatten]] static void join_parts(void* const* addresses, Index first, Index last) {
+    finish(B::memory_of(addresses), 0, first, last, totals_of_parts(addresses) + first);
+  }
+
+  static constexpr Entry entry() {
+    constexpr Index steps = sizeof...(Steps);
+    constexpr Index grain = ceil_div(cache_line, simd::register_bytes);
+    Entry whole{{run, Outer * parts * vectors, Outer * Length * Inner * steps, grain}};
+    if constexpr (parts > 1) {
+      whole.common_bytes = round_up(parts * vectors * Index{sizeof(Totals)}, cache_line);
+      whole.sequel = {join_parts, vectors, Inner * (parts + steps), grain};
+    }
+    return whole;
+  }
 };
 
 }  // namespace weft::detail::cpu

@@ -38,18 +38,18 @@ class Cpu {
     using detail::Watcher;
     char* const workspace = workspace_.reserve(plan.workspace_bytes, memory());
     Index cost = 0;
-    for (const detail::Launch& launch : plan.launches) cost += entries[launch.kernel].cost;
+    for (const detail::Launch& launch : plan.launches) cost += entries[launch.kernel].work.cost;
     pool_.expect(cost);
 
     const auto watcher = Watcher::current();
-    void* addresses[detail::max_slots + 1];
+    void* addresses[detail::max_slots + detail::cpu::scratch_slots];
     int number = 0;
     for (const detail::Launch& launch : plan.launches) {
       const auto start = watcher != nullptr ? Watcher::Clock::now() : Watcher::Clock::time_point{};
       const detail::Kernel& kernel = plan.kernels[launch.kernel];
       const detail::Place* const places = plan.places.data() + launch.first_place;
       for (int slot = 0; slot < kernel.slots; ++slot) addresses[slot] = places[slot].address(workspace, bindings);
-      if (entries[launch.kernel].run != nullptr) {
+      if (entries[launch.kernel].work.run != nullptr) {
         pool_.run(entries[launch.kernel], addresses, kernel.slots);
       } else {
         run_builtin(kernel, places, addresses);

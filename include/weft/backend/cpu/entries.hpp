@@ -18,11 +18,11 @@ constexpr Entry entry_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> 
   if constexpr (Kind == KernelKind::map) {
     return map_entry<Length, SlotCount, Steps...>();
   } else if constexpr (Kind == KernelKind::product) {
-    return ProductKernel<Outer, Length, Inner, SlotCount, Steps...>::entry;
+    return ProductKernel<Outer, Length, Inner, SlotCount, Steps...>::entry();
   } else if constexpr (Inner == 1) {
     return RowKernel<Outer, Length, SlotCount, Steps...>::entry;
   } else {
-    return ColumnKernel<Outer, Length, Inner, SlotCount, Steps...>::entry;
+    return ColumnKernel<Outer, Length, Inner, SlotCount, Steps...>::entry();
   }
 }
 

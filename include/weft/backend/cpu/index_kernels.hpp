@@ -22,7 +22,7 @@ struct CheckKernel {
     }
   }
 
-  static constexpr Entry entry{run};
+  static constexpr Entry entry{{run}};
 };
 
 /// Adds in the order of the indices, so the sums do not depend on the number of threads.
@@ -51,7 +51,7 @@ struct ScatterKernel {
     }
   }
 
-  static constexpr Entry entry{run, Outer, Outer*(Length + 3 * Count) * Inner};
+  static constexpr Entry entry{{run, Outer, Outer*(Length + 3 * Count) * Inner}};
 };
 
 }  // namespace weft::detail::cpu

@@ -10,6 +10,9 @@ namespace weft::detail::cpu {
 
 inline constexpr Index cache_line = 64;
 
+/// Arrays of fewer elements are likely to be in the cache already.
+inline constexpr Index worth_fetching = 16 << 10;
+
 enum class Soon : std::uint8_t { read, written, later };
 
 /// Asks for the cache line of `array[index]`, which may lie past the end.

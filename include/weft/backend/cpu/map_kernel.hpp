@@ -36,7 +36,7 @@ struct MapKernel {
     }
   }
 
-  static constexpr Entry entry{run, Size / run_length* units_per_row, Size* Index{sizeof...(Steps)}};
+  static constexpr Entry entry{{run, Size / run_length* units_per_row, Size* Index{sizeof...(Steps)}}};
 };
 
 /// Longer than any array.
@@ -87,7 +87,7 @@ constexpr Entry map_entry() {
   constexpr int lanes = lanes_of<Steps...>;
   if constexpr (Size >= lanes && (is_flat<Steps>() && ...)) {
     using Flat = FlatKernel<Size % lanes, SlotCount, typename Unsized<Steps>::Type...>;
-    return {Flat::run, Size, Size * Index{sizeof...(Steps)}, 1024};
+    return {{Flat::run, Size, Size * Index{sizeof...(Steps)}, 1024}};
   } else {
     return MapKernel<Size, SlotCount, Steps...>::entry;
   }

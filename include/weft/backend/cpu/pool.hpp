@@ -7,9 +7,9 @@
 #include <memory>
 #include <string_view>
 
-#include "weft/backend/cpu/body.hpp"
+#include "weft/backend/cpu/balanced_team.hpp"
+#include "weft/backend/cpu/entry.hpp"
 #include "weft/core/error.hpp"
-#include "weft/core/team.hpp"
 #include "weft/plan/backend.hpp"
 
 namespace weft::detail::cpu {
@@ -37,12 +37,17 @@ class Pool {
   /// Announces a plan of this cost. One that is worth waking the threads for also shares its smaller kernels.
   void expect(Index cost) { shares_ = cost >= worth_waking; }
 
-  /// `addresses` has room for one more than its `slots`.
+  /// `addresses` has room for the `scratch_slots` after its `slots`.
   void run(const Entry& kernel, void** addresses, int slots) {
-    const bool large = shares_ && kernel.cost >= worth_sharing && kernel.units > kernel.grain;
-    if (large && try_sharing(kernel, addresses, slots)) return;
-    if (kernel.scratch_bytes > 0) addresses[slots] = scratch(kernel.scratch_bytes);
-    kernel.run(addresses, 0, kernel.units);
+    const int threads = shares_ && kernel.work.cost >= worth_sharing ? team().size() : 1;
+    char* const memory = scratch(kernel.common_bytes + threads * kernel.own_bytes);
+    addresses[slots + common_scratch] = memory;
+    addresses[slots + own_scratch] = memory + kernel.common_bytes;
+    for (const Work* work : {&kernel.work, &kernel.sequel}) {
+      const bool large = threads > 1 && work->cost >= worth_sharing && work->units > work->grain;
+      if (large && try_sharing(*work, addresses, slots, kernel.own_bytes)) continue;
+      if (work->run != nullptr) work->run(addresses, 0, work->units);
+    }
   }
 
  private:
@@ -56,33 +61,27 @@ class Pool {
     return kept.reserve(bytes, host_memory);
   }
 
-  bool try_sharing(const Entry& kernel, void* const* addresses, int slots) {
-    Team& threads = team();
-    const Index size = threads.size();
-    if (size == 1) return false;
-    char* const scratches = scratch(size * kernel.scratch_bytes);
-    const auto start = [&](int member) {
-      return std::min(ceil_div(kernel.units, kernel.grain) * member / size * kernel.grain, kernel.units);
-    };
-    return threads.try_run([&](int member) {
-      void* own[max_slots + 1];
-      *std::copy_n(addresses, slots, own) = scratches + member * kernel.scratch_bytes;
-      kernel.run(own, start(member), start(member + 1));
+  bool try_sharing(const Work& work, void* const* addresses, int slots, Index own_bytes) {
+    return team().try_divide(ceil_div(work.units, work.grain), [=](int member, Index first, Index last) {
+      void* own[max_slots + scratch_slots];
+      std::copy_n(addresses, slots + scratch_slots, own);
+      own[slots + own_scratch] = static_cast<char*>(own[slots + own_scratch]) + member * own_bytes;
+      if (first < last) work.run(own, first * work.grain, std::min(last * work.grain, work.units));
     });
   }
 
-  Team& team() {
+  BalancedTeam& team() {
     if (own_threads_ == 0) {
-      static Team shared(thread_budget());
+      static BalancedTeam shared(thread_budget());
       return shared;
     }
-    if (!own_) own_ = std::make_unique<Team>(own_threads_);
+    if (!own_) own_ = std::make_unique<BalancedTeam>(own_threads_);
     return *own_;
   }
 
   int own_threads_ = 0;
   bool shares_ = false;
-  std::unique_ptr<Team> own_;
+  std::unique_ptr<BalancedTeam> own_;
 };
 
 }  // namespace weft::detail::cpu

@@ -27,12 +27,9 @@ struct RowKernel {
     typename B::Carried carried;
   };
 
-  /// The first pass and the last wait for memory. The one before the last has time to fetch theirs for the next row.
   template <int Pass, int Count = lanes>
   WEFT_HOST_INLINE static void visit(const Memory& memory, Index row, Index vector, Values& values, Totals& totals,
                                      State& state) {
-    if constexpr (Pass == B::last_stage - 1 && group == 1)
-      B::prefetch(memory, Cursor<Length, 1>{row + 1, vector * lanes});
     B::template visit<Pass>(memory, Cursor<Length, Count>{row, vector * lanes}, values, totals, state.carried);
   }
 
@@ -47,6 +44,10 @@ struct RowKernel {
       Totals parts[ways];
       (B::template clear<Pass>(parts[Way]), ...);
       for (Index vector = begin, end = std::min(begin + 64 * ways, covered); vector < end; vector += ways) {
+        // The first pass and the last wait for memory. The one before the last fetches theirs for the next row.
+        if constexpr (Pass == B::last_stage - 1 && Rows * Length >= worth_fetching) {
+          B::prefetch(memory, Cursor<Length, ways * lanes>{row + 1, vector * lanes});
+        }
         (visit<Pass>(memory, row, vector + Way, values, parts[Way], state), ...);
       }
       (B::template merge<Pass>(totals, parts[Way]), ...);
@@ -56,8 +57,8 @@ struct RowKernel {
 
   template <int Pass>
   WEFT_HOST_INLINE static void pass(const Memory& memory, Index row, State& state) {
-    constexpr bool blocked = B::reduces_in(Pass) && vectors >= 16;
     constexpr int ways = B::steps_in(Pass) <= 4 ? 4 : 1;
+    constexpr bool blocked = B::reduces_in(Pass) && vectors >= 16;
     const Cursor<1, 1> line{row, 0};
     Values values;
     Totals totals;
@@ -95,7 +96,7 @@ struct RowKernel {
     }
   }
 
-  static constexpr Entry entry{run, Rows, Rows* Length* Index{sizeof...(Steps)}};
+  static constexpr Entry entry{{run, Rows, Rows* Length* Index{sizeof...(Steps)}}};
 };
 
 }  // namespace weft::detail::cpu
