@@ -47,7 +47,8 @@ struct LossScale {
     return finite;
   }
 
-  /// The part of `update` that changes the scale.
+  /// The part of `update` that changes the scale. As a template, it is compiled only where it is used.
+  template <class = void>
   constexpr void adapt(const Tensor<bool>& finite) {
     const Tensor grows = finite & (finite_steps + 1 >= growth_interval);
     scale = clip(where(finite, where(grows, scale * 2, scale), scale / 2), 1 / largest, largest);

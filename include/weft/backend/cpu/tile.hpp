@@ -1,7 +1,7 @@
 // The inner loop of a matrix product: a tile of the result, held in registers.
 #pragma once
 
-#include <utility>
+#include <type_traits>
 
 #include "weft/core/lane_memory.hpp"
 #include "weft/core/lane_polynomial.hpp"
@@ -19,15 +19,44 @@ struct Tile {
   using V = simd::Lanes<T, lanes>;
 
   [[gnu::noinline, gnu::flatten]] static void multiply(const T* a, const T* b, Index depth, T* c, bool add) {
-    unrolled(std::make_integer_sequence<Index, Index{Rows} * vectors>{}, a, b, depth, c, add);
+    V sums[Rows][vectors];
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * vectors; ++i) sums[i / vectors][i % vectors] = 0;
+
+    for (; depth >= unrolled_depth; depth -= unrolled_depth) {
+#pragma GCC unroll 4
+      for (Index k = 0; k < unrolled_depth; ++k, a += ADepth, b += BDepth) accumulate(a, b, sums);
+    }
+    if constexpr (Ragged) {
+      for (; depth > 0; --depth, a += ADepth, b += BDepth) accumulate(a, b, sums);
+    }
+
+#pragma GCC unroll 12
+    for (int i = 0; i < Rows; ++i, c += CRow) {
+#pragma GCC unroll 8
+      for (Index j = 0; j < vectors - 1; ++j) deliver<lanes>(sums[i][j], c + j * lanes, add);
+      deliver<Columns - last>(sums[i][vectors - 1], c + last, add);
+    }
   }
 
  private:
-  /// The elements that register `I` holds, and where they lie in `c`.
-  template <Index I>
-  static constexpr int count = I % vectors + 1 < vectors ? lanes : Columns - (vectors - 1) * lanes;
-  template <Index I>
-  static constexpr Index place = I / vectors * CRow + I % vectors * lanes;
+  static constexpr int last = (vectors - 1) * lanes;
+
+  WEFT_HOST_INLINE static void accumulate(const T* a, const T* b, V (&sums)[Rows][vectors]) {
+    V row[vectors];
+#pragma GCC unroll 8
+    for (Index j = 0; j < vectors; ++j) row[j] = in_register(simd::load<lanes>(b + j * lanes));
+#pragma GCC unroll 12
+    for (Index i = 0; i < Rows; ++i) {
+#pragma GCC unroll 8
+      for (Index j = 0; j < vectors; ++j) sums[i][j] = multiply_add(V(a[i * ARow]), row[j], sums[i][j]);
+    }
+  }
+
+  template <int Count>
+  WEFT_HOST_INLINE static void deliver(V sum, T* to, bool add) {
+    simd::store<lanes, Count>(to, add ? sum + simd::load<lanes, Count>(to) : sum);
+  }
 
   /// When a tile takes every register, g++ would rather load a vector again for each row.
   WEFT_HOST_INLINE static V in_register(V x) {
@@ -35,28 +64,6 @@ struct Tile {
     if constexpr (std::is_floating_point_v<T> && lanes > 1) asm("" : "+v"(x.raw));
 #endif
     return x;
-  }
-
-  template <Index... I>
-  WEFT_HOST_INLINE static void unrolled(std::integer_sequence<Index, I...> /*registers*/, const T* a, const T* b,
-                                        Index depth, T* c, bool add) {
-    V sums[] = {V(I * 0)...};
-    const auto step = [&] {
-      V row[vectors];
-      ((I < vectors ? void(row[I % vectors] = in_register(simd::load<lanes>(b + I * lanes))) : void()), ...);
-      ((sums[I] = multiply_add(V(a[I / vectors * ARow]), row[I % vectors], sums[I])), ...);
-      a += ADepth;
-      b += BDepth;
-    };
-    for (; depth >= unrolled_depth; depth -= unrolled_depth) {
-#pragma GCC unroll 4
-      for (Index k = 0; k < unrolled_depth; ++k) step();
-    }
-    if constexpr (Ragged) {
-      for (; depth > 0; --depth) step();
-    }
-    if (add) ((sums[I] = sums[I] + simd::load<lanes, count<I>>(c + place<I>)), ...);
-    (simd::store<lanes, count<I>>(c + place<I>, sums[I]), ...);
   }
 };
 
