@@ -18,4 +18,4 @@ set(subset_clang
 
 # The kernels that use Eigen's packets.
 set(subset_eigen3
-  backend/suite/elementwise_test.cpp backend/suite/reductions_test.cpp backend/suite/matmul_test.cpp)
+  core/accuracy_test.cpp backend/suite/elementwise_test.cpp backend/suite/reductions_test.cpp backend/suite/matmul_test.cpp)
