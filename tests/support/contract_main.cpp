@@ -15,7 +15,7 @@
 #ifdef WEFT_TEST_CUDA
 #include <weft/nccl.hpp>
 #ifndef __NVCC__
-#include <simulator.hpp>
+#include "referee.hpp"
 #endif
 #endif
 #ifdef WEFT_TEST_MPI
@@ -104,20 +104,6 @@ bool has_enough_gpus() {
   }
   return false;
 }
-#elif defined(WEFT_TEST_CUDA)
-/// Gives each test a fresh machine, and fails it if it breaks one of the machine's rules.
-class Referee : public testing::EmptyTestEventListener {
-  void OnTestStart(const testing::TestInfo& /*test*/) override {
-    weft::simulator::reset({.devices = 4, .patience = std::chrono::seconds(30)});
-  }
-
-  void OnTestEnd(const testing::TestInfo& test) override {
-    weft::simulator::drain();
-    for (const std::string& violation : weft::simulator::violations()) {
-      ADD_FAILURE_AT(test.file(), test.line()) << "The simulator saw a violation: " << violation;
-    }
-  }
-};
 #endif
 
 }  // namespace

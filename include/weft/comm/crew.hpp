@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "weft/comm/barrier.hpp"
+#include "weft/comm/complaints.hpp"
 #include "weft/comm/fatal.hpp"
 #include "weft/core/error.hpp"
 #include "weft/core/shape.hpp"
@@ -38,7 +39,7 @@ class Crew {
   /// one is still stuck a while after a failure, this prints the failure and ends the process.
   template <class Finally>
   void run(Team::Job job, const Finally& finally) {
-    if (running_.exchange(true)) fail("a strategy runs one function at a time, and this one is already running");
+    if (running_.exchange(true)) refuse_second_run();
     on_each_thread([&](int rank) { serve(job, rank); });
     finally();
     const int failed = first_to_fail_.exchange(nobody);
@@ -113,8 +114,7 @@ class Crew {
     members_[rank].stranded = true;
     const std::scoped_lock lock(mutex_);
     if (!overdue_.empty()) fail(overdue_);
-    fail("replica ", rank, " called ", request_of(rank).describe(), ", but replica ", first_to_leave_.load(),
-         " returned without calling it");
+    fail(early_return(rank, request_of(rank).describe(), first_to_leave_));
   }
 
   void serve(Team::Job job, int rank) noexcept {
@@ -156,8 +156,7 @@ class Crew {
   std::string find_mismatch() const {
     for (int rank = 1; rank < size(); ++rank) {
       if (request_of(rank).matches(request_of(0))) continue;
-      return text("replicas disagree on a collective: replica 0 called ", request_of(0).describe(), " and replica ",
-                  rank, " called ", request_of(rank).describe());
+      return disagreement(request_of(0).describe(), rank, request_of(rank).describe());
     }
     return {};
   }

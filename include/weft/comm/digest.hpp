@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "weft/comm/collective.hpp"
+#include "weft/comm/complaints.hpp"
 #include "weft/core/function_ref.hpp"
 
 namespace weft::detail {
@@ -74,11 +75,9 @@ inline std::string explain_mismatch(std::span<const Digest> digests, const Colle
   while (digests[other] == digests[0]) ++other;
   if (const int absent = first_with(digests, Digest::returned); absent >= 0) {
     const int caller = absent == 0 ? other : 0;
-    return text("replica ", caller, " called ", calls[caller], ", but replica ", absent,
-                " returned without calling it");
+    return early_return(caller, calls[caller], absent);
   }
-  return text("replicas disagree on a collective: replica 0 called ", calls[0], " and replica ", other, " called ",
-              calls[other]);
+  return disagreement(calls[0], other, calls[other]);
 }
 
 }  // namespace weft::detail

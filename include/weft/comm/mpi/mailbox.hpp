@@ -21,12 +21,11 @@ class MailboxesOf<Mpi> final : public Mailboxes {
  public:
   MailboxesOf(int nodes, const MpiOptions& options)
       : Mailboxes(checked_timeout(options.timeout, "MpiOptions::timeout")),
-        piece_bytes_(std::min(options.chunk_bytes, Index{1} << 30)) {
+        piece_bytes_(std::min(checked_chunk_bytes(options.chunk_bytes, "MpiOptions::chunk_bytes"), Index{1} << 30)) {
     if (const int ranks = mpi::ranks_in(options.communicator); ranks != nodes) {
       fail("the coordinator, servers and workers need ", nodes, " MPI ranks, one each, but there ",
            ranks == 1 ? "is " : "are ", ranks);
     }
-    if (options.chunk_bytes < 1) fail("MpiOptions::chunk_bytes must be positive, and is ", options.chunk_bytes);
     int level = 0;
     MPI_Query_thread(&level);
     if (level < MPI_THREAD_SERIALIZED) {
@@ -49,7 +48,7 @@ class MailboxesOf<Mpi> final : public Mailboxes {
 
   void send(int /*sender*/, int receiver, std::string bytes) override {
     const std::lock_guard lock(mutex_);
-    if (mpi::finalized()) fail("a strategy cannot run after MPI_Finalize");
+    mpi::check_not_finalized();
     Outgoing& letter = outgoing_.emplace_back(Outgoing{std::move(bytes), {}});
     const Index size = std::ssize(letter.bytes);
     for (Index at = 0; at < size || letter.requests.empty(); at += piece_bytes_) {

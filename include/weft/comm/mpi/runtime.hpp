@@ -46,6 +46,10 @@ inline bool finalized() {
   return flag != 0;
 }
 
+inline void check_not_finalized() {
+  if (finalized()) fail("a strategy cannot run after MPI_Finalize");
+}
+
 /// Whether `end_soon` has been called.
 inline std::atomic<bool> ending = false;
 

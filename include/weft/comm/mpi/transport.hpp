@@ -21,7 +21,7 @@ class Mpi {
                    ranks == 1 ? " rank" : " ranks", ". Start it with mpirun -n ", topology.replicas(),
                    ", leave the number out, or put several replicas in a process with Nested<Threads, Mpi>");
     }
-    if (options.chunk_bytes < 1) detail::fail("MpiOptions::chunk_bytes must be positive, and is ", options.chunk_bytes);
+    detail::checked_chunk_bytes(options.chunk_bytes, "MpiOptions::chunk_bytes");
     detail::mpi::check_thread();
     replica_ = std::make_unique<detail::mpi::Replica>(topology, options);
   }
@@ -42,11 +42,9 @@ class Mpi {
   /// Runs on the calling thread. A mismatch throws on every rank, and so does a job that fails on every rank; the
   /// transport can then be used again. Any other failure prints its message and ends the whole job.
   void run(ReplicaJob job) {
-    if (detail::mpi::finalized()) detail::fail("a strategy cannot run after MPI_Finalize");
+    detail::mpi::check_not_finalized();
     detail::mpi::check_thread();
-    if (running_.exchange(true)) {
-      detail::fail("a strategy runs one function at a time, and this one is already running");
-    }
+    if (running_.exchange(true)) detail::refuse_second_run();
     try {
       replica_->serve(job);
     } catch (...) {

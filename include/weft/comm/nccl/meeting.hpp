@@ -66,7 +66,7 @@ class Meeting {
 
   /// The first replica does `business` while the others wait, and all throw what it throws.
   void gather(int local, const Intent& intent, FunctionRef<void()> business) {
-    if (!stranded_.empty()) throw Error(stranded_);
+    if (!stranded_.empty()) fail(stranded_);
     const auto together = [&] {
       if (local != 0) return;
       try {
@@ -115,14 +115,10 @@ class Meeting {
     int other = 1;
     while (other + 1 < std::ssize(calls) && calls[other] == calls[0]) ++other;
     const auto absent = std::ranges::find(calls, std::string()) - calls.begin();
-    if (absent == std::ssize(calls)) {
-      fail("replicas disagree on a collective: replica 0 called ", calls[0], " and replica ", other, " called ",
-           calls[other]);
-    }
+    if (absent == std::ssize(calls)) fail(disagreement(calls[0], other, calls[other]));
     const int caller = absent == 0 ? other : 0;
-    stranded_ = text("weft: replica ", caller, " called ", calls[caller], ", but replica ", absent,
-                     " returned without calling it");
-    throw Error(stranded_);
+    stranded_ = early_return(caller, calls[caller], absent);
+    fail(stranded_);
   }
 
   // These change only in the middle of a meeting, so every replica may read them between meetings.

@@ -16,10 +16,8 @@ struct Commons {
   Commons(int replicas, int first, const NcclOptions& options)
       : watchdog(options.timeout),
         first_rank(first),
-        chunk_bytes(options.chunk_bytes),
-        meeting(replicas, options.timeout) {
-    if (chunk_bytes <= 0) fail("NcclOptions::chunk_bytes must be positive, and is ", chunk_bytes);
-  }
+        chunk_bytes(checked_chunk_bytes(options.chunk_bytes, "NcclOptions::chunk_bytes")),
+        meeting(replicas, options.timeout) {}
 
   Watchdog watchdog;
   int first_rank;

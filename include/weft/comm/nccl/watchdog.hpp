@@ -9,16 +9,14 @@
 #include <string_view>
 #include <thread>
 
-#include "weft/core/error.hpp"
+#include "weft/comm/fatal.hpp"
 
 namespace weft::detail::nccl {
 
 /// One serves all the replicas of a process.
 class Watchdog {
  public:
-  explicit Watchdog(std::chrono::milliseconds timeout) : timeout_(timeout) {
-    if (timeout.count() <= 0) fail("NcclOptions::timeout must be positive, and is ", timeout.count(), " ms");
-  }
+  explicit Watchdog(std::chrono::milliseconds timeout) : timeout_(checked_timeout(timeout, "NcclOptions::timeout")) {}
 
   /// Makes every `check` and `wait_until` throw `message`, until `reset`. The first message stays.
   void raise(std::string_view message) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
@@ -28,7 +27,7 @@ class Levels {
     try {
       inner_->perform(step);
     } catch (const Error& error) {
-      throw Error(text(std::string_view(error.what()), " (replicas are numbered within process ", outer_->rank(), ")"));
+      throw Error(text(error.what(), " (replicas are numbered within process ", outer_->rank(), ")"));
     }
   }
   void inside(const Collective& step, const Segment& segment) { inside(step, {&segment, 1}); }
