@@ -8,7 +8,6 @@
 #include <weft/io.hpp>
 #include <weft/weft.hpp>
 
-#include "io/mutation.hpp"
 #include "io/scratch.hpp"
 #include "support/errors.hpp"
 
@@ -194,6 +193,7 @@ TEST_F(Safetensors, RefusesBadHeaders) {
   refused(R"({"__metadata__":{"k":"1","k":"2"}})", "'k' twice");
   refused(R"({"__metadata__":{"k":1}})", "a number in its k");
   refused("[]", "not JSON");
+  refused(R"({"a\u001b[2J\u0000\n":1})", R"('a\x1b[2J\x00\x0a' cannot have a number)");
   expect_error([] { io::Safetensors(fixture("mask.npy")).names(); }, {"limit of 100000000"});
 }
 
@@ -286,6 +286,8 @@ TEST_F(Mapping, KeepsANewHeadOnRequest) {
   io::save_safetensors(file, Floats{{"body", Array<float>({1}, {1})}});
   Floats model{{"body", {}}, {"head", Array<float>({1}, {5})}};
   expect_error([&] { io::load_safetensors(file, model); }, {"no entry 'head'"});
+  Floats odd{{"a\nb", {}}};
+  expect_error([&] { io::load_safetensors(file, odd); }, {R"(no entry 'a\x0ab')"});
   io::load_safetensors(file, model, {.missing = io::Missing::keep});
   EXPECT_EQ(model["body"].item(), 1);
   EXPECT_EQ(model["head"].item(), 5);
@@ -305,35 +307,6 @@ TEST_F(Mapping, RefusesBadRules) {
   refused({.leaf = "w", .file_shape = {4, -1}}, "cannot reshape [4, -1] to the [2, 3] of w");
   refused({.leaf = "w", .file_shape = {1, 6}}, "its rule says [1, 6]", false);
   refused({.leaf = "w", .permute = {1, 0}}, "[3, 2] once permuted", false);
-}
-
-/// Each mutant is refused, or has elements that all lie in the file and can be read.
-TEST(Parsers, SurviveMutations) {
-  std::mt19937 random(1);
-  for (const std::string name : {"cube_i2_big_fortran.npy", "published.safetensors"}) {
-    const std::string original = read_file(fixture(name));
-    int accepted = 0;
-    for (int trial = 0; trial < 5000; ++trial) {
-      const std::vector<std::byte> bytes = test::mutated(original, random);
-      try {
-        const detail::Catalog entries = name.ends_with("npy") ? detail::Catalog{{"", detail::parse_npy(bytes, name)}}
-                                                              : detail::parse_safetensors(bytes, name).entries;
-        for (const auto& [path, stored] : entries) {
-          ASSERT_GE(stored.bytes().data(), bytes.data());
-          ASSERT_LE(stored.bytes().data() + stored.bytes().size(), bytes.data() + bytes.size());
-          for (const DType type : {DType::f16, DType::i8}) {
-            if (!detail::conversion_fault(stored, 0, stored.size(), type)) {
-              ASSERT_TRUE(detail::equal_as(stored, stored, type));
-            }
-          }
-        }
-        ++accepted;
-      } catch (const Error& error) {
-        ASSERT_THAT(error.what(), testing::HasSubstr(name));
-      }
-    }
-    EXPECT_THAT(accepted, testing::AllOf(testing::Gt(100), testing::Lt(2500))) << name;
-  }
 }
 
 }  // namespace files_test

@@ -276,6 +276,20 @@ TEST_F(Checkpoints, ANewerFormatIsRefusedAndKept) {
   EXPECT_THAT(checkpoints.steps(), ElementsAre(2, 3, 4));
 }
 
+TEST_F(Checkpoints, ALabelThatNoSaveWritesIsCorruption) {
+  write_shard({1, 0, 0}, all(1), {});
+  expect_error([&] { restore(); }, {"corrupt", "shard 0 of 0"});
+  write_shard({1}, all(1), {{"weft_checkpoint", "0"}});
+  expect_error([&] { restore(); }, {"corrupt", "format version is 0"});
+}
+
+TEST_F(Checkpoints, AStrayShardCannotMakeASaveUnreadable) {
+  save(1);
+  test::write_file(checkpoints.path_of(1) / "shard-9223372036854775807.safetensors", "");
+  expect_error([&] { save(1); }, {"step-1", "shard-9223372036854775807.safetensors. Move that file away"});
+  EXPECT_EQ(restore(), 1);
+}
+
 TEST_F(Checkpoints, OneThatDoesNotFitLoadsNothing) {
   checkpoints.save(1, entry("model", all(1)), entry("head", Tensor<float, 3>{}));
   Tensor<float, 4> wider;

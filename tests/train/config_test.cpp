@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -49,6 +50,10 @@ struct Config {
 struct Staged {
   std::optional<Optimizer> warm_up;
   std::vector<Optimizer> stages = {{}};
+};
+
+struct Plan {
+  Staged first;
 };
 
 class Configuration : public testing::Test {
@@ -203,6 +208,7 @@ TEST_F(Configuration, NamesTheFileAndWhatIsWrongInIt) {
   EXPECT_THAT(error_in(R"({"shuffle": null})"), HasSubstr("takes true or false, not null"));
   EXPECT_THAT(error_in("{\n\"seed\": 1\n\"epochs\": 2}"),
               HasSubstr("run.json is not valid JSON: parse error at line 3"));
+  EXPECT_THAT(error_in(R"({"data": "a\u0000b"})"), HasSubstr(R"(takes some text, not "a\u0000b")"));
   EXPECT_THAT(error_in(""), HasSubstr("run.json is not valid JSON"));
   EXPECT_THAT(error_in("[]"), HasSubstr("run.json must hold a JSON object"));
   EXPECT_THAT(error_in(R"({"seed": 1, "optimizer": {}, "seed": 1})"), HasSubstr("'seed' is given twice in "));
@@ -212,12 +218,17 @@ TEST_F(Configuration, NamesTheFileAndWhatIsWrongInIt) {
   expect_error([&] { parse({"config=" + folder_.string()}); }, {"cannot read", "directory"});
 }
 
-TEST_F(Configuration, LimitsTheSizeOfAFile) {
-  std::string many = "[0";
-  for (int i = 0; i < 10'000; ++i) many += ",0";
-  EXPECT_THAT(error_in(many + "]"), HasSubstr("more than 10000 values"));
-  EXPECT_THAT(error_in(std::string(100'000, '[')), HasSubstr("more than 32 levels"));
-  EXPECT_THAT(error_in("{}" + std::string(1 << 20, ' ')), HasSubstr("at most 1 MiB"));
+TEST_F(Configuration, RefusesKeysThatUndoEachOther) {
+  const auto refused = [&](const std::string& contents, std::string_view cause) {
+    expect_error([&] { train::load_config<Plan>(file(contents)); }, {cause, "is given twice"});
+  };
+  refused(R"({"first": {"warm_up": null}, "first.warm_up.rate": 1})", "'first.warm_up'");
+  refused(R"({"first": {"warm_up.rate": 1}, "first.warm_up": null})", "'first.warm_up'");
+  refused(R"({"first": {"stages.0.rate": 1}, "first.stages": [{}]})", "'first.stages'");
+}
+
+TEST_F(Configuration, KeepsTheSignOfZero) {
+  EXPECT_TRUE(std::signbit(train::load_config<Optimizer>(file(train::to_json(Optimizer{-0.f}))).rate));
 }
 
 TEST_F(Configuration, WritesNothingThatItCouldNotRead) {

@@ -79,6 +79,29 @@ inline void stream_as(const Stored& stored, Index first, Index count, DType type
   }
 }
 
+inline void convert_into(const Stored& stored, Index first, Index count, DType type, void* to,
+                         const Memory& memory = host_memory) {
+  auto* next = static_cast<std::byte*>(to);
+  stream_as(stored, first, count, type, [&](std::span<const std::byte> piece) {
+    memory.copy(next, piece.data(), piece.size());
+    next += piece.size();
+  });
+}
+
+/// Whether two arrays of one size have the same bits as `type`.
+inline bool equal_as(const Stored& a, const Stored& b, DType type) {
+  bool equal = true;
+  std::vector<std::byte> expected(piece_elements * size_of(type));
+  for (Index first = 0; first < a.size() && equal; first += piece_elements) {
+    const Index count = std::min(a.size() - first, piece_elements);
+    convert_into(a, first, count, type, expected.data());
+    stream_as(b, first, count, type, [&](std::span<const std::byte> piece) {
+      equal = std::memcmp(piece.data(), expected.data(), piece.size()) == 0;
+    });
+  }
+  return equal;
+}
+
 /// The element at `from`, as text, if `type` cannot hold it. A float may be rounded, but not to infinity.
 inline std::optional<std::string> misfit(const Encoding& encoding, const std::byte* from, DType type) {
   if (is_float(type)) {

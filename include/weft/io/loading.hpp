@@ -8,6 +8,7 @@
 
 #include "weft/io/leaves.hpp"
 #include "weft/io/mapping.hpp"
+#include "weft/io/messages.hpp"
 
 namespace weft {
 namespace io {
@@ -27,31 +28,6 @@ struct LoadOptions {
 }  // namespace io
 
 namespace detail {
-
-using Catalog = std::map<std::string, Stored, std::less<>>;
-
-inline void convert_into(const Stored& stored, Index first, Index count, DType type, void* to,
-                         const Memory& memory = host_memory) {
-  auto* next = static_cast<std::byte*>(to);
-  stream_as(stored, first, count, type, [&](std::span<const std::byte> piece) {
-    memory.copy(next, piece.data(), piece.size());
-    next += piece.size();
-  });
-}
-
-/// Whether two arrays of one size have the same bits as `type`.
-inline bool equal_as(const Stored& a, const Stored& b, DType type) {
-  bool equal = true;
-  std::vector<std::byte> expected(piece_elements * size_of(type));
-  for (Index first = 0; first < a.size() && equal; first += piece_elements) {
-    const Index count = std::min(a.size() - first, piece_elements);
-    convert_into(a, first, count, type, expected.data());
-    stream_as(b, first, count, type, [&](std::span<const std::byte> piece) {
-      equal = std::memcmp(piece.data(), expected.data(), piece.size()) == 0;
-    });
-  }
-  return equal;
-}
 
 /// The constructor makes every check, and gets the storage, with no change to any value. `commit` only copies.
 class Loading {
@@ -110,9 +86,10 @@ class Loading {
     if (!staged.empty()) target.memory->copy(address, staged.data(), staged.size());
   }
 
+  /// Even the path of a leaf may come from a file, as the key of a map.
   template <class... Parts>
   [[noreturn]] void refuse_fit(const Parts&... cause) const {
-    fail(origin_, " does not fit the model: ", cause..., ". Nothing was loaded.");
+    fail(origin_, " does not fit the model: ", excerpt(cause)..., ". Nothing was loaded.");
   }
 
   void plan(const Catalog& catalog, Target target, const io::Rule& rule, io::Missing missing) {
@@ -167,7 +144,7 @@ class Loading {
       copy.address = reshapes ? copy.reshaped.emplace(Internals{}, target.type, copy.stored.shape()).address({})
                               : target.claim(target.leaf);
     } catch (const Error& error) {
-      fail("cannot load ", target.name(), " from ", origin_, ": ", cause_of(error), ". Nothing was loaded.");
+      fail("cannot load ", excerpt(target.name()), " from ", origin_, ": ", cause_of(error), ". Nothing was loaded.");
     }
   }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "weft/io/messages.hpp"
 #include "weft/io/stored.hpp"
 
 namespace weft::detail {
@@ -44,7 +45,7 @@ class NpyParser {
  private:
   template <class... Parts>
   [[noreturn]] void refuse_with(const Parts&... cause) const {
-    fail("cannot read ", name_, ": ", cause...);
+    fail(cannot_read(name_, cause...));
   }
 
   /// Returns the length of the header, which is all there.

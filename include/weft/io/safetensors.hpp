@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weft/data/mapped_file.hpp"
+#include "weft/io/loading.hpp"
 #include "weft/io/safetensors_writer.hpp"
 
 namespace weft::io {
@@ -56,7 +57,7 @@ class Safetensors {
  private:
   template <class... Parts>
   [[noreturn]] void refuse_with(const Parts&... cause) const {
-    detail::fail("cannot read ", file_->path().string(), ": ", cause...);
+    detail::fail(detail::cannot_read(file_->path().string(), cause...));
   }
 
   const detail::Stored& at(std::string_view name) const {

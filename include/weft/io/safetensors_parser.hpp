@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include "weft/io/loading.hpp"
+#include "weft/io/convert.hpp"
+#include "weft/io/messages.hpp"
 
 namespace weft {
 namespace io {
@@ -21,6 +23,7 @@ namespace detail {
 
 inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
 inline constexpr std::size_t max_safetensors_names = 1'000'000;
+inline constexpr Index max_safetensors_breaks = 1000;
 inline constexpr std::string_view metadata_key = "__metadata__";
 
 /// It borrows the bytes of the file.
@@ -48,6 +51,7 @@ class SafetensorsEvents {
     json_ = {reinterpret_cast<const char*>(file.data()) + sizeof length, length};
     // The parser would skip a byte-order mark, and stop at a null.
     if (!json_.starts_with('{') || json_.find('\0') != std::string_view::npos) refuse_with("its header is not JSON");
+    check_limits();
   }
 
   std::string_view json() const { return json_; }
@@ -76,8 +80,6 @@ class SafetensorsEvents {
   }
 
   bool key(std::string& name) {
-    if (contents_.entries.size() + contents_.metadata.size() >= max_safetensors_names && place_ != Place::entry)
-      refuse_with("its header has more than ", max_safetensors_names, " names");
     const bool repeated = place_ == Place::metadata ? contents_.metadata.contains(name)
                           : place_ == Place::entry  ? !entry_.fields.insert(name).second
                           : name == metadata_key    ? std::exchange(has_metadata_, true)
@@ -130,13 +132,35 @@ class SafetensorsEvents {
 
   template <class... Parts>
   [[noreturn]] void refuse_with(const Parts&... cause) const {
-    fail("cannot read ", name_, ": ", cause...);
+    fail(cannot_read(name_, cause...));
+  }
+
+  /// One pass that allocates nothing. Each name has one string as a value: a dtype, or a metadata key's own. To report
+  /// bad syntax, the parser spells out all since the last string, with eight bytes for each tab or line break.
+  void check_limits() const {
+    std::size_t names = 0;
+    Index breaks = 0;
+    bool follows_colon = false;
+    for (const char *at = json_.data(), *const end = at + json_.size(); at < end; ++at) {
+      if (*at == '"') {
+        if (follows_colon && ++names > max_safetensors_names)
+          refuse_with("its header has more than ", max_safetensors_names, " names");
+        while (at + 1 < end && *++at != '"') at += *at == '\\' && at + 1 < end ? 1 : 0;
+        breaks = 0;
+      }
+      if (*at == '\n' || *at == '\r' || *at == '\t') {
+        if (++breaks > max_safetensors_breaks)
+          refuse_with("its header has more than ", max_safetensors_breaks, " tabs and line breaks between two strings");
+      } else if (*at != ' ') {
+        follows_colon = *at == ':';
+      }
+    }
   }
 
   bool require(bool allowed, std::string_view what) const {
-    if (!allowed)
-      refuse_with("'", key_, "' cannot have ", what, place_ == Place::names ? "" : text(" in its ", field_));
-    return true;
+    if (allowed) return true;
+    const bool in_field = place_ != Place::names;
+    refuse_with("'", key_, "' cannot have ", what, in_field ? " in its " : "", in_field ? field_ : "");
   }
 
   bool enter(Place place) {

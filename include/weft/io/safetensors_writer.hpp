@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "weft/io/leaves.hpp"
+#include "weft/io/mapping.hpp"
 #include "weft/io/output_file.hpp"
 #include "weft/io/safetensors_parser.hpp"
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weft/train/checkpoint_reader.hpp"
+#include "weft/train/checkpoint_shard_writer.hpp"
 
 namespace weft::detail {
 
@@ -45,6 +46,10 @@ class CheckpointFolder {
     if (is_folder(path_of(step))) {
       is_intact(step);  // This throws for a checkpoint of a newer format, which must not be lost.
       for (const File& file : items_of(path_of(step))) shift = std::max(shift, shard_of(file).value_or(0));
+      if (shift > ShardLabel::max_shift) {
+        fail("cannot write ", path_of(step).string(), ": no shard can follow ", shard_name(shift),
+             ". Move that file away");
+      }
     }
     remove_leftovers();
     create(partial_of(step));

@@ -8,6 +8,7 @@
 
 #include "weft/distribute/group.hpp"
 #include "weft/distribute/wire.hpp"
+#include "weft/io/messages.hpp"
 #include "weft/train/checkpoint_entry.hpp"
 
 namespace weft::detail {

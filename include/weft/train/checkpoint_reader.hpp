@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "weft/data/mapped_file.hpp"
-#include "weft/train/checkpoint_format.hpp"
+#include "weft/train/checkpoint_shard_reader.hpp"
 
 namespace weft::detail {
 

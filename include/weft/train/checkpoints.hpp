@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/io/loading.hpp"
 #include "weft/train/checkpoint_ensemble.hpp"
 #include "weft/train/checkpoint_folder.hpp"
 #include "weft/train/checkpoint_quorum.hpp"

@@ -1,4 +1,4 @@
-// Fills a plain struct from `key=value` arguments, and prints `--help`. config.hpp adds files, and the cost of JSON.
+// Fills a plain struct from `key=value` arguments. config.hpp adds files, and the cost of JSON.
 #pragma once
 
 #include <algorithm>
@@ -13,17 +13,6 @@
 
 namespace weft {
 namespace detail {
-
-/// A value as it would be written after `key=`.
-[[gnu::cold]] inline std::string argument_for(const Setting& setting) {
-  if (setting.absent) return "null";
-  if (setting.is_scalar()) return setting.value;
-  std::string items;
-  for (const Setting& item : setting.parts) {
-    items.append(items.empty() ? "" : ",").append(item.is_scalar() ? argument_for(item) : "...");
-  }
-  return text("[", items, "]");
-}
 
 [[gnu::cold]] inline void assign_argument(Setting& setting, std::string_view key, std::string_view word) {
   if (setting.optional && word == "null") {
@@ -61,22 +50,10 @@ namespace detail {
 [[gnu::cold]] inline void apply_argument(Setting& root, std::string_view argument) {
   const std::size_t equals = argument.find('=');
   if (equals == std::string_view::npos || equals == 0) {
-    reject("'", argument, "' is not of the form key=value. --help lists the options.");
+    reject("'", excerpt(argument), "' is not of the form key=value. --help lists the options.");
   }
   const std::string key = full_key(root, argument.substr(0, equals));
   assign_argument(setting_to_change(root, key, ""), key, argument.substr(equals + 1));
-}
-
-[[gnu::cold]] inline void print_help(const Setting& root, std::string_view summary, std::ostream& out) {
-  if (!summary.empty()) out << summary << "\n\n";
-  if (!root.parts.empty()) out << "Options, with their defaults:\n";
-  for_each_key(root, "", [&](const std::string& key, const Setting& setting) {
-    const bool is_group = setting.kind == Setting::Kind::group;
-    if (is_group && !setting.optional && setting.description.empty()) return;
-    const std::string value = is_group && !setting.absent ? ".*" : text("=", argument_for(setting));
-    out << text("  ", key, value, "\n      ", setting.description, setting.description.empty() ? "(" : " (",
-                setting.accepted(false), ")\n");
-  });
 }
 
 inline std::span<const char* const> arguments_of(int argc, const char* const* argv) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "weft/train/command_line.hpp"
+#include "weft/train/config_file.hpp"
 #include "weft/train/setting_json.hpp"
 
 namespace weft {

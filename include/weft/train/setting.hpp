@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include "weft/io/messages.hpp"
 #include "weft/train/help.hpp"
 
 namespace weft::detail {
@@ -35,10 +36,12 @@ std::string spelling_of(T number, Format... format) {
   return {word.data(), std::to_chars(word.data(), word.data() + word.size(), number, format...).ptr};
 }
 
+/// A long list of structs has too many keys to show.
 inline std::string comma_separated(const std::vector<std::string>& words) {
+  const std::size_t shown = std::min<std::size_t>(words.size(), 100);
   std::string joined;
-  for (const std::string& word : words) joined.append(&word == words.data() ? "" : ", ").append(word);
-  return joined;
+  for (std::size_t i = 0; i < shown; ++i) joined.append(i == 0 ? "" : ", ").append(words[i]);
+  return shown == words.size() ? joined : text(joined, " and ", words.size() - shown, " more");
 }
 
 /// One member of a configuration, or a whole one. Changes go to this copy, so that an error leaves the struct alone.
@@ -65,7 +68,7 @@ struct Setting {
   [[nodiscard, gnu::cold]] bool accept(std::string_view word, std::string_view key) {
     const std::optional<std::string> plain = respell != nullptr ? respell(word) : std::string(word);
     if (!limit.fixed_when.empty() && plain != value) {
-      reject("this program was ", limit.fixed_when, " for ", key, "=", value, ", not ", key, "=", word, ". ",
+      reject("this program was ", limit.fixed_when, " for ", key, "=", value, ", not ", key, "=", excerpt(word), ". ",
              limit.remedy);
     }
     if (!is_scalar() || !plain || !allows(*plain)) return false;
@@ -83,7 +86,7 @@ struct Setting {
   /// `given` is the value as the user wrote it, and `place` is empty or " in FILE".
   [[noreturn]] void refuse_value(std::string_view key, std::string_view given, std::string_view place) const {
     const bool whole = given.find_first_not_of("'+-0123456789") == std::string_view::npos;
-    reject("option ", key, place, " takes ", accepted(whole), ", not ", given, ".");
+    reject("option ", key, place, " takes ", accepted(whole), ", not ", excerpt(given), ".");
   }
 
  private:
@@ -92,6 +95,8 @@ struct Setting {
       const std::optional<double> number = number_in<double>(plain);
       return number && limit.low <= *number && *number <= limit.high;
     }
+    // The system would take a null for the end of a path.
+    if (plain.find('\0') != std::string::npos) return false;
     if (limit.choices.empty()) return limit.may_be_empty || !plain.empty();
     return std::find(limit.choices.begin(), limit.choices.end(), plain) != limit.choices.end();
   }

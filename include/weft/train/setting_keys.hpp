@@ -54,14 +54,17 @@ inline std::string key_below(std::string_view key, std::string_view name) {
   return nullptr;
 }
 
-/// Sentences that follow the complaint about an unknown key. A key in the wrong group is near too.
+/// Sentences that follow the complaint about an unknown key. A key in the wrong group, or in one more, is near too.
 [[gnu::cold]] inline std::string suggestions(const Setting& root, std::string_view unknown) {
+  constexpr std::size_t longest_detour = 64;
   const std::string_view last_name = unknown.substr(unknown.rfind('.') + 1);
   std::vector<std::string> keys;
   std::string nearest;
   std::pair least(std::string::npos, std::string::npos);
   for_each_key(root, "", [&](const std::string& key, const Setting& setting) {
     if (setting.kind != Setting::Kind::group) keys.push_back(key);
+    // So long a name is not near, and the time to measure it would be its length times that of all the keys.
+    if (last_name.size() > 2 * setting.name.size() || unknown.size() > key.size() + longest_detour) return;
     const std::size_t by_name = edit_distance(last_name, setting.name);
     const std::pair distance(by_name, edit_distance(unknown, key));
     if (2 * by_name > setting.name.size() || distance >= least) return;
@@ -76,7 +79,7 @@ inline std::string key_below(std::string_view key, std::string_view name) {
 /// `place` is empty or " in FILE".
 inline Setting& setting_to_change(Setting& root, std::string_view key, std::string_view place) {
   Setting* const found = find_setting(root, key, true);
-  if (found == nullptr) reject("unknown option '", key, "'", place, ". ", suggestions(root, key));
+  if (found == nullptr) reject("unknown option '", excerpt(key), "'", place, ". ", suggestions(root, key));
   return *found;
 }
 
@@ -84,31 +87,6 @@ inline Setting& setting_to_change(Setting& root, std::string_view key, std::stri
   Setting& item = list.parts.emplace_back(list.blank[0]);
   item.name = text(list.parts.size() - 1);
   return item;
-}
-
-[[gnu::cold]] inline void impose(Setting& setting, const train::Limit& limit, std::string_view key) {
-  if (setting.kind == Setting::Kind::list) {
-    for (Setting& item : setting.parts) impose(item, limit, key);
-    return impose(setting.blank[0], limit, key);
-  }
-  const bool for_text = !limit.choices.empty() || !limit.may_be_empty;
-  const bool is_free_text = setting.kind == Setting::Kind::text && setting.respell == nullptr;
-  if (!setting.is_scalar() || (limit.has_range() && !setting.is_number()) || (for_text && !is_free_text)) {
-    fail("the help gives ", key, " a limit that does not suit it: it is ", setting.accepted(false));
-  }
-  setting.limit = limit;
-}
-
-/// Where a key is described twice, what the later one gives replaces what the earlier one did.
-[[gnu::cold]] inline void annotate(Setting& root, const std::vector<train::KeyHelp>& keys) {
-  for (const auto& [key, description, limit] : keys) {
-    Setting* const setting = find_setting(root, key, false);
-    if (setting == nullptr) fail("the help describes '", key, "', which is not an option. ", suggestions(root, key));
-    if (!description.empty()) setting->description = description;
-    if (limit.has_range() || !limit.choices.empty() || !limit.may_be_empty || !limit.fixed_when.empty()) {
-      impose(*setting, limit, key);
-    }
-  }
 }
 
 }  // namespace weft::detail

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "weft/core/pfr.hpp"
-#include "weft/train/setting_keys.hpp"
+#include "weft/train/setting_help.hpp"
 
 namespace weft::detail {
 

@@ -1,0 +1,152 @@
+// All four readers on mutants of good files, and on input at and past each of their limits.
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <random>
+#include <string>
+
+#include "io/mutation.hpp"
+#include "io/properties/readers.hpp"
+#include "io/scratch.hpp"
+#include "support/process_memory.hpp"
+
+namespace bad_files_test {
+
+using namespace weft;
+using detail::text;
+namespace fs = std::filesystem;
+
+TEST(Readers, KeepTheirPropertiesOnMutants) {
+  constexpr int trials = 1500;
+  for (const auto& [name, check] : test::properties::readers) {
+    std::vector<std::string> seeds;
+    for (const std::string& file : test::names_in(test::fixture(""))) {
+      if (file.ends_with(text(".", name))) seeds.push_back(test::read_file(test::fixture(file)));
+    }
+    ASSERT_FALSE(seeds.empty()) << name;
+    std::mt19937 random(1);
+    int accepted = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      const std::vector<std::byte> mutant = test::mutated(seeds[trial % seeds.size()], random);
+      ASSERT_NO_THROW(accepted += check(mutant) ? 1 : 0) << name << ", trial " << trial;
+    }
+    EXPECT_THAT(accepted, testing::AllOf(testing::Gt(trials / 50), testing::Lt(trials / 2))) << name;
+  }
+}
+
+std::string repeated(std::string_view piece, int count) {
+  std::string all;
+  for (int i = 0; i < count; ++i) all += piece;
+  return all;
+}
+
+template <class Length>
+std::string bytes_of(Length length) {
+  return {reinterpret_cast<const char*>(&length), sizeof length};
+}
+
+struct Limits : testing::Test {
+  static constexpr std::int64_t cap = 32 << 20;
+
+  /// From now on this process dies if it takes more than `cap`, or 2 seconds of the processor.
+  static void confine() {
+    const auto bytes = static_cast<rlim_t>(test::process_bytes("VmData:") + cap);
+    const rlimit memory{bytes, bytes}, time{2, 2};
+    if (setrlimit(RLIMIT_DATA, &memory) != 0 || setrlimit(RLIMIT_CPU, &time) != 0) _exit(2);
+  }
+
+  /// A confined process must refuse to `read`, in a short line that has the `cause`.
+  static void expect_refusal(FunctionRef<void()> read, std::string_view cause) {
+    const auto attempt = [&] {
+      confine();
+      _exit(test::properties::accepts(cause, read) ? 1 : 0);
+    };
+    EXPECT_EXIT(attempt(), testing::ExitedWithCode(0), "") << cause;
+  }
+
+  /// A file of a gigabyte, which takes no room on the disk.
+  fs::path huge(const std::string& start) const {
+    fs::resize_file(test::write_file(file, start), 1 << 30);
+    return file;
+  }
+
+  const test::Scratch scratch;
+  const train::Checkpoints checkpoints{scratch.path};
+  const fs::path file = (fs::create_directory(checkpoints.path_of(1)), checkpoints.path_of(1) / "shard-0.safetensors");
+};
+
+TEST_F(Limits, TheCapBinds) {
+  EXPECT_DEATH(([]() noexcept { confine(), std::puts(std::string(2 * cap, 'x').c_str()); }()), "");
+}
+
+TEST_F(Limits, OfNpy) {
+  const std::string start("\x93NUMPY\2\0", 8);
+  const auto with_shape = [&](const std::string& shape, std::uint32_t length = 65'535) {
+    std::string dict = "{'descr':'|u1','fortran_order':False,'shape':" + shape + "}";
+    dict.resize(length, ' ');
+    return test::write_file(file, start + bytes_of(length) + dict + "\7");
+  };
+  const auto refused = [](const fs::path& path, std::string_view cause) {
+    expect_refusal([&] { io::load_npy<Array<int>>(path); }, cause);
+  };
+  EXPECT_EQ(io::load_npy<Array<int>>(with_shape("(1,1,1,1,1,1)")).item(), 7);
+  refused(with_shape("()", 65'536), "the limit is 65535");
+  refused(huge(start + bytes_of(1U << 29)), "the limit is 65535");
+  refused(with_shape("(1,1,1,1,1,1,1)"), "more than 6 axes");
+  refused(with_shape(std::string(60'000, '(')), "other than a size");
+  refused(with_shape("(1000000000000,)"), "but it has 1");
+  refused(with_shape("(),'" + std::string(60'000, 'k') + "':1"), "unknown or repeated key");
+}
+
+TEST_F(Limits, OfSafetensorsAndCheckpoints) {
+  const auto with_header = [&](const std::string& json) {
+    return test::write_file(file, bytes_of(std::uint64_t{json.size()}) + json + "\7");
+  };
+  const auto with_shape = [&](const std::string& shape) {
+    return with_header(R"({"a\"":{"dtype":"U8","data_offsets":[0,1],"shape":)" + shape + "}}");
+  };
+  const auto refused = [&](const fs::path& path, std::string_view cause) {
+    expect_refusal([&] { io::Safetensors{path}.names(); }, cause);
+    expect_refusal([&] { checkpoints.restore(); }, cause);
+  };
+  EXPECT_EQ(io::Safetensors(with_shape("[1,1,1,1,1,1]" + repeated("\n ", 1000))).read<int>("a\"").item(), 7);
+  refused(huge(bytes_of(std::uint64_t{100'000'001})), "limit of 100000000 bytes");
+  refused(with_shape("[1,1,1,1,1,1,1]"), "more than 6 numbers");
+  refused(with_shape(std::string(5'000'000, '[')), "a list in its shape");
+  refused(with_shape(std::string(5'000'000, '\n')), "more than 1000 tabs and line breaks");
+  refused(with_shape("[1000000000000]"), "does not fit its data_offsets");
+  refused(with_header("{\"" + std::string(1'000'000, 'k') + "\":1}"), "cannot have a number");
+
+  // The second name repeats the first, which only a header within the limit gets to hear.
+  const std::string names = R"({"__metadata__":{)" + repeated(R"("": "",)", 1'000'000);
+  refused(with_header(names), "the key '' twice");
+  refused(with_header(names + R"("":""}})"), "more than 1000000 names");
+}
+
+TEST_F(Limits, OfConfigurations) {
+  using test::properties::Config;
+  const auto with = [&](const std::string& json) { return test::write_file(file, json); };
+  const auto refused = [](const fs::path& path, std::string_view cause) {
+    expect_refusal([&] { train::load_config<Config>(path); }, cause);
+  };
+  const auto nested = [&](int levels) {
+    return with("{\"seed\":" + repeated("[", levels - 1) + repeated("]", levels - 1) + "}");
+  };
+  const auto listed = [&](int values) { return with("{\"widths\":[[1" + repeated(",1", values - 4) + "]]}"); };
+  EXPECT_EQ(train::load_config<Config>(with("{}" + std::string((1 << 20) - 2, ' '))), Config{});
+  refused(with("{}" + std::string((1 << 20) - 1, ' ')), "at most 1 MiB");
+  refused(huge("{"), "at most 1 MiB");
+  refused(nested(32), "takes an integer");
+  refused(nested(33), "more than 32 levels");
+  refused(with(std::string(1'000'000, '[')), "more than 32 levels");
+  EXPECT_EQ(train::load_config<Config>(listed(10'000)).widths.at(0).size(), 9997U);
+  refused(listed(10'001), "more than 10000 values");
+  refused(with("{\"stages\":[{}" + repeated(",{}", 2000) + "],\"" + std::string(500'000, 'z') + "\":1}"),
+          "unknown option");
+  refused(with("{\"" + std::string(500'000, 'z')), "not valid JSON");
+}
+
+}  // namespace bad_files_test

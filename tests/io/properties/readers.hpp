@@ -1,0 +1,20 @@
+// Each reader's property, for the seeded tests and for libFuzzer.
+#pragma once
+
+#include <string_view>
+
+#include "io/properties/arrays.hpp"
+#include "io/properties/checkpoint.hpp"
+#include "io/properties/configuration.hpp"
+
+namespace test::properties {
+
+struct Reader {
+  std::string_view name;       ///< Also the extension of its seeds in tests/io/data.
+  bool (*check)(Bytes input);  ///< Says whether the input was accepted, and throws if the property is broken.
+};
+
+inline constexpr Reader readers[] = {
+    {"npy", npy}, {"safetensors", safetensors}, {"checkpoint", checkpoint}, {"configuration", configuration}};
+
+}  // namespace test::properties
