@@ -1,0 +1,109 @@
+// Kills a child at random moments while it saves checkpoints, on one to four replicas that each write a shard.
+#include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdint>
+#include <iostream>
+#include <random>
+#include <weft/train/checkpoints.hpp>
+
+#include "io/scratch.hpp"
+
+namespace {
+
+using namespace weft;
+using train::entry;
+using Leaf = Tensor<std::int32_t, 20'000>;
+
+constexpr int members = 4;
+constexpr int keep = 2;
+
+/// Saves are numbered, and each step is saved twice, so that half of them replace a checkpoint.
+int step_of(int save) { return save / 2; }
+
+Leaf leaf_of(int save, int member) {
+  Leaf leaf;
+  std::fill_n(leaf.data(), Leaf::size(), save * (members + 1) + member);
+  return leaf;
+}
+
+/// Writes the number of each save to `done` once it has returned.
+[[noreturn]] void save_for_ever(const train::Checkpoints& checkpoints, int replicas, int first, int done) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  Strategy<Cpu, Threads> strategy(replicas);
+  for (int save = first;; ++save) {
+    const auto parts = make_ensemble<members>(strategy, members, [&](int member) { return leaf_of(save, member); });
+    checkpoints.save(strategy, step_of(save), entry("parts", parts), entry("whole", leaf_of(save, members)));
+    if (write(done, &save, sizeof save) != sizeof save) _exit(1);
+  }
+}
+
+/// The number of the save that a checkpoint holds, all of which must come from that one.
+int verified_save(const train::Checkpoints& checkpoints, std::int64_t step) {
+  auto parts = make_ensemble<members>(members, [](int /*member*/) { return Leaf{}; });
+  Leaf whole;
+  checkpoints.restore_step(step, entry("parts", parts), entry("whole", whole));
+  const int save = whole(0) / (members + 1);
+  EXPECT_EQ(step_of(save), step);
+  for (int member = 0; member <= members; ++member) {
+    const Leaf found = member < members ? parts.member(member) : whole;
+    EXPECT_EQ(std::count(found.data(), found.data() + Leaf::size(), save * (members + 1) + member), Leaf::size());
+  }
+  return save;
+}
+
+TEST(Kills, LoseNoCheckpoint) {
+  const test::Scratch scratch;
+  const train::Checkpoints checkpoints(scratch.path, {.keep = keep});
+  std::mt19937 random(1);
+  int next = 0;
+  Index most_steps = 0;
+  int unfinished = 0;
+  int unreported = 0;
+  for (int kills = 0; kills < 200 && !HasFailure(); ++kills) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    const int replicas = 1 + static_cast<int>(random() % members);
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) save_for_ever(checkpoints, replicas, next, ends[1]);
+    close(ends[1]);
+
+    // The first child fills the folder. A later one may die in its first save, among what the last one left.
+    int reported = next - 1;
+    const int awaited = reported + (kills == 0 ? 2 * keep : static_cast<int>(random() % 3));
+    const auto hear = [&] { return read(ends[0], &reported, sizeof reported) == sizeof reported; };
+    while (reported < awaited && hear()) continue;
+    // Delays of every order of magnitude, or else nearly all kills would fall in the slowest system call.
+    usleep(static_cast<useconds_t>(random() % (200U << random() % 10)));
+    kill(child, SIGKILL);
+    int status = 0;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) << status;
+    while (hear()) continue;
+    close(ends[0]);
+
+    const std::vector<std::int64_t> steps = checkpoints.steps();
+    ASSERT_GE(std::ssize(steps), keep);
+    const int newest = verified_save(checkpoints, steps.back());
+    EXPECT_TRUE(newest == reported || newest == reported + 1) << newest << " is there, and " << reported << " returned";
+    EXPECT_EQ(verified_save(checkpoints, steps.back() - 1), 2 * steps.back() - 1);
+    const auto leftovers = std::ssize(test::names_in(scratch.path)) - std::ssize(steps);
+    EXPECT_LE(leftovers, 1);
+    // A kill may come between a commit and the pruning, which the next whole save makes up for.
+    most_steps = (reported >= next ? keep : most_steps) + 1;
+    EXPECT_LE(std::ssize(steps), most_steps);
+    unfinished += leftovers > 0 ? 1 : 0;
+    unreported += newest > reported ? 1 : 0;
+    next = newest + 1;
+  }
+  std::cout << next << " saves. " << unfinished << " kills left a partial folder, and " << unreported
+            << " came between a commit and its report\n";
+  EXPECT_GT(unfinished, 0);
+}
+
+}  // namespace
