@@ -34,7 +34,7 @@ void for_each_portion(const Strategy& strategy, const Varying<Share, Axes...>& e
 }
 
 template <class Value>
-struct CheckpointedEnsemble {
+struct EnsembleAccess {
   static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {
     for_each_portion(strategy, value, [&](const HeldPortion& held) { add_source(sources, name, held); });
   }
@@ -44,10 +44,10 @@ struct CheckpointedEnsemble {
 };
 
 template <class Tree, Index Capacity>
-struct Checkpointed<Ensemble<Tree, Capacity>> : CheckpointedEnsemble<Ensemble<Tree, Capacity>> {};
+struct EntryAccess<Ensemble<Tree, Capacity>> : EnsembleAccess<Ensemble<Tree, Capacity>> {};
 
 template <class Tree, Index Capacity, Name... Axes>
-struct Checkpointed<Varying<Ensemble<Tree, Capacity>, Axes...>>
-    : CheckpointedEnsemble<Varying<Ensemble<Tree, Capacity>, Axes...>> {};
+struct EntryAccess<Varying<Ensemble<Tree, Capacity>, Axes...>>
+    : EnsembleAccess<Varying<Ensemble<Tree, Capacity>, Axes...>> {};
 
 }  // namespace weft::detail

@@ -42,7 +42,7 @@ struct Destinations {
 
 /// Specialize this for another kind of value. Every process calls `save` or `restore`, so they may use collectives.
 template <class Tree>
-struct Checkpointed {
+struct EntryAccess {
   static_assert(!has_part<IsVarying, Tree>(),
                 "weft: a Varying inside a struct, tuple or container cannot be checkpointed; give it its own entry");
 
@@ -55,7 +55,7 @@ struct Checkpointed {
 };
 
 template <class Tree, Name... Axes>
-struct Checkpointed<Varying<Tree, Axes...>> {
+struct EntryAccess<Varying<Tree, Axes...>> {
   using Value = Varying<Tree, Axes...>;
 
   static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {

@@ -46,7 +46,7 @@ class Checkpoints {
     if (step < 0) detail::fail("the step of a checkpoint cannot be ", step);
     detail::checked_entry_names({entries.name...});
     std::vector<detail::Source> sources;
-    (detail::Checkpointed<std::remove_cvref_t<Values>>::save(strategy, entries.name, entries.value, sources), ...);
+    (detail::EntryAccess<std::remove_cvref_t<Values>>::save(strategy, entries.name, entries.value, sources), ...);
     write(detail::Quorum(strategy), step, sources);
   }
 
@@ -85,7 +85,7 @@ class Checkpoints {
     static_assert((!std::is_const_v<std::remove_reference_t<Values>> && ...),
                   "weft: a checkpoint cannot be restored into a const value or a temporary");
     detail::Destinations all{detail::checked_entry_names({entries.name...}), {}, {}};
-    (detail::Checkpointed<std::remove_cvref_t<Values>>::restore(strategy, entries.name, entries.value, all), ...);
+    (detail::EntryAccess<std::remove_cvref_t<Values>>::restore(strategy, entries.name, entries.value, all), ...);
     return all;
   }
 
