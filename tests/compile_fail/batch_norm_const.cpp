@@ -3,4 +3,6 @@
 
 using namespace weft;
 
-auto mistake(const nn::BatchNorm<3>& norm, const Tensor<float, 2, 3>& x) { return norm(x, nn::Training{Key{0}}); }
+auto mistake(const nn::BatchNorm<3>& norm, const Tensor<float, 2, 3>& x) {
+  return norm(x, nn::Training{Key{0}});  // here
+}

@@ -5,4 +5,6 @@
 
 using namespace weft;
 
-auto mistake(const Tensor<float, 7, 3>& a, const Tensor<float, 5>& b) { return (a * 2) + b; }
+auto mistake(const Tensor<float, 7, 3>& a, const Tensor<float, 5>& b) {
+  return (a * 2) + b;  // here
+}

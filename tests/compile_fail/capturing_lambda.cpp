@@ -4,5 +4,5 @@
 using namespace weft;
 
 auto mistake(float rate) {
-  return compile([rate] { return Tensor<float>(rate); });
+  return compile([rate] { return Tensor<float>(rate); });  // here
 }

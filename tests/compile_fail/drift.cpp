@@ -15,5 +15,5 @@ struct Model {
 };
 
 void mistake(Strategy<Cpu, Threads>& strategy, Mirrored<Model>& model, const PerReplica<Tensor<float>>& gradient) {
-  strategy.run(compile([](Model& m, const Tensor<float>& g) { m.head[1].bias = g; }), model, gradient);
+  strategy.run(compile([](Model& m, const Tensor<float>& g) { m.head[1].bias = g; }), model, gradient);  // here
 }

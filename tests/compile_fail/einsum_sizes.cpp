@@ -5,4 +5,6 @@
 
 using namespace weft;
 
-auto mistake(const Tensor<float, 7, 3>& a, const Tensor<float, 5, 2>& b) { return einsum<"ij,jk">(a, b); }
+auto mistake(const Tensor<float, 7, 3>& a, const Tensor<float, 5, 2>& b) {
+  return einsum<"ij,jk">(a, b);  // here
+}

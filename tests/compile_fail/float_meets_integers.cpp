@@ -4,4 +4,6 @@
 
 using namespace weft;
 
-auto mistake(const Tensor<std::int32_t, 3>& a) { return a * 0.5; }
+auto mistake(const Tensor<std::int32_t, 3>& a) {
+  return a * 0.5;  // here
+}

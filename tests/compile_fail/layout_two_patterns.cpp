@@ -11,5 +11,5 @@ struct Model {
 constexpr LayoutMap layouts{{"weight", {"model"}}, {"hid*t", {}}};
 
 auto mistake(Strategy<Cpu, Threads, Mesh<Axis<"data">, Axis<"model", 4>>>& strategy) {
-  return shard<layouts>(strategy, Model{});
+  return shard<layouts>(strategy, Model{});  // here
 }

@@ -10,5 +10,5 @@ struct Model {
 constexpr LayoutMap layouts{{"head.weight", {"model"}}};
 
 auto mistake(Strategy<Cpu, Threads, Mesh<Axis<"data">, Axis<"model", 4>>>& strategy) {
-  return shard<layouts>(strategy, Model{});
+  return shard<layouts>(strategy, Model{});  // here
 }

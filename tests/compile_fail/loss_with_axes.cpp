@@ -7,5 +7,5 @@
 using namespace weft;
 
 auto mistake(const Tensor<float, 7>& a) {
-  return compile(grad([](const auto& x) { return x * x; }))(a);
+  return compile(grad([](const auto& x) { return x * x; }))(a);  // here
 }

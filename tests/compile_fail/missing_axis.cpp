@@ -4,4 +4,6 @@
 
 using namespace weft;
 
-auto mistake(const Tensor<float, 7, 3>& a) { return sum<2>(a); }
+auto mistake(const Tensor<float, 7, 3>& a) {
+  return sum<2>(a);  // here
+}

@@ -5,4 +5,6 @@
 
 using namespace weft;
 
-auto mistake(const Tensor<float, 3>& a, const Tensor<double, 3>& b) { return a * b; }
+auto mistake(const Tensor<float, 3>& a, const Tensor<double, 3>& b) {
+  return a * b;  // here
+}

@@ -10,5 +10,5 @@ struct Settings {
 };
 
 auto mistake(const Settings& settings) {
-  return compile([](const Settings& given) { return given.weight; })(settings);
+  return compile([](const Settings& given) { return given.weight; })(settings);  // here
 }

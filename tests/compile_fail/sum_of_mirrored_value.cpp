@@ -5,5 +5,5 @@
 using namespace weft;
 
 void mistake(Strategy<Cpu, Threads>& strategy, const Mirrored<Tensor<float>>& loss) {
-  strategy.run(compile([](const Tensor<float>& x) { return all_reduce<Sum>(x); }), loss);
+  strategy.run(compile([](const Tensor<float>& x) { return all_reduce<Sum>(x); }), loss);  // here
 }

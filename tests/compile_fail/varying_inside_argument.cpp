@@ -10,5 +10,5 @@ struct Both {
 };
 
 void mistake(Strategy<Cpu, Threads>& strategy, const Both& both) {
-  strategy.run([](const Both& given) { return given.limit; }, both);
+  strategy.run([](const Both& given) { return given.limit; }, both);  // here
 }

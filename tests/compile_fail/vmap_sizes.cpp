@@ -6,5 +6,5 @@
 using namespace weft;
 
 auto mistake(const Tensor<float, 7>& a, const Tensor<float, 5>& b) {
-  return compile(vmap([](const auto& x, const auto& y) { return x + y; }))(a, b);
+  return compile(vmap([](const auto& x, const auto& y) { return x + y; }))(a, b);  // here
 }

@@ -65,12 +65,32 @@ concept Dynamic = is_vector<T> || OptionalLike<T> || MapLike<T>;
 template <class T>
 concept Record = OptedIn<T> || is_tuple<T> || (std::is_aggregate_v<T> && std::is_class_v<T> && !is_array<T>);
 
+template <class T>
+struct AnyBaseOf {
+  template <class Base>
+    requires(std::is_base_of_v<Base, T> && !std::is_same_v<Base, T>)
+  operator Base() const;
+};
+
+/// The first initializer of an aggregate goes to its base, if it has one; `std::any` would take that of `void` too. PFR
+/// also refuses a base, but in thousands of lines. Such a test misleads nvcc, as `pfr.hpp` says.
+#ifdef __NVCC__
+template <class T>
+concept HasBase = false;
+#else
+template <class T>
+concept HasBase = requires { T{AnyBaseOf<T>{}}; } && !requires { T{AnyBaseOf<void>{}}; };
+#endif
+
 template <Record T>
 constexpr std::size_t child_count() {
   if constexpr (OptedIn<T>) {
     return std::size(TreeTraits<T>::names);
   } else if constexpr (is_tuple<T>) {
     return std::tuple_size_v<T>;
+  } else if constexpr (HasBase<T>) {
+    static_assert(never<T>, "weft: a tree cannot have a base class; make the base a member, or specialize TreeTraits");
+    return 0;
   } else {
     return boost::pfr::tuple_size_v<T>;
   }

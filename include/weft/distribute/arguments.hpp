@@ -43,6 +43,15 @@ struct OnReplica<A, MeshType, Varying<T, Axes...>> {
   static auto& get(auto& value, int local) { return Replicas::of(value)[local]; }
 };
 
+template <class F, class... Trees>
+constexpr bool check_host_call() {
+  constexpr bool invocable = std::is_invocable_v<const F&, Trees&...>;
+  static_assert(invocable,
+                "weft: the function cannot take these arguments. Unless it is wrapped in compile(...), it can update "
+                "only PerReplica values");
+  return invocable;
+}
+
 template <class F>
 inline constexpr bool is_compiled = false;
 template <class F, class B>

@@ -1,11 +1,8 @@
 // `Strategy`: runs functions on replicas. It is assembled from a back end, a transport and a mesh.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "weft/distribute/arguments.hpp"
 #include "weft/distribute/batches.hpp"
@@ -15,85 +12,100 @@
 #include "weft/distribute/mesh_reduce.hpp"
 #include "weft/distribute/padding.hpp"
 #include "weft/distribute/reduce_rows.hpp"
+#include "weft/distribute/replica_host.hpp"
 #include "weft/distribute/variables.hpp"
 #include "weft/tensor/device.hpp"
 
 namespace weft {
+namespace detail {
 
+/// The named axes of a mesh, or else "data".
+template <class MeshType, Name... Axes>
+constexpr MeshAxes data_axes() {
+  if constexpr (sizeof...(Axes) == 0) {
+    return MeshType::template axes<"data">;
+  } else {
+    return MeshType::template axes<Axes...>;
+  }
+}
+
+}  // namespace detail
+
+/// `topology()`, `replicas()`, `local_replicas()` and `first_rank()` come from the base.
 template <Backend B, Transport Link, class MeshOfReplicas = Mesh<Axis<"data">>>
-class Strategy {
+class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
  public:
   using MeshType = MeshOfReplicas;
 
   /// `options` go to the transport.
   template <class... Options>
   explicit Strategy(int replicas, Options&&... options)
-      : topology_(MeshType::topology(replicas)),
-        transport_(topology_, std::forward<Options>(options)...),
-        runners_(transport_.local_replicas()) {
-    transport_.run([&](int local, Communicator& link) {
-      runners_[local] = std::make_unique<detail::Runner<B>>(Seat{link, local, local_replicas()});
-    });
-  }
+      : detail::hosting::ReplicaHost<B, Link, MeshType>(replicas, std::forward<Options>(options)...) {}
 
   /// As many replicas as the mesh fixes, or else as the transport has: every MPI process, say.
   template <class... Options>
     requires(!std::is_integral_v<Options> && ...)
   explicit Strategy(const Options&... options) : Strategy(default_replicas(options...), options...) {}
 
-  const Topology& topology() const { return topology_; }
-  int replicas() const { return topology_.replicas(); }
-  /// The replicas in this process.
-  int local_replicas() const { return transport_.local_replicas(); }
-
-  /// The rank of the first of them; the others follow it.
-  int first_rank() const { return transport_.first_rank(); }
-
   /// A copy of `tree` on every replica, in pinned storage of its own.
   template <class Tree>
   Mirrored<detail::Evaluated<Tree>> replicate(const Tree& tree) {
     const auto& value = detail::tree_of<const Tree&>(tree);
-    return collect<detail::Evaluated<Tree>, 0>([&](int local, Communicator& /*link*/) { return placed(value, local); });
+    return this->template collect<detail::Evaluated<Tree>, 0>(
+        [&](int local, Communicator& /*link*/) { return this->placed(value, local); });
   }
 
   /// The tree `make(rank)` on each replica.
   template <class F>
   auto distribute_values(const F& make) {
     using Tree = detail::Evaluated<std::invoke_result_t<const F&, int>>;
-    return collect<Tree, MeshType::all>(
-        [&](int local, Communicator& link) { return placed<Tree>(make(link.rank()), local); });
+    return this->template collect<Tree, MeshType::all>(
+        [&](int local, Communicator& link) { return this->template placed<Tree>(make(link.rank()), local); });
   }
 
   /// One pass over `examples`, as batches that differ along the named mesh axes: by default "data". Each member of
   /// `Batch` stacks the example's member of that name, and `valid` marks the real rows. `examples` is an `ExampleSet`
   /// or an `ExampleSource` that is the same in every process, or a `ShardedSource`. Every process must call this.
   template <class Batch, Name... Axes, class Examples>
-  auto distribute(Examples&& examples, const BatchOptions& options = {}) {
-    return Batches<Strategy, Batch, Examples, data_axes<Axes...>()>(*this, std::forward<Examples>(examples), options);
+  auto distribute(Examples&& examples, const BatchOptions& options = {})
+      -> Batches<Strategy, Batch, Examples, detail::data_axes<MeshType, Axes...>()> {
+    if constexpr (ExampleSet<Examples>) {  // Named this early, `put` reports a misfit next to the caller's line.
+      using Example = std::remove_cvref_t<decltype(std::as_const(examples)[Index{0}])>;
+      static_cast<void>(&detail::Batcher<Batch>::template put<Example>);
+    }
+    return {*this, std::forward<Examples>(examples), options};
   }
 
   /// Runs a compiled function on every replica. Each gets its own copy of a `Varying` argument and shares the others.
   /// The result is `Mirrored` or `Varying`, as the plan shows it to be. A bad index or a mismatch changes no argument.
   template <class F, class Default, class... Args>
   auto run(Compiled<F, Default> /*step*/, Args&&... args) {
-    using Program = ProgramOf<F, Args...>;
-    constexpr MeshAxes varying = detail::checked_plan<Program>().results_vary;
-    return with_arguments<typename Program::Returned, varying, Args...>(
-        [&](int local, auto&... trees) {
-          return call<Program, Args...>(local, std::index_sequence_for<Args...>{}, trees...);
-        },
-        detail::tree_of<Args>(args)...);
+    if constexpr (detail::check_call<F, typename detail::OnReplica<Args, MeshType>::Compiled...>()) {
+      using Program = ProgramOf<F, Args...>;
+      if constexpr (detail::check_trace<Program>()) {
+        constexpr MeshAxes varying = detail::checked_plan<Program>().results_vary;
+        return this->template with_arguments<typename Program::Returned, varying, Args...>(
+            [&](int local, auto&... trees) {
+              return this->template call<Program, Args...>(local, std::index_sequence_for<Args...>{}, trees...);
+            },
+            detail::tree_of<Args>(args)...);
+      } else if constexpr (!std::is_void_v<typename Program::Returned>) {
+        return detail::Replicas::make<Mirrored<typename Program::Result>>();  // Spares the caller further errors.
+      }
+    }
   }
 
   /// Runs any other function on every replica. It may call collectives, and write to `PerReplica` arguments.
   template <class F, class... Args>
     requires(!detail::is_compiled<F>)
   auto run(const F& function, Args&&... args) {
-    using Returned = std::invoke_result_t<const F&, typename detail::OnReplica<Args, MeshType>::Host&...>;
-    const auto apply = [&](int /*local*/, typename detail::OnReplica<Args, MeshType>::Host&... trees) {
-      return function(trees...);
-    };
-    return with_arguments<Returned, MeshType::all, Args...>(apply, args...);
+    if constexpr (detail::check_host_call<F, typename detail::OnReplica<Args, MeshType>::Host...>()) {
+      using Returned = std::invoke_result_t<const F&, typename detail::OnReplica<Args, MeshType>::Host&...>;
+      const auto apply = [&](int /*local*/, typename detail::OnReplica<Args, MeshType>::Host&... trees) {
+        return function(trees...);
+      };
+      return this->template with_arguments<Returned, MeshType::all, Args...>(apply, args...);
+    }
   }
 
   /// Combines the replicas' copies along the named mesh axes, or along all, and leaves each replica the result.
@@ -103,9 +115,9 @@ class Strategy {
     constexpr MeshAxes varying = Varying<Tree, Own...>::template axes_in<MeshType>();
     static_assert(!How::counts_copies || (named & ~varying) == 0,
                   "weft: this would count one value once per replica: it does not vary along that mesh axis");
-    detail::OnReplica<decltype(value), MeshType>::check(value, local_replicas(), 1);
+    detail::OnReplica<decltype(value), MeshType>::check(value, this->local_replicas(), 1);
     constexpr MeshAxes remaining = varying & ~named;
-    return collect<Tree, remaining>([&](int local, Communicator& link) {
+    return this->template collect<Tree, remaining>([&](int local, Communicator& link) {
       Tree tree = value[local];
       detail::all_reduce_in_place<How>(tree, link, named & varying);
       return tree;
@@ -126,40 +138,40 @@ class Strategy {
   /// such row it gives 0, and the others give their identity: 0, 1, the largest or lowest value, false, true.
   template <class How, class Tree, Name... Own>
   NamedArrays reduce(const Varying<Tree, Own...>& value, const ReduceOptions& options) {
-    return detail::reduce_rows<How>(here(), value, options);
+    return detail::reduce_rows<How>(this->here(), value, options);
   }
 
   /// Concatenates each leaf of the copies that differ, in rank order, on the host. A scalar counts as one row.
   template <class Tree, Name... Own>
   NamedArrays gather(const Varying<Tree, Own...>& value, const GatherOptions& options = {}) {
-    return detail::Gather<>(here(), value, options).whole();
+    return detail::Gather<>(this->here(), value, options).whole();
   }
 
   /// Calls `consume(const NamedArrays&)` with successive rows of what `gather` would return, on the calling thread.
   /// It must leave `value` as it is.
   template <class F, class Tree, Name... Own>
   void gather_in_pieces(const Varying<Tree, Own...>& value, F&& consume, const GatherOptions& options = {}) {
-    detail::Gather<>(here(), value, options).in_pieces([&](const NamedArrays& piece) { consume(piece); });
+    detail::Gather<>(this->here(), value, options).in_pieces([&](const NamedArrays& piece) { consume(piece); });
   }
 
   /// Calls `step(batch)` for each of `batches`, which `distribute` made, and gathers what it returns: a row for each
   /// row of the batch. The result has each example once, in the order of the dataset.
   template <class Pass, class F>
   NamedArrays gather_for_metrics(Pass&& batches, F&& step, const MetricsGatherOptions& options = {}) {
-    return detail::gather_pass(here(), batches, step, options);
+    return detail::gather_pass(this->here(), batches, step, options);
   }
 
   /// `function(trees)`, for a `std::vector` of the copies that differ, in rank order and on the host. Each process
   /// calls it once. The trees may hold strings, and differ in their lengths, keys and shapes.
   template <class F, class Tree, Name... Own>
   auto mesh_reduce(const Varying<Tree, Own...>& value, F&& function) {
-    return function(detail::trees_of_shards(here(), value));
+    return function(detail::trees_of_shards(this->here(), value));
   }
 
   /// `value` with each `Array` as long, on one axis, as it is on any replica.
   template <class Tree, Name... Own>
   auto pad_across_replicas(const Varying<Tree, Own...>& value, const PadOptions& options = {}) {
-    return map(value, [&](const Tree& tree, Communicator& link) {
+    return this->map(value, [&](const Tree& tree, Communicator& link) {
       return detail::padded_across(tree, link, MeshType::all, options);
     });
   }
@@ -168,25 +180,26 @@ class Strategy {
   /// by default "data".
   template <Name... Axes, class Tree>
   auto local_variable(const Tree& initial) {
-    constexpr MeshAxes axes = data_axes<Axes...>();
-    return collect<Tree, axes>(
-        [&](int local, Communicator& link) { return placed(detail::share_of(to(host, initial), link, axes), local); });
+    constexpr MeshAxes axes = detail::data_axes<MeshType, Axes...>();
+    return this->template collect<Tree, axes>([&](int local, Communicator& link) {
+      return this->placed(detail::share_of(to(host, initial), link, axes), local);
+    });
   }
 
   /// A tree of variables or metrics on the host, each aggregated in its own way. This is what a checkpoint should hold.
   template <class Tree, Name... Own>
   Tree read(const Varying<Tree, Own...>& variables) {
     constexpr MeshAxes axes = Varying<Tree, Own...>::template axes_in<MeshType>();
-    return map(variables,
-               [](const Tree& tree, Communicator& link) { return detail::read_variables<axes>(tree, link); })[0];
+    return this->map(variables,
+                     [](const Tree& tree, Communicator& link) { return detail::read_variables<axes>(tree, link); })[0];
   }
 
   /// Sets the variables so that `read` gives `whole`, which must be the same in every process.
   template <class Tree, Name... Own>
   void assign(Varying<Tree, Own...>& variables, const std::type_identity_t<Tree>& whole) {
-    here().require_copies(variables.size(), "the variable");
+    this->here().require_copies(variables.size(), "the variable");
     const Tree source = to(host, whole);
-    on_each_replica([&](int local, Communicator& link) {
+    this->on_each_replica([&](int local, Communicator& link) {
       const MeshAxes axes = variables.template axes_in<MeshType>();
       detail::overwrite(detail::Replicas::of(variables)[local], detail::share_of(source, link, axes));
     });
@@ -219,88 +232,6 @@ class Strategy {
       return MeshType::fixed;
     }
   }
-
-  template <Name... Axes>
-  static constexpr MeshAxes data_axes() {
-    if constexpr (sizeof...(Axes) == 0) {
-      return MeshType::template axes<"data">;
-    } else {
-      return MeshType::template axes<Axes...>;
-    }
-  }
-
-  /// A plain argument is one tree for all replicas, so those on devices each need a copy.
-  template <class Program, class... Args, std::size_t... I, class... Trees>
-  typename Program::Result call(int local, std::index_sequence<I...> /*positions*/, Trees&... trees) {
-    detail::Runner<B>& runner = *runners_[local];
-    [[maybe_unused]] const auto reach = [&]<class Arg, std::size_t Position>(auto& tree) -> auto& {
-      if constexpr (!detail::OnReplica<Arg, MeshType>::is_shared) {
-        return tree;
-      } else {
-        return *runner.template within_reach<std::index_sequence<Position>>(&tree);
-      }
-    };
-    return runner.template call<Program>(reach.template operator()<Args, I>(trees)...);
-  }
-
-  void on_each_replica(ReplicaJob job) {
-    transport_.run([&](int local, Communicator& link) {
-      const detail::CurrentReplica current(link, std::span(MeshType::names.names).first(MeshType::names.count));
-      job(local, link);
-    });
-  }
-
-  detail::LocalReplicas here() {
-    return {topology_, MeshType::names, first_rank(), local_replicas(),
-            [this](ReplicaJob job) { on_each_replica(job); }};
-  }
-
-  /// `f(copy, link)` on each replica.
-  template <class V, class F>
-  auto map(const V& value, const F& f) {
-    here().require_copies(value.size(), "the value");
-    return collect<typename V::value_type, V::template axes_in<MeshType>()>(
-        [&](int local, Communicator& link) { return f(value[local], link); });
-  }
-
-  /// What `make` returns on each replica.
-  template <class Tree, MeshAxes Axes, class F>
-  detail::Spread<Tree, Axes, MeshType> collect(const F& make) {
-    std::pmr::vector<std::optional<Tree>> made(runners_.size(), std::pmr::polymorphic_allocator<>(detail::list_pool()));
-    on_each_replica([&](int local, Communicator& link) { made[local].emplace(make(local, link)); });
-    auto result = detail::Replicas::make<detail::Spread<Tree, Axes, MeshType>>();
-    detail::Replicas::of(result).reserve(made.size());
-    for (std::optional<Tree>& tree : made) detail::Replicas::of(result).push_back(std::move(*tree));
-    return result;
-  }
-
-  template <class Returned, MeshAxes Axes, class... Args, class F, class... Given>
-  auto with_arguments(const F& f, Given&&... given) {
-    [[maybe_unused]] int position = 0;
-    (detail::OnReplica<Args, MeshType>::check(given, local_replicas(), ++position), ...);
-    const auto job = [&](int local, Communicator& /*link*/) {
-      return f(local, detail::OnReplica<Args, MeshType>::get(given, local)...);
-    };
-    if constexpr (std::is_void_v<Returned>) {
-      on_each_replica([&](int local, Communicator& link) { job(local, link); });
-    } else {
-      return collect<detail::Evaluated<Returned>, Axes>(job);
-    }
-  }
-
-  template <class Tree>
-  Tree placed(Tree tree, int local) {
-    const auto place = [&]<class Leaf>(Leaf& leaf) {
-      if constexpr (is_tensor<Leaf>)
-        detail::Buffer::settle(detail::Internals::buffer(leaf), runners_[local]->backend().memory());
-    };
-    for_each_leaf(place, tree);
-    return tree;
-  }
-
-  Topology topology_;
-  Link transport_;
-  std::vector<std::unique_ptr<detail::Runner<B>>> runners_;
 };
 
 }  // namespace weft

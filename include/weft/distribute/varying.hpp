@@ -1,6 +1,7 @@
 // Values with one copy on each replica, whose type says along which mesh axes the copies may differ.
 #pragma once
 
+#include <iosfwd>
 #include <memory_resource>
 #include <tuple>
 #include <type_traits>
@@ -147,6 +148,13 @@ using Mirrored = Varying<T>;
 /// May differ along every axis of the mesh.
 template <class T>
 using PerReplica = Varying<T, "*">;
+
+/// Prints a tensor that is the same on every replica, such as a step's loss.
+template <class T, Name... Axes>
+  requires requires { typename T::Evaluated; }
+std::ostream& operator<<(std::ostream& out, const Varying<T, Axes...>& value) {
+  return out << *value;
+}
 
 namespace detail {
 

@@ -24,11 +24,15 @@ struct CrossEntropyRule {
 };
 
 template <class Logits, class Labels>
-constexpr void check_cross_entropy() {
-  static_assert(FloatElement<typename Logits::value_type>, "weft: cross_entropy needs float logits");
-  static_assert(IntegerElement<typename Labels::value_type>, "weft: cross_entropy needs integer labels");
-  static_assert(Logits::rank == Labels::rank + 1 && Logits::shape.axes(0, Labels::rank) == Labels::shape,
-                "weft: cross_entropy needs logits [..., classes] and labels [...]");
+constexpr bool check_cross_entropy() {
+  constexpr bool float_logits = FloatElement<typename Logits::value_type>;
+  constexpr bool one_label_a_row = IntegerElement<typename Labels::value_type> && Logits::rank == Labels::rank + 1 &&
+                                   Logits::shape.axes(0, Labels::rank) == Labels::shape;
+  static_assert(float_logits, "weft: cross_entropy needs float logits");
+  static_assert(one_label_a_row,
+                "weft: cross_entropy needs logits [..., classes] and integer labels [...]; for one-hot labels, pass "
+                "argmax<-1>(labels)");
+  return float_logits && one_label_a_row;
 }
 
 template <class Prediction, class Target>
@@ -44,9 +48,12 @@ namespace nn {
 /// A label outside [0, classes) throws.
 template <Expression Logits, Expression Labels>
 constexpr auto cross_entropy(const Logits& logits, const Labels& labels) {
-  detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>();
-  using T = detail::Compute<typename Logits::value_type>;
-  return detail::operation<detail::CrossEntropyRule, T, Labels::shape>(logits, labels);
+  if constexpr (detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>()) {
+    using T = detail::Compute<typename Logits::value_type>;
+    return detail::operation<detail::CrossEntropyRule, T, Labels::shape>(logits, labels);
+  } else {
+    return mean<-1>(logits);  // Has the type that the caller expects, and so draws no further errors.
+  }
 }
 
 /// (prediction - target)^2. The shapes must be equal: [N, 1] against [N] would broadcast to a wrong loss.

@@ -30,18 +30,22 @@ class Compiled {
   /// the caller keeps more than the last result, or a copy of an updated argument.
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
-    using Program = detail::Function<F, detail::Alone, detail::Argument<detail::TreeOf<Args>>...>;
-    if constexpr (std::is_void_v<typename Program::Returned>) {
-      call<Program>(detail::tree_of<Args>(args)...);
-    } else {
-      return call<Program>(detail::tree_of<Args>(args)...);
+    if constexpr (detail::check_call<F, detail::Argument<detail::TreeOf<Args>>...>()) {
+      using Program = detail::Function<F, detail::Alone, detail::Argument<detail::TreeOf<Args>>...>;
+      if constexpr (std::is_void_v<typename Program::Returned>) {
+        call<Program>(detail::tree_of<Args>(args)...);
+      } else {
+        return call<Program>(detail::tree_of<Args>(args)...);
+      }
     }
   }
 
  private:
   template <class Program, class... Trees>
   static constexpr typename Program::Result call(Trees&&... trees) {
-    if (std::is_constant_evaluated()) {  // Inside another compiled function, it becomes part of that one.
+    if constexpr (!detail::check_trace<Program>()) {
+      return {};
+    } else if (std::is_constant_evaluated()) {  // Inside another compiled function, it becomes part of that one.
       if constexpr (std::is_void_v<typename Program::Returned>) {
         F{}(trees...);
         return {};
@@ -54,23 +58,21 @@ class Compiled {
         for_each_leaf(adopt, result, F{}(trees...));
         return result;
       }
+    } else {
+      if (detail::plan_of<Program>.wants_replicas && detail::CurrentReplica::get() != nullptr) {
+        detail::fail(
+            "a compiled function with collectives was called directly on a replica, where it would ignore the "
+            "others. Pass it to strategy.run instead");
+      }
+      return detail::runner_of_this_thread<B>().template call<Program>(trees...);
     }
-    if (detail::plan_of<Program>.wants_replicas && detail::CurrentReplica::get() != nullptr) {
-      detail::fail(
-          "a compiled function with collectives was called directly on a replica, where it would ignore the "
-          "others. Pass it to strategy.run instead");
-    }
-    return detail::runner_of_this_thread<B>().template call<Program>(trees...);
   }
 };
 
 /// Compiles `f`: a lambda without captures, or an empty function object, on trees of tensors.
 template <Backend B = Cpu, class F>
 constexpr Compiled<F, B> compile(F /*f*/) {
-  static_assert(!std::is_pointer_v<F>, "weft: compile takes a lambda; wrap the function in one");
-  static_assert(std::is_pointer_v<F> || (std::is_empty_v<F> && std::is_default_constructible_v<F>),
-                "weft: what a lambda captures would be frozen into the compiled function; pass it as an argument, "
-                "with a rank-0 tensor such as Tensor<float> for a number");
+  [[maybe_unused]] constexpr bool checked = detail::check_stateless<F>();
   return {};
 }
 

@@ -48,13 +48,6 @@ struct Plain<X> {
   static constexpr Shape shape = X::shape;
 };
 
-template <class... Xs>
-constexpr Shape common_shape() {
-  Shape shape;
-  ((shape = broadcast_shape(shape, Plain<Xs>::shape)), ...);
-  return shape;
-}
-
 /// The element type of the first tensor that is not bool. Failing that the numbers decide, as float or int32.
 template <class... Xs>
 constexpr DType common_type() {
@@ -68,19 +61,27 @@ constexpr DType common_type() {
 }
 
 template <class... Xs>
-struct Broadcast {
-  static constexpr Shape shape = common_shape<Xs...>();
+constexpr Shape common_shape() {
+  Shape shape;
+  ((shape = broadcast_shape(shape, Plain<Xs>::shape)), ...);
+  return shape;
+}
+
+template <class... Xs>
+constexpr Shape checked_common_shape() {
+  constexpr Shape shape = common_shape<Xs...>();
   static_assert((broadcasts_to(Plain<Xs>::shape, shape) && ...),
                 "weft: these shapes do not broadcast: from the last axis back, sizes must be equal or 1");
-};
+  return shape;
+}
 
 /// The element type in which `Op` works on `Xs`. Only bool is converted silently, since that loses nothing.
 template <class Op, class... Xs>
-struct Promotion {
+constexpr DType promotion() {
   using Type = TypeOf<common_type<Xs...>()>;
-  static constexpr Accepts accepts = accepted_by<Op>();
-  static_assert((OneOf<typename Plain<Xs>::Element, Type, bool, void> && ...),
-                "weft: these operands have different element types; convert one with cast<T>(x)");
+  constexpr Accepts accepts = accepted_by<Op>();
+  constexpr bool one_type = (OneOf<typename Plain<Xs>::Element, Type, bool, void> && ...);
+  static_assert(one_type, "weft: these operands have different element types; convert one with cast<T>(x)");
   static_assert(FloatElement<Type> || ((Expression<Xs> || std::is_integral_v<Xs>) && ...),
                 "weft: a float cannot meet an integer tensor; convert the tensor with cast<float>(x)");
   static_assert(accepts != Accepts::floats || FloatElement<Type>,
@@ -89,7 +90,8 @@ struct Promotion {
   static_assert(accepts != Accepts::bits || !FloatElement<Type>, "weft: this operation needs bool or integers");
   static_assert(accepts != Accepts::numbers || !std::is_same_v<Type, bool>,
                 "weft: this operation needs numbers; use &, | and ! on bool, or cast<T>(x)");
-};
+  return dtype_of<Type>;
+}
 
 /// `x` with elements `T`.
 template <class T, class X>
@@ -106,7 +108,7 @@ constexpr decltype(auto) operand(const X& x) {
 template <Shape S, class Condition, class A, class B>
 constexpr auto choose(const Condition& condition, const A& a, const B& b) {
   static_assert(std::is_same_v<typename Condition::value_type, bool>, "weft: the condition of where must be bool");
-  using T = typename Promotion<WhereOp, typename Plain<A>::Type, typename Plain<B>::Type>::Type;
+  using T = TypeOf<promotion<WhereOp, typename Plain<A>::Type, typename Plain<B>::Type>()>;
   return operation<ApplyRule<WhereOp>, T, S>(condition, operand<T>(a), operand<T>(b));
 }
 
@@ -117,11 +119,11 @@ template <Primitive Op, class... Xs>
   requires Operands<Xs...> && (Expression<Xs> || ...)
 constexpr auto elementwise(const Xs&... xs) {
   static_assert(sizeof...(Xs) < detail::max_inputs, "weft: a primitive has at most three operands");
-  constexpr Shape shape = detail::Broadcast<typename detail::Plain<Xs>::Type...>::shape;
+  constexpr Shape shape = detail::checked_common_shape<typename detail::Plain<Xs>::Type...>();
   if constexpr (std::is_same_v<Op, WhereOp>) {
     return detail::choose<shape>(xs...);
   } else {
-    using T = typename detail::Promotion<Op, typename detail::Plain<Xs>::Type...>::Type;
+    using T = detail::TypeOf<detail::promotion<Op, typename detail::Plain<Xs>::Type...>()>;
     using Result = std::conditional_t<detail::Predicate<Op>, bool, T>;
     return detail::operation<detail::ApplyRule<Op>, Result, shape>(detail::operand<T>(xs)...);
   }

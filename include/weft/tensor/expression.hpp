@@ -127,6 +127,11 @@ class [[nodiscard]] Expr : public Symbol {
   }
   /// Name a `Tensor` to hold a value that changes.
   Expr& operator=(const Expr&) = delete;
+  template <Expression X>
+  constexpr Expr& operator=(const X& /*other*/) {
+    static_assert(detail::never<X>, "weft: an expression cannot be assigned to; declare the variable Tensor, not auto");
+    return *this;
+  }
   constexpr ~Expr() {
     if (!std::is_constant_evaluated()) detail::release_inputs(inputs_, P::inputs);
   }

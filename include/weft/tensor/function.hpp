@@ -28,11 +28,21 @@ struct Argument {
   static constexpr Var store(const Var& value, int /*leaf*/) { return value; }
 };
 
+/// Whether `Function` can be instantiated for these `Argument`s.
+template <class F, class... Args>
+constexpr bool check_call() {
+  if constexpr (!check_stateless<F>() || !(check_no_misfit<MisfitIn<typename Args::Tree>>() && ...)) {
+    return false;
+  } else if constexpr (check_invocable<F, typename Args::Tree...>()) {
+    return check_no_misfit<MisfitIn<Evaluated<std::invoke_result_t<const F&, typename Args::Tree&...>>>>();
+  } else {
+    return false;
+  }
+}
+
 template <class F, class Mesh, class... Args>
 struct Function {
-  static_assert(std::is_invocable_v<const F&, typename Args::Tree&...>,
-                "weft: the compiled function cannot take these arguments. One that it updates must be a non-const "
-                "variable, and each must have exactly the type of its parameter");
+  static_assert(check_call<F, Args...>());
   using Returned = std::invoke_result_t<const F&, typename Args::Tree&...>;
   using Result = Evaluated<Returned>;
 
@@ -97,6 +107,18 @@ struct Function {
     return name;
   }
 };
+
+template <class Program>
+concept Traceable = requires { typename std::bool_constant<Planned<Program>::first_try.wants_replicas>; };
+
+/// Whether `Program` has a plan. If not, the compiler has just said why, and each use of the plan would fail again.
+template <class Program>
+constexpr bool check_trace() {
+  static_cast<void>(sizeof(Planned<Program>));  // Traces it here, since a concept would lengthen the diagnostic.
+  constexpr bool traced = Traceable<Program>;
+  static_assert(traced, "weft: tracing stopped at the error above. A step can call and read only what is constexpr");
+  return traced;
+}
 
 /// Clang prints an array of characters as text only if it ends at its first zero, which a `Name` does not.
 template <std::size_t Length>

@@ -31,6 +31,11 @@ constexpr void check_loss() {
   }
 }
 
+/// Stands in for a function that has been refused, so that its callers draw no further errors.
+struct NoLoss {
+  constexpr Tensor<float> operator()(const auto&... /*trees*/) const { return {}; }
+};
+
 /// Holds `F` as a base, so that it is empty whenever `F` is.
 template <class F, bool WithValue, std::size_t... Positions>
 class Gradient : private F {
@@ -41,8 +46,12 @@ class Gradient : private F {
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
     static_assert(((Positions < sizeof...(Args)) && ...), "weft: grad was asked for an argument that it was not given");
-    return differentiate(std::index_sequence_for<Args...>{}, std::tuple<Args&&...>(static_cast<Args&&>(args)...),
-                         Evaluated<Args>(args)...);
+    if constexpr (check_invocable<F, TreeOf<Args>...>()) {
+      return differentiate(std::index_sequence_for<Args...>{}, std::tuple<Args&&...>(static_cast<Args&&>(args)...),
+                           Evaluated<Args>(args)...);
+    } else {
+      return Gradient<NoLoss, WithValue, Positions...>{}(args...);
+    }
   }
 
  private:
@@ -119,8 +128,9 @@ class Gradient : private F {
 
 template <bool WithValue, std::size_t... Positions, class F>
 constexpr auto gradient_of(const F& f) {
-  static_assert(std::is_class_v<F>, "weft: grad takes a lambda; wrap the function in one");
-  if constexpr (sizeof...(Positions) == 0) {
+  if constexpr (!check_lambda<F>()) {
+    return gradient_of<WithValue, Positions...>(NoLoss{});
+  } else if constexpr (sizeof...(Positions) == 0) {
     return Gradient<F, WithValue, 0>(f);
   } else {
     return Gradient<F, WithValue, Positions...>(f);

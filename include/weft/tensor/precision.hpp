@@ -41,8 +41,7 @@ class InPrecision : private F {
 template <class T, class F>
 constexpr auto mixed_precision(const F& f) {
   static_assert(detail::OneOf<T, half, bfloat16, float>, "weft: mixed_precision computes in half, bfloat16 or float");
-  static_assert(std::is_class_v<F>, "weft: mixed_precision takes a lambda; wrap the function in one");
-  return detail::InPrecision<F, dtype_of<T>>(f);
+  if constexpr (detail::check_lambda<F>()) return detail::InPrecision<F, dtype_of<T>>(f);
 }
 
 }  // namespace weft

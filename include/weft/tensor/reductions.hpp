@@ -16,7 +16,13 @@ inline constexpr KeepDims keep_dims;
 namespace detail {
 
 template <class... Options>
-concept ReductionOptions = sizeof...(Options) <= 1 && (std::is_same_v<Options, KeepDims> && ...);
+constexpr bool keeps_dims() {
+  constexpr bool keeps = sizeof...(Options) == 1 && (std::is_same_v<Options, KeepDims> && ...);
+  static_assert(keeps || sizeof...(Options) == 0,
+                "weft: axes are template arguments, as in sum<1>(x) or sum<1>(x, keep_dims); and the larger of two "
+                "tensors is maximum(a, b)");
+  return keeps;
+}
 
 /// `How::reduce(x, axes)` keeps the axes. It sees `x` in the type of the result, or in float if that is a half.
 template <class How, DType Type, AxisSet Axes, bool Keep>
@@ -83,65 +89,58 @@ using SumOf = std::conditional_t<sizeof(T) == 1, Counter<X::shape.size() * (std:
 
 /// Bool and 8-bit integers are summed as int32, or as int64 if that could overflow.
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto sum(const X& x, Keep... /*keep_dims*/) {
-  return detail::reduce < detail::Fold<Reduction::sum>, detail::SumOf<X>, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Fold<Reduction::sum>, detail::SumOf<X>, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 /// The mean of bool or integers is a float.
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto mean(const X& x, Keep... /*keep_dims*/) {
   using T = std::conditional_t<FloatElement<typename X::value_type>, typename X::value_type, float>;
-  return detail::reduce < detail::Average, T, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Average, T, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 /// NaN if any element is. Ties share the gradient.
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto max(const X& x, Keep... /*keep_dims*/) {
-  return detail::reduce < detail::Fold<Reduction::max>, typename X::value_type, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Fold<Reduction::max>, typename X::value_type, detail::keeps_dims<Keep...>(), Axes...>(
+      x);
 }
 
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto min(const X& x, Keep... /*keep_dims*/) {
-  return detail::reduce < detail::Fold<Reduction::min>, typename X::value_type, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Fold<Reduction::min>, typename X::value_type, detail::keeps_dims<Keep...>(), Axes...>(
+      x);
 }
 
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto any(const X& x, Keep... /*keep_dims*/) {
-  return detail::reduce < detail::Fold<Reduction::max>, bool, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Fold<Reduction::max>, bool, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto all(const X& x, Keep... /*keep_dims*/) {
-  return detail::reduce < detail::Fold<Reduction::min>, bool, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::Fold<Reduction::min>, bool, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 /// The position of the first maximum, or of the first NaN, counted in row-major order over the reduced axes.
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto argmax(const X& x, Keep... /*keep_dims*/) {
   using T = detail::Counter<X::shape.size()>;
-  return detail::reduce < detail::FirstExtreme<Reduction::max>, T, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::FirstExtreme<Reduction::max>, T, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto argmin(const X& x, Keep... /*keep_dims*/) {
   using T = detail::Counter<X::shape.size()>;
-  return detail::reduce < detail::FirstExtreme<Reduction::min>, T, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::FirstExtreme<Reduction::min>, T, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 /// log(sum(exp(x))), without overflow.
 template <int... Axes, Expression X, class... Keep>
-  requires detail::ReductionOptions<Keep...>
 constexpr auto logsumexp(const X& x, Keep... /*keep_dims*/) {
   static_assert(FloatElement<typename X::value_type>, "weft: logsumexp needs floats; use cast<float>(x)");
-  return detail::reduce < detail::LogSumExp, typename X::value_type, sizeof...(Keep) != 0, Axes... > (x);
+  return detail::reduce<detail::LogSumExp, typename X::value_type, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 }  // namespace weft

@@ -60,10 +60,16 @@ struct Unstacking {
 };
 
 template <class... Stacks>
-struct CommonMembers {
-  static constexpr Index members = std::max({Index{0}, Unstacking<Stacks>::members...});
+constexpr Index common_members() {
+  constexpr Index members = std::max({Index{0}, Unstacking<Stacks>::members...});
   static_assert(((Unstacking<Stacks>::members == members || Unstacking<Stacks>::members == 0) && ...),
                 "weft: everything that vmap maps needs a first axis of the same size");
+  return members;
+}
+
+template <class... Stacks>
+struct CommonMembers {
+  static constexpr Index members = common_members<Stacks...>();
 };
 
 template <class Stack>

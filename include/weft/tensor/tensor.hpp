@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "weft/plan/backend.hpp"
 #include "weft/tensor/evaluate.hpp"
 #include "weft/tensor/literal.hpp"
 
@@ -14,8 +15,10 @@ namespace detail {
 
 template <class To, class ToSizes, class From, class FromSizes>
 constexpr bool check_assignment() {
-  static_assert(std::is_same_v<ToSizes, FromSizes>, "weft: a tensor can only be assigned a value of its own shape");
-  static_assert(std::is_same_v<To, From>, "weft: a tensor can only be assigned its own element type; use cast<T>(x)");
+  static_assert(std::is_same_v<ToSizes, FromSizes>,
+                "weft: a tensor or a parameter takes only a value of its own shape");
+  static_assert(std::is_same_v<To, From>,
+                "weft: a tensor or a parameter takes only its own element type; use cast<T>(x)");
   return std::is_same_v<ToSizes, FromSizes> && std::is_same_v<To, From>;
 }
 
@@ -78,7 +81,7 @@ class Tensor : public Symbol {
   /// Exists to explain why it is not allowed.
   template <class U, Index... Others>
   constexpr Tensor(const Tensor<U, Others...>& /*other*/) : Tensor() {
-    static_assert(detail::check_assignment<T, Sizes, U, Extents<Others...>>());
+    [[maybe_unused]] constexpr bool refused = !detail::check_assignment<T, Sizes, U, Extents<Others...>>();
   }
 
   constexpr Tensor(const Tensor& other) : trace_(other.trace_) {
@@ -123,7 +126,7 @@ class Tensor : public Symbol {
   }
   constexpr T* data() {
     static_cast<void>(std::as_const(*this).data());
-    return static_cast<T*>(Buffer::pin(buffer_));
+    return std::is_constant_evaluated() ? nullptr : static_cast<T*>(Buffer::pin(buffer_));
   }
 
   /// One element, with an index for each axis. Throws if one is out of range.

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "weft/core/tree_path.hpp"
-#include "weft/tensor/tensor.hpp"
+#include "weft/tensor/checks.hpp"
 
 namespace weft::detail {
 
@@ -19,7 +19,6 @@ constexpr int count_in_children(std::index_sequence<I...> /*children*/) {
   return (0 + ... + count_leaves<std::remove_cvref_t<decltype(child<I>(std::declval<T&>()))>>());
 }
 
-/// Also refuses what a compiled function could not follow.
 template <class T>
 constexpr int count_leaves() {
   if constexpr (is_tensor<T>) {
@@ -29,18 +28,13 @@ constexpr int count_leaves() {
   } else if constexpr (Record<T>) {
     return count_in_children<T>(std::make_index_sequence<child_count<T>()>{});
   } else {
-    static_assert(!Number<T>,
-                  "weft: a plain number would be frozen into the compiled function; make it a rank-0 tensor such as "
-                  "Tensor<float>, or static constexpr if it never changes");
-    static_assert(!Dynamic<T>, "weft: a compiled function needs trees of fixed structure; use std::array or None");
-    static_assert(Number<T> || Dynamic<T>,
-                  "weft: a compiled function takes and returns trees of Tensor: structs, arrays, tuples and pairs");
     return 0;
   }
 }
 
+/// Also refuses what a compiled function could not follow.
 template <class T>
-inline constexpr int leaf_count = count_leaves<std::remove_cvref_t<T>>();
+inline constexpr int leaf_count = check_no_misfit<MisfitIn<T>>() ? count_leaves<std::remove_cvref_t<T>>() : 0;
 
 /// A tree with a `Tensor` in place of each expression.
 template <class T>

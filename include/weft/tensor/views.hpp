@@ -39,12 +39,13 @@ struct ConcatenateRule {
 };
 
 template <class From, Index... Dims>
-struct Reshaped {
-  static constexpr Index known = (Index{1} * ... * (Dims > 0 ? Dims : 1));
+constexpr Shape reshaped() {
+  constexpr Index known = (Index{1} * ... * (Dims > 0 ? Dims : 1));
   static_assert((0 + ... + int{Dims == -1}) <= 1, "weft: reshape can work out only one size given as -1");
   using Sizes = Extents<(Dims != -1 ? Dims : From::shape.size() >= known ? From::shape.size() / known : 1)...>;
   static_assert(Sizes::shape.size() == From::shape.size(), "weft: reshape cannot change the number of elements");
-};
+  return Sizes::shape;
+}
 
 template <class Sizes, int... Axes>
 constexpr Permutation permutation() {
@@ -76,7 +77,7 @@ constexpr auto reshape_to(const X& x) {
 /// The same elements in the same order, with other sizes. One of them may be -1, to be worked out.
 template <Index... Dims, Expression X>
 constexpr auto reshape(const X& x) {
-  return detail::reshape_to<detail::Reshaped<typename X::Sizes, Dims...>::Sizes::shape>(x);
+  return detail::reshape_to<detail::reshaped<typename X::Sizes, Dims...>()>(x);
 }
 
 /// Inserts an axis of size 1, which becomes `Axis` of the result.

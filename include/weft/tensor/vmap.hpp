@@ -77,7 +77,7 @@ class MappedArgument<A, Shared<Tree>> {
 template <class F, class... Args>
 class MappedCall {
  public:
-  static constexpr Index members = CommonMembers<typename MappedArgument<Args>::Mapped...>::members;
+  static constexpr Index members = common_members<typename MappedArgument<Args>::Mapped...>();
   static_assert(members > 0, "weft: vmap needs an argument to map; one that is shared(x) is not");
   using Returned = std::invoke_result_t<const F&, typename MappedArgument<Args>::Seen&...>;
   using Result = Stacked<Evaluated<Returned>, members>;
@@ -137,8 +137,7 @@ class Vectorized : private F {
 /// results are stacked likewise, and what `f` assigns to a mapped argument reaches the caller.
 template <class F>
 constexpr auto vmap(const F& f) {
-  static_assert(std::is_class_v<F>, "weft: vmap takes a lambda; wrap the function in one");
-  return detail::Vectorized<F>(f);
+  if constexpr (detail::check_lambda<F>()) return detail::Vectorized<F>(f);
 }
 
 }  // namespace weft

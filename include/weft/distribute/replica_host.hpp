@@ -1,0 +1,113 @@
+// What a `Strategy` stands on: a transport, a back end for each replica in this process, and the running of jobs there.
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weft/distribute/arguments.hpp"
+#include "weft/distribute/local_replicas.hpp"
+
+// The namespace keeps `detail` out of argument-dependent lookup on a `Strategy`.
+namespace weft::detail::hosting {
+
+template <Backend B, Transport Link, class MeshType>
+class ReplicaHost {
+ public:
+  const Topology& topology() const { return topology_; }
+  int replicas() const { return topology_.replicas(); }
+  /// The replicas in this process.
+  int local_replicas() const { return transport_.local_replicas(); }
+
+  /// The rank of the first of them; the others follow it.
+  int first_rank() const { return transport_.first_rank(); }
+
+ protected:
+  template <class... Options>
+  explicit ReplicaHost(int count, Options&&... options)
+      : topology_(MeshType::topology(count)),
+        transport_(topology_, std::forward<Options>(options)...),
+        runners_(transport_.local_replicas()) {
+    transport_.run([&](int local, Communicator& link) {
+      runners_[local] = std::make_unique<Runner<B>>(Seat{link, local, local_replicas()});
+    });
+  }
+
+  /// A plain argument is one tree for all replicas, so those on devices each need a copy.
+  template <class Program, class... Args, std::size_t... I, class... Trees>
+  typename Program::Result call(int local, std::index_sequence<I...> /*positions*/, Trees&... trees) {
+    Runner<B>& runner = *runners_[local];
+    [[maybe_unused]] const auto reach = [&]<class Arg, std::size_t Position>(auto& tree) -> auto& {
+      if constexpr (!OnReplica<Arg, MeshType>::is_shared) {
+        return tree;
+      } else {
+        return *runner.template within_reach<std::index_sequence<Position>>(&tree);
+      }
+    };
+    return runner.template call<Program>(reach.template operator()<Args, I>(trees)...);
+  }
+
+  void on_each_replica(ReplicaJob job) {
+    transport_.run([&](int local, Communicator& link) {
+      const CurrentReplica current(link, std::span(MeshType::names.names).first(MeshType::names.count));
+      job(local, link);
+    });
+  }
+
+  LocalReplicas here() {
+    return {topology_, MeshType::names, first_rank(), local_replicas(),
+            [this](ReplicaJob job) { on_each_replica(job); }};
+  }
+
+  /// `f(copy, link)` on each replica.
+  template <class V, class F>
+  auto map(const V& value, const F& f) {
+    here().require_copies(value.size(), "the value");
+    return collect<typename V::value_type, V::template axes_in<MeshType>()>(
+        [&](int local, Communicator& link) { return f(value[local], link); });
+  }
+
+  /// What `make` returns on each replica.
+  template <class Tree, MeshAxes Axes, class F>
+  Spread<Tree, Axes, MeshType> collect(const F& make) {
+    std::pmr::vector<std::optional<Tree>> made(runners_.size(), std::pmr::polymorphic_allocator<>(list_pool()));
+    on_each_replica([&](int local, Communicator& link) { made[local].emplace(make(local, link)); });
+    auto result = Replicas::make<Spread<Tree, Axes, MeshType>>();
+    Replicas::of(result).reserve(made.size());
+    for (std::optional<Tree>& tree : made) Replicas::of(result).push_back(std::move(*tree));
+    return result;
+  }
+
+  template <class Returned, MeshAxes Axes, class... Args, class F, class... Given>
+  auto with_arguments(const F& f, Given&&... given) {
+    [[maybe_unused]] int position = 0;
+    (OnReplica<Args, MeshType>::check(given, local_replicas(), ++position), ...);
+    const auto job = [&](int local, Communicator& /*link*/) {
+      return f(local, OnReplica<Args, MeshType>::get(given, local)...);
+    };
+    if constexpr (std::is_void_v<Returned>) {
+      on_each_replica([&](int local, Communicator& link) { job(local, link); });
+    } else {
+      return collect<Evaluated<Returned>, Axes>(job);
+    }
+  }
+
+  template <class Tree>
+  Tree placed(Tree tree, int local) {
+    const auto place = [&]<class Leaf>(Leaf& leaf) {
+      if constexpr (is_tensor<Leaf>) Buffer::settle(Internals::buffer(leaf), runners_[local]->backend().memory());
+    };
+    for_each_leaf(place, tree);
+    return tree;
+  }
+
+  Topology topology_;
+  Link transport_;
+  std::vector<std::unique_ptr<Runner<B>>> runners_;
+};
+
+}  // namespace weft::detail::hosting

@@ -1,0 +1,23 @@
+// expect: as many columns on its left as rows on its right
+// expect: Tensor<float, 2, 8>
+// expect: Tensor<float, 6, 3>
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+struct Mlp {
+  nn::Linear<4, 8> hidden;
+  nn::Linear<6, 3> head;
+  constexpr auto operator()(const auto& x) const { return head(relu(hidden(x))); }  // here
+};
+
+constexpr auto loss_of = [](const Mlp& model, const Tensor<float, 2, 4>& x) { return global_mean(model(x)); };
+constexpr auto train_step = compile([](Mlp& model, const Tensor<float, 2, 4>& x) {
+  auto [loss, grads] = value_and_grad(loss_of)(model, x);
+  optim::Sgd<Mlp>{}.update(model, grads);
+  return loss;
+});
+
+void mistake(Strategy<Cpu, Threads>& strategy, Mirrored<Mlp>& model, const PerReplica<Tensor<float, 2, 4>>& x) {
+  strategy.run(train_step, model, x);
+}
