@@ -32,14 +32,14 @@ part_installed() {
   CXX=$(type -P clang++-19 || type -P c++) consume installed -DCMAKE_PREFIX_PATH="$prefix" -DWITH_OPT_IN=ON
 }
 
-# nvcc's host code is scalar, so the other source's must be too.
+# nvcc's host code is scalar, and the other source's is as wide as this machine allows.
 part_archive() {
   need nvcc archive
   cmake --build "$work/weft" --target package
   mkdir "$work/unpacked elsewhere"
   tar -xzf "$work"/weft/weft-*.tar.gz -C "$work/unpacked elsewhere" --strip-components=1
   consume archive -DCMAKE_PREFIX_PATH="$work/unpacked elsewhere" -DWITH_NVCC=ON -DCMAKE_CUDA_ARCHITECTURES=80-virtual \
-    -DCMAKE_CXX_FLAGS=-DEIGEN_DONT_VECTORIZE
+    -DCMAKE_CXX_FLAGS=-march=native
 }
 
 # From a repository of the working tree, so that changes need not be committed first.

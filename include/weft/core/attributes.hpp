@@ -16,3 +16,9 @@
 
 /// The same, for arithmetic that every back end shares.
 #define WEFT_INLINE WEFT_HOST_DEVICE WEFT_HOST_INLINE
+
+/// Precedes a short loop of a CPU kernel whose length is a constant. nvcc warns of the pragma, but passes it on.
+#ifdef __NVCC__
+#pragma nv_diag_suppress 1675
+#endif
+#define WEFT_HOST_UNROLL _Pragma("GCC unroll 32")

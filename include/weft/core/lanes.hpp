@@ -9,6 +9,7 @@
 
 #include "weft/core/attributes.hpp"
 #include "weft/core/element.hpp"
+#include "weft/core/vector_width.hpp"
 
 namespace weft::detail::simd {
 

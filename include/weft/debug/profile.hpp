@@ -80,7 +80,7 @@ class Profiler final : public Watcher {
   Profile result() const {
     Profile profile;
     for (const auto& [kernel, totals] : totals_) profile.kernels.push_back(totals);
-    std::ranges::stable_sort(profile.kernels, std::greater{}, &KernelProfile::seconds);
+    std::ranges::sort(profile.kernels, std::greater{}, &KernelProfile::seconds);
     return profile;
   }
 

@@ -32,17 +32,17 @@ class Watcher {
 
   /// Shared, because another thread's plan may outlast the watch.
   static std::shared_ptr<Watcher> current() {
-    if (!watching_.load(std::memory_order_relaxed)) return nullptr;
-    const std::scoped_lock lock(mutex_);
-    return current_;
+    if (!watching.load(std::memory_order_relaxed)) return nullptr;
+    const std::scoped_lock lock(mutex);
+    return installed;
   }
 
   static void watch(std::shared_ptr<Watcher> watcher, FunctionRef<void()> work) {
-    if (watching_.exchange(true)) fail("only one profile or check_nans can run at a time");
+    if (watching.exchange(true)) fail("only one profile or check_nans can run at a time");
     const struct Leave {
       ~Leave() {
         install(nullptr);
-        watching_ = false;
+        watching = false;
       }
     } leave;
     install(std::move(watcher));
@@ -51,13 +51,13 @@ class Watcher {
 
  private:
   static void install(std::shared_ptr<Watcher> watcher) {
-    const std::scoped_lock lock(mutex_);
-    current_ = std::move(watcher);
+    const std::scoped_lock lock(mutex);
+    installed = std::move(watcher);
   }
 
-  static inline std::atomic<bool> watching_ = false;
-  static inline std::mutex mutex_;
-  static inline std::shared_ptr<Watcher> current_;
+  static inline std::atomic<bool> watching = false;
+  static inline std::mutex mutex;
+  static inline std::shared_ptr<Watcher> installed;
 };
 
 }  // namespace weft::detail

@@ -12,6 +12,7 @@
 
 #include "weft/core/shape.hpp"
 #include "weft/core/team.hpp"
+#include "weft/core/vector_width.hpp"
 
 namespace weft::detail::cpu {
 
@@ -56,7 +57,8 @@ class BalancedTeam {
       if (pace.busy.count() > 0) pace.speed = std::clamp(pace.speed * std::sqrt(paces_[0].busy / pace.busy), 0.4, 2.5);
       total += pace.speed;
     }
-    for (int member = 1; member < size(); ++member) starts_[member] = starts_[member - 1] + paces_[member - 1].speed / total;
+    for (int member = 1; member < size(); ++member)
+      starts_[member] = starts_[member - 1] + paces_[member - 1].speed / total;
     for (Pace& pace : paces_) pace.busy = {};
   }
 

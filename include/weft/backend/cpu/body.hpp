@@ -151,7 +151,7 @@ struct Body {
   template <class S, Index Run, int Count>
   WEFT_HOST_INLINE static void prefetch_step(const Memory& memory, Cursor<Run, Count> cursor) {
     if constexpr (is_due<S>) {
-#pragma GCC unroll 4
+      WEFT_HOST_UNROLL
       for (Index lane = 0; lane < Count; lane += cache_line / Index{sizeof(typename S::Type)}) {
         if constexpr (S::store != -1) {
           fetch<Soon::written>(memory.template target<S>(), cursor.position() + lane);

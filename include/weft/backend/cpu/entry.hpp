@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/core/shape.hpp"
+#include "weft/core/vector_width.hpp"
 
 namespace weft::detail::cpu {
 

@@ -72,12 +72,14 @@ class ProductKernel {
     WEFT_HOST_INLINE void expect([[maybe_unused]] Index row, [[maybe_unused]] Index j) const {
       if constexpr (parts == 1 && Batch * Rows * Columns >= worth_fetching) {
         if (!direct && !Loops::is_last(block)) return;
-#pragma GCC unroll 12
-        for (Index i = 0; i < cut.height; ++i) B::prefetch(memory, Cursor<Columns, Width>{block.batch * Rows + row + i, block.column + j});
+        WEFT_HOST_UNROLL
+        for (Index i = 0; i < cut.height; ++i)
+          B::prefetch(memory, Cursor<Columns, Width>{block.batch * Rows + row + i, block.column + j});
       }
     }
 
-    WEFT_HOST_INLINE void take([[maybe_unused]] Index row, [[maybe_unused]] Index rows, [[maybe_unused]] const C* band) const {
+    WEFT_HOST_INLINE void take([[maybe_unused]] Index row, [[maybe_unused]] Index rows,
+                               [[maybe_unused]] const C* band) const {
       if constexpr (!direct && parts == 1) {
         for (Index i = 0; i < rows && Loops::is_last(block); ++i) {
           finish_row(memory, band + i * stride, block.batch * Rows + row + i, block.column, Loops::columns_of(block));
@@ -98,8 +100,10 @@ class ProductKernel {
       Block block{batch, unit / cut.bands % blocks * cut.width, k, k, std::min(k + Shape::part_depth, depth)};
       Sink sink{memory, block, scratch.sums, band};
       if constexpr (direct) sink.sums = memory.template target<Product>() + batch * Rows * Columns;
-      if constexpr (parts > 1) sink.sums = static_cast<C*>(addresses[SlotCount + common_scratch]) + part * Rows * stride;
-      for (; block.k < block.last_k; block.k += cut.depth) Loops::run(memory, block, band, band + count, scratch.packed, sink);
+      if constexpr (parts > 1)
+        sink.sums = static_cast<C*>(addresses[SlotCount + common_scratch]) + part * Rows * stride;
+      for (; block.k < block.last_k; block.k += cut.depth)
+        Loops::run(memory, block, band, band + count, scratch.packed, sink);
       unit += count;
     }
   }
@@ -114,7 +118,8 @@ class ProductKernel {
   static constexpr Entry entry() {
     constexpr Index steps = sizeof...(Steps);
     // A multiply-add costs a fraction of an operation that goes through memory.
-    Entry whole{{run, Batch * parts * blocks * cut.bands, Batch * Rows * Columns * (depth / 2 + steps)}, sizeof(Scratch)};
+    Entry whole{{run, Batch * parts * blocks * cut.bands, Batch * Rows * Columns * (depth / 2 + steps)},
+                sizeof(Scratch)};
     if constexpr (parts > 1) {
       whole.common_bytes = parts * Rows * stride * Index{sizeof(C)};
       whole.sequel = {join_parts, Rows, Rows * Columns * (parts + steps)};

@@ -45,9 +45,9 @@ class ProductLoops {
   static constexpr Index left_step = !packs_left ? Left::column_stride : Shape::deep ? left_pitch : 1;
 
   template <Index Height, int Width>
-  using TileOf = Tile<C, Height, Tight ? Width : round_up(Width, lanes), left_row, left_step,
-                      packs_panel<Width> ? round_up(Width, lanes) : Right::row_stride, Stride,
-                      Shape::depth % unrolled_depth != 0>;
+  using TileOf =
+      Tile<C, Height, Tight ? Width : round_up(Width, lanes), left_row, left_step,
+           packs_panel<Width> ? round_up(Width, lanes) : Right::row_stride, Stride, Shape::depth % unrolled_depth != 0>;
 
  public:
   struct Packed {
@@ -85,8 +85,7 @@ class ProductLoops {
         if constexpr (moves_on) next_right.fetch_share();
         if constexpr (moves_on && Shape::rows * cut.depth <= (32 << 10)) next_left.fetch_share();
         sink.template expect<Width>(row, j);
-        const C* b = packed.right + j * cut.depth;
-        if constexpr (!packs_panel<Width>) b = right + j;
+        const C* const b = right_panel<Width>(right, packed, j);
         if (rows > shorter) {
           TileOf<cut.height, Width>::multiply(a, b, span_of(block), sums + j, block.k > block.first_k);
         } else {
@@ -122,6 +121,16 @@ class ProductLoops {
                                                                    packed.right + j * cut.depth);
       }
     });
+  }
+
+  template <int Width>
+  WEFT_HOST_INLINE static const C* right_panel([[maybe_unused]] const T* right, [[maybe_unused]] const Packed& packed,
+                                               Index j) {
+    if constexpr (packs_panel<Width>) {
+      return packed.right + j * cut.depth;
+    } else {
+      return right + j;
+    }
   }
 
   /// Where tiles find `band`, which is one of those from `first` to `last`.

@@ -20,20 +20,20 @@ struct Tile {
 
   [[gnu::noinline, gnu::flatten]] static void multiply(const T* a, const T* b, Index depth, T* c, bool add) {
     V sums[Rows][vectors];
-#pragma GCC unroll 32
+    WEFT_HOST_UNROLL
     for (int i = 0; i < Rows * vectors; ++i) sums[i / vectors][i % vectors] = 0;
 
     for (; depth >= unrolled_depth; depth -= unrolled_depth) {
-#pragma GCC unroll 4
+      WEFT_HOST_UNROLL
       for (Index k = 0; k < unrolled_depth; ++k, a += ADepth, b += BDepth) accumulate(a, b, sums);
     }
     if constexpr (Ragged) {
       for (; depth > 0; --depth, a += ADepth, b += BDepth) accumulate(a, b, sums);
     }
 
-#pragma GCC unroll 12
+    WEFT_HOST_UNROLL
     for (int i = 0; i < Rows; ++i, c += CRow) {
-#pragma GCC unroll 8
+      WEFT_HOST_UNROLL
       for (Index j = 0; j < vectors - 1; ++j) deliver<lanes>(sums[i][j], c + j * lanes, add);
       deliver<Columns - last>(sums[i][vectors - 1], c + last, add);
     }
@@ -44,11 +44,11 @@ struct Tile {
 
   WEFT_HOST_INLINE static void accumulate(const T* a, const T* b, V (&sums)[Rows][vectors]) {
     V row[vectors];
-#pragma GCC unroll 8
+    WEFT_HOST_UNROLL
     for (Index j = 0; j < vectors; ++j) row[j] = in_register(simd::load<lanes>(b + j * lanes));
-#pragma GCC unroll 12
+    WEFT_HOST_UNROLL
     for (Index i = 0; i < Rows; ++i) {
-#pragma GCC unroll 8
+      WEFT_HOST_UNROLL
       for (Index j = 0; j < vectors; ++j) sums[i][j] = multiply_add(V(a[i * ARow]), row[j], sums[i][j]);
     }
   }

@@ -103,7 +103,8 @@ class BlasProduct {
 
   template <class Value>
   void set(cublasLtMatmulDescAttributes_t attribute, Value value) {
-    check(cublasLtMatmulDescSetAttribute(operation_.get(), attribute, &value, sizeof value), "describing a product");
+    cuda::check(cublasLtMatmulDescSetAttribute(operation_.get(), attribute, &value, sizeof value),
+                "describing a product");
   }
 
   cudaDataType_t data_type() const {
