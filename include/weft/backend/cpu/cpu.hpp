@@ -30,17 +30,15 @@ class Cpu {
   template <class Program>
   void execute(void* const* bindings) {
     static constexpr detail::PlanView plan = detail::plan_of<Program>.view();
-    execute(plan, detail::cpu::entries<Program>.data(), bindings);
+    constexpr const auto& entries = detail::cpu::entries<Program>;
+    execute<detail::cpu::Pool::is_worth_waking(plan.launches, entries)>(plan, entries.data(), bindings);
   }
 
  private:
+  template <bool Shares>
   void execute(const detail::PlanView& plan, const detail::cpu::Entry* entries, void* const* bindings) {
     using detail::Watcher;
     char* const workspace = workspace_.reserve(plan.workspace_bytes, memory());
-    Index cost = 0;
-    for (const detail::Launch& launch : plan.launches) cost += entries[launch.kernel].work.cost;
-    pool_.expect(cost);
-
     const auto watcher = Watcher::current();
     void* addresses[detail::max_slots + detail::cpu::scratch_slots];
     int number = 0;
@@ -50,7 +48,7 @@ class Cpu {
       const detail::Place* const places = plan.places.data() + launch.first_place;
       for (int slot = 0; slot < kernel.slots; ++slot) addresses[slot] = places[slot].address(workspace, bindings);
       if (entries[launch.kernel].work.run != nullptr) {
-        pool_.run(entries[launch.kernel], addresses, kernel.slots);
+        pool_.run<Shares>(entries[launch.kernel], addresses, kernel.slots);
       } else {
         run_builtin(kernel, places, addresses);
       }

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "weft/backend/cpu/balanced_team.hpp"
@@ -34,18 +35,26 @@ class Pool {
   /// Has threads of its own, started when a kernel first needs them.
   explicit Pool(int threads) : own_threads_(threads) {}
 
-  /// Announces a plan of this cost. One that is worth waking the threads for also shares its smaller kernels.
-  void expect(Index cost) { shares_ = cost >= worth_waking; }
+  /// A plan that is worth waking the threads for also shares its smaller kernels.
+  static constexpr bool is_worth_waking(std::span<const Launch> launches, std::span<const Entry> entries) {
+    Index cost = 0;
+    for (const Launch& launch : launches) cost += entries[launch.kernel].work.cost;
+    return cost >= worth_waking;
+  }
 
   /// `addresses` has room for the `scratch_slots` after its `slots`.
+  template <bool Shares>
   void run(const Entry& kernel, void** addresses, int slots) {
-    const int threads = shares_ && kernel.work.cost >= worth_sharing ? team().size() : 1;
+    int threads = 1;
+    if constexpr (Shares) threads = kernel.work.cost >= worth_sharing ? team().size() : 1;
     char* const memory = scratch(kernel.common_bytes + threads * kernel.own_bytes);
     addresses[slots + common_scratch] = memory;
     addresses[slots + own_scratch] = memory + kernel.common_bytes;
     for (const Work* work : {&kernel.work, &kernel.sequel}) {
-      const bool large = threads > 1 && work->cost >= worth_sharing && work->units > work->grain;
-      if (large && try_sharing(*work, addresses, slots, kernel.own_bytes)) continue;
+      if constexpr (Shares) {
+        const bool large = threads > 1 && work->cost >= worth_sharing && work->units > work->grain;
+        if (large && try_sharing(*work, addresses, slots, kernel.own_bytes)) continue;
+      }
       if (work->run != nullptr) work->run(addresses, 0, work->units);
     }
   }
@@ -80,7 +89,6 @@ class Pool {
   }
 
   int own_threads_ = 0;
-  bool shares_ = false;
   std::unique_ptr<BalancedTeam> own_;
 };
 

@@ -96,7 +96,7 @@ struct SetRate {
       settings.learning_rate = rate;
     } else {
       static_assert(requires { settings.step; }, "weft: this optimizer counts no steps; pass the rate as a number");
-      settings.learning_rate = rate(settings.step);
+      if constexpr (requires { settings.step; }) settings.learning_rate = rate(settings.step);
     }
   }
 };
