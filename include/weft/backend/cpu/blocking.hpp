@@ -65,7 +65,7 @@ struct ProductShape {
   static constexpr Index columns = Columns;
   static constexpr Index depth = Depth;
   static constexpr bool deep = Deep;
-  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows * Columns * Index{sizeof(T)}) : 1;
+  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows* Columns* Index{sizeof(T)}) : 1;
   static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth) : Depth;
   static constexpr Blocking cut = blocking_for(Rows, Columns, part_depth, simd::lanes_for(sizeof(T)), sizeof(T), Deep);
 };

@@ -19,7 +19,7 @@ struct ColumnKernel {
   static constexpr Index vectors = ceil_div(Inner, lanes);
   static constexpr Index strip = std::min<Index>(vectors, 32);
   static constexpr Index block_rows = 32;
-  static constexpr Index parts = Outer == 1 ? parts_for(Length, vectors * Index{sizeof(Totals)}) : 1;
+  static constexpr Index parts = Outer == 1 ? parts_for(Length, vectors* Index{sizeof(Totals)}) : 1;
 
   /// Calls `f` on each of the vectors from `first` to `last`, with its number among them and its cursor on `row`.
   template <class F>
@@ -34,7 +34,8 @@ struct ColumnKernel {
     }
   }
 
-  WEFT_HOST_INLINE static void add_rows(const Memory& memory, Index row, Index last_row, Index first, Index last, Totals* totals) {
+  WEFT_HOST_INLINE static void add_rows(const Memory& memory, Index row, Index last_row, Index first, Index last,
+                                        Totals* totals) {
     for (Index vector = 0; vector < last - first; ++vector) B::template clear<0>(totals[vector]);
     for (; row < last_row; row += block_rows) {
       across(row, first, last, [&](Index vector, auto at) {
@@ -43,7 +44,8 @@ struct ColumnKernel {
         Totals block;
         B::template clear<0>(block);
         for (const Index end = std::min(row + block_rows, last_row); at.row < end; ++at.row) {
-          if constexpr (Outer * Length * Inner >= worth_fetching) B::prefetch(memory, Cursor<Inner, 1>{at.row + block_rows, at.column});
+          if constexpr (Outer * Length * Inner >= worth_fetching)
+            B::prefetch(memory, Cursor<Inner, 1>{at.row + block_rows, at.column});
           B::template visit<0>(memory, at, values, block, carried);
         }
         B::template merge<0>(totals[vector], block);
@@ -61,7 +63,9 @@ struct ColumnKernel {
     });
   }
 
-  static Totals* totals_of_parts(void* const* addresses) { return static_cast<Totals*>(addresses[SlotCount + common_scratch]); }
+  static Totals* totals_of_parts(void* const* addresses) {
+    return static_cast<Totals*>(addresses[SlotCount + common_scratch]);
+  }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
     const auto memory = B::memory_of(addresses);
