@@ -45,7 +45,7 @@ using Large = Tensor<float, 1031, 1040>;
 TEST_F(Pool, TheNumberOfThreadsChangesNoBit) {
   const auto each_kind_of_kernel = compile([](const Large& x, const Tensor<std::int32_t, 1040>& bins) {
     return std::tuple(x * x, sum<1>(x), sum<0>(x), sum(x), matmul(x, transpose(slice<0, 0, 16>(x))),
-                      scatter_add<1>(zeros<float, 1031, 16>(), bins, x));
+                      matmul(transpose(slice<1, 0, 16>(x)), x), scatter_add<1>(zeros<float, 1031, 16>(), bins, x));
   });
   const Large x = reals<float, 1031, 1040>(1);
   const auto bins = whole_numbers<std::int32_t, 1040>(2, 0, 15);

@@ -69,6 +69,15 @@ TEST(Matmul, ALargeTransposedOperandMeetsEveryBlock) {
   }
 }
 
+// The gradient of a weight. On the CPU its depth is in parts, of which the last is shorter.
+TEST(Matmul, AppliesItsEpilogueOnceToALongSumOverRows) {
+  const auto left = whole_numbers<float, 1031, 13>(1);
+  const auto right = whole_numbers<float, 1031, 19>(2);
+  const Elements a = left, b = right;
+  expect_each<13, 19>(run([](const auto& x, const auto& y) { return matmul(transpose(x), y) + 1; }, left, right),
+                      [&](Index i, Index j) { return 1 + sum_over(1031, [&](Index k) { return a(k, i) * b(k, j); }); });
+}
+
 TEST(Matmul, EpiloguesBroadcastChangeTypeAndGiveSeveralOutputs) {
   const auto a = whole_numbers<float, 5, 7>(1);
   const auto b = whole_numbers<float, 7, 19>(2);
