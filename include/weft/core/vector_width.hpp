@@ -6,21 +6,24 @@
 
 #include <Eigen/Core>
 
-namespace weft::detail {  // NOLINT(modernize-concat-nested-namespaces)
-
 #if defined(EIGEN_VECTORIZE_AVX512)
-inline namespace bits512 {
+#define WEFT_VECTOR_WIDTH bits512
 #elif defined(EIGEN_VECTORIZE_AVX)
-inline namespace bits256 {
+#define WEFT_VECTOR_WIDTH bits256
 #elif defined(EIGEN_VECTORIZE)
-inline namespace bits128 {
+#define WEFT_VECTOR_WIDTH bits128
 #else
-inline namespace unvectorized {
+#define WEFT_VECTOR_WIDTH unvectorized
 #endif
+
+namespace weft::detail {  // NOLINT(modernize-concat-nested-namespaces)
+inline namespace WEFT_VECTOR_WIDTH {
 
 // Wherever `weft::detail::simd` or `weft::detail::cpu` is opened after this, it is one of these.
 namespace simd {}
 namespace cpu {}
 
-}  // The inline namespace.
+}  // namespace WEFT_VECTOR_WIDTH
 }  // namespace weft::detail
+
+#undef WEFT_VECTOR_WIDTH
