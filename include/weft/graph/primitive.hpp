@@ -65,7 +65,7 @@ struct PrimitiveKey {
 template <class Op>
 struct Enrolled {
   static constexpr std::int64_t id = hash_of(Op::name);
-  static_assert(sizeof(PrimitiveKey<id>) > 0);  // g++ 12 must see the declaration before the definition.
+  static_assert(std::is_empty_v<PrimitiveKey<id>>);  // g++ 12 must see the declaration before the definition.
   static constexpr const char* name = std::string_view(Op::name).data();
   friend constexpr auto weft_primitives_need_distinct_names(PrimitiveKey<hash_of(Op::name)> /*key*/) {
     return std::type_identity<Op>{};
