@@ -15,27 +15,17 @@
 namespace weft {
 namespace detail {
 
-/// The position of the first NaN among `count` elements, or `count`.
-template <class T>
-Index find_nan(const void* address, Index count, const Memory& memory) {
-  std::vector<T> elements(static_cast<std::size_t>(count));
-  memory.copy(elements.data(), address, elements.size() * sizeof(T));
-  return std::ranges::find_if(elements, [](T x) { return std::isnan(Compute<T>(x)); }) - elements.begin();
-}
-
+/// The position of the first NaN in a place, or its `count`.
 inline Index find_nan(const void* address, const Place& place, const Memory& memory) {
-  switch (place.type) {
-    case DType::f32:
-      return find_nan<float>(address, place.count, memory);
-    case DType::f64:
-      return find_nan<double>(address, place.count, memory);
-    case dtype_of<half>:
-      return find_nan<half>(address, place.count, memory);
-    case dtype_of<bfloat16>:
-      return find_nan<bfloat16>(address, place.count, memory);
-    default:
-      return place.count;
-  }
+  Index position = place.count;
+  with_type(place.type, [&]<class T>(std::type_identity<T> /*type*/) {
+    if constexpr (FloatElement<T>) {
+      std::vector<T> elements(static_cast<std::size_t>(place.count));
+      memory.copy(elements.data(), address, elements.size() * sizeof(T));
+      position = std::ranges::find_if(elements, [](T x) { return std::isnan(Compute<T>(x)); }) - elements.begin();
+    }
+  });
+  return position;
 }
 
 /// A plan runs to its end before it throws, so that no replica is left waiting in a collective.

@@ -39,8 +39,7 @@ class Checkpointed : private F {
 /// rest.
 template <class F>
 constexpr auto checkpoint(const F& f) {
-  static_assert(std::is_class_v<F>, "weft: checkpoint takes a lambda or a layer; wrap the function in a lambda");
-  return detail::Checkpointed<F>(f);
+  if constexpr (detail::check_lambda<F>()) return detail::Checkpointed<F>(f);
 }
 
 }  // namespace weft

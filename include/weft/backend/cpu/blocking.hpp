@@ -30,7 +30,8 @@ struct Blocking {
   constexpr Index first_row(Index band) const { return band * (height - 1) + std::min(band, tall_bands); }
 };
 
-/// In half cycles, for one step in depth. A tile waits for its arithmetic, for its loads, or for the latency of a sum.
+/// In eighths of a cycle, for one step in depth. A tile waits for its arithmetic, for its loads, or for the latency of
+/// a sum.
 constexpr Index tile_cost(Index rows, Index vectors) {
   return 4 * std::max({rows * vectors, rows + vectors, Index{10}}) + rows + 4 * vectors;
 }
