@@ -1,5 +1,9 @@
-// The function attributes that kernel code needs, on the host and on a GPU.
+// What Weft needs of the compiler beyond the standard, on the host and on a GPU.
 #pragma once
+
+/// Whether a function is being compiled, so that tensors are nodes. `std::is_constant_evaluated()` is a call, and the
+/// compiler would generate code for the graph-building branch behind it before finding that branch dead.
+#define WEFT_TRACING __builtin_is_constant_evaluated()
 
 #ifdef __CUDACC__
 #define WEFT_HOST_DEVICE __host__ __device__

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "weft/core/attributes.hpp"
 #include "weft/core/shape.hpp"
 
 namespace weft {
@@ -107,8 +108,7 @@ template <Element T, Number N>
 constexpr void require_fit([[maybe_unused]] N number) {
   if constexpr (IntegerElement<T> && std::is_integral_v<N>) {
     if (std::in_range<T>(+number)) return;
-    if (std::is_constant_evaluated())
-      refuse("weft: this number does not fit the tensor's element type; cast the tensor");
+    if (WEFT_TRACING) refuse("weft: this number does not fit the tensor's element type; cast the tensor");
     fail("the number ", +number, " does not fit a tensor of ", name_of(dtype_of<T>), "; cast the tensor first");
   }
 }

@@ -107,12 +107,12 @@ struct BlockCollective {
     };
 
     // Outside a compiled function, cutting and rebuilding are the host's work.
-    const Tree reachable = std::is_constant_evaluated() ? tree : to(host, tree);
+    const Tree reachable = WEFT_TRACING ? tree : to(host, tree);
     const auto sent = transform_leaves(cut, reachable, reachable);
     auto received = transform_leaves(room, reachable, reachable);
-    std::is_constant_evaluated() ? trace(sent, received) : perform(sent, received);
+    WEFT_TRACING ? trace(sent, received) : perform(sent, received);
     auto result = transform_leaves(rebuild, received, reachable);
-    if (!std::is_constant_evaluated()) {
+    if (!WEFT_TRACING) {
       for_each_leaf([](auto& leaf, const auto& original) { leaf = to(device_of(original), leaf); }, result, tree);
     }
     return result;

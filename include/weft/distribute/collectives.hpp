@@ -40,7 +40,7 @@ constexpr Tensor<std::int32_t> traced_replica_fact(const Tree& tree, Var (*fact)
 template <class How, Name... Axes, class Tree>
 constexpr auto all_reduce(const Tree& tree) {
   detail::Evaluated<Tree> result = tree;
-  if (std::is_constant_evaluated()) {
+  if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, detail::traced_all_reduce<How>);
   } else if (const auto [communicator, axes] = detail::host_group<Axes...>(); communicator != nullptr) {
     detail::all_reduce_in_place<How>(result, *communicator, axes);
@@ -52,7 +52,7 @@ constexpr auto all_reduce(const Tree& tree) {
 template <Name... Axes, class Tree>
 constexpr auto broadcast(const Tree& tree, int root = 0) {
   detail::Evaluated<Tree> result = tree;
-  if (std::is_constant_evaluated()) {
+  if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, [&](const detail::Var& x, MeshAxes axes) {
       return detail::build::collective(Operation::broadcast, x, axes, x.shape(), root);
     });
@@ -67,7 +67,7 @@ template <Name... Axes, class Tree>
 constexpr auto permute(const Tree& tree, Route route) {
   const detail::Evaluated<Tree>& sent = tree;
   detail::Evaluated<Tree> result = sent;
-  if (std::is_constant_evaluated()) {
+  if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, [&](const detail::Var& x, MeshAxes axes) {
       return detail::build::collective(Operation::permute, x, axes, x.shape(), route.code());
     });
@@ -80,7 +80,7 @@ constexpr auto permute(const Tree& tree, Route route) {
 /// Waits until all the replicas have called it.
 template <Name... Axes>
 constexpr void barrier() {
-  if (std::is_constant_evaluated()) detail::refuse("weft: a graph is ordered only by its values; write x = barrier(x)");
+  if (WEFT_TRACING) detail::refuse("weft: a graph is ordered only by its values; write x = barrier(x)");
   if (const auto [communicator, axes] = detail::host_group<Axes...>(); communicator != nullptr) {
     communicator->perform({{}, {}, axes, Operation::barrier});
   }
@@ -90,7 +90,7 @@ constexpr void barrier() {
 template <Name... Axes, class Tree>
 constexpr auto barrier(const Tree& tree) {
   detail::Evaluated<Tree> result = tree;
-  if (std::is_constant_evaluated()) {
+  if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, [](const detail::Var& x, MeshAxes axes) {
       namespace build = detail::build;
       const detail::Var element = build::slice(build::reshape(x, {1, {x.shape().size()}}), 0, 0, 1);
@@ -106,28 +106,26 @@ constexpr auto barrier(const Tree& tree) {
 /// This replica's position along the axes, in a host function.
 template <Name... Axes>
 constexpr int replica_index() {
-  if (std::is_constant_evaluated())
-    detail::refuse("weft: in a compiled function write replica_index(x), for any argument x");
+  if (WEFT_TRACING) detail::refuse("weft: in a compiled function write replica_index(x), for any argument x");
   return detail::host_group<Axes...>().index();
 }
 
 template <Name... Axes>
 constexpr int replica_count() {
-  if (std::is_constant_evaluated())
-    detail::refuse("weft: in a compiled function write replica_count(x), for any argument x");
+  if (WEFT_TRACING) detail::refuse("weft: in a compiled function write replica_count(x), for any argument x");
   return detail::host_group<Axes...>().size();
 }
 
 /// The same as tensors. `argument` is any tree of the compiled function, and only tells which function that is.
 template <Name... Axes>
 constexpr Tensor<std::int32_t> replica_index(const auto& argument) {
-  if (!std::is_constant_evaluated()) return replica_index<Axes...>();
+  if (!WEFT_TRACING) return replica_index<Axes...>();
   return detail::traced_replica_fact<Axes...>(argument, detail::build::replica_index);
 }
 
 template <Name... Axes>
 constexpr Tensor<std::int32_t> replica_count(const auto& argument) {
-  if (!std::is_constant_evaluated()) return replica_count<Axes...>();
+  if (!WEFT_TRACING) return replica_count<Axes...>();
   return detail::traced_replica_fact<Axes...>(argument, detail::build::replica_count);
 }
 

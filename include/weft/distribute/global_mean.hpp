@@ -15,7 +15,7 @@ namespace detail {
 /// Sums each leaf of `tree` over the mesh axes along which a leaf of `guide` varies.
 template <class Tree, class Guide>
 constexpr void sum_where_it_varies(Tree& tree, const Guide& guide) {
-  if (!std::is_constant_evaluated()) {
+  if (!WEFT_TRACING) {
     if (const auto [communicator, axes] = host_group(); communicator != nullptr)
       all_reduce_in_place<Sum>(tree, *communicator, axes);
     return;

@@ -32,7 +32,7 @@ constexpr void add_to(Tree& tree, const Change& change) {
 /// In a compiled function, refuses to add to a summed variable what is the same on replicas that it sums over.
 template <class Total, class... Xs>
 constexpr void refuse_adding_copies(const Total& total, const Xs&... xs) {
-  if (!std::is_constant_evaluated() || !Internals::trace(total).is_in_function()) return;
+  if (!WEFT_TRACING || !Internals::trace(total).is_in_function()) return;
   Graph& graph = Internals::trace(total).graph();
   if ((Internals::var(total, graph).varying() & ~(0U | ... | Internals::var(xs, graph).varying())) != 0) {
     refuse("weft: this would count one value once per replica; keep its variable with strategy.replicate instead");

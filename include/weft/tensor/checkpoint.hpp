@@ -20,7 +20,7 @@ class Checkpointed : private F {
   constexpr auto operator()(Args&&... args) const {
     using Result = Evaluated<std::invoke_result_t<const F&, Args&...>>;
     const F& f = *this;
-    if (!std::is_constant_evaluated()) return Result(f(args...));
+    if (!WEFT_TRACING) return Result(f(args...));
     Graph& graph = graph_of(args...);
     graph.has_checkpoints = true;
     ++graph.open_checkpoints;

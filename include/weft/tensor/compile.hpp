@@ -45,7 +45,7 @@ class Compiled {
   static constexpr typename Program::Result call(Trees&&... trees) {
     if constexpr (!detail::check_trace<Program>()) {
       return {};
-    } else if (std::is_constant_evaluated()) {  // Inside another compiled function, it becomes part of that one.
+    } else if (WEFT_TRACING) {  // Inside another compiled function, it becomes part of that one.
       if constexpr (std::is_void_v<typename Program::Returned>) {
         F{}(trees...);
         return {};

@@ -121,7 +121,7 @@ class [[nodiscard]] Expr : public Symbol {
   static constexpr int rank = sizeof...(Dims);
 
   constexpr Expr(const Expr& other) : trace_(other.trace_) {
-    if (std::is_constant_evaluated()) return;
+    if (WEFT_TRACING) return;
     detail::Input* next = inputs_;
     other.share(next);
   }
@@ -133,7 +133,7 @@ class [[nodiscard]] Expr : public Symbol {
     return *this;
   }
   constexpr ~Expr() {
-    if (!std::is_constant_evaluated()) detail::release_inputs(inputs_, P::inputs);
+    if (!WEFT_TRACING) detail::release_inputs(inputs_, P::inputs);
   }
 
   /// Evaluates an expression of one element.
@@ -146,7 +146,7 @@ class [[nodiscard]] Expr : public Symbol {
   template <class Rule, class... Xs>
   constexpr Expr(detail::Internals /*key*/, Rule /*rule*/, const Xs&... xs) {
     using detail::Internals;
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       const detail::Trace home = detail::Trace::home_of({&Internals::trace(xs)...});
       trace_ = detail::Trace(Rule::lower(home.graph(), Internals::var(xs, home.graph())...));
     } else {
@@ -158,7 +158,7 @@ class [[nodiscard]] Expr : public Symbol {
 
   constexpr Expr(detail::Internals /*key*/, detail::Filled /*tag*/, Number auto number) {
     detail::require_fit<T>(number);
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       trace_ = detail::Trace::filled(detail::encode(number, dtype_of<T>));
     } else {
       hold(detail::element_from<T>(number));

@@ -23,12 +23,12 @@ struct Frozen {
       const auto stopped = stop_gradient(leaf);
       detail::Internals::trace(leaf) = detail::Internals::trace(stopped);
     };
-    if (std::is_constant_evaluated()) for_each_leaf(stop, constant);
+    if (WEFT_TRACING) for_each_leaf(stop, constant);
     return constant;
   }
 
   constexpr auto operator()(const auto&... arguments) const {
-    return std::is_constant_evaluated() ? (**this)(arguments...) : value(arguments...);
+    return WEFT_TRACING ? (**this)(arguments...) : value(arguments...);
   }
 };
 

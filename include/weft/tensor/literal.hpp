@@ -22,7 +22,7 @@ struct Nesting<T, 0> {
 template <class Item, class F>
 constexpr void for_each_literal(std::initializer_list<Item> items, const Shape& shape, int axis, const F& f) {
   if (static_cast<Index>(items.size()) != shape[axis]) {
-    if (std::is_constant_evaluated()) refuse("weft: the braces do not match the tensor's shape");
+    if (WEFT_TRACING) refuse("weft: the braces do not match the tensor's shape");
     fail("the braces hold ", items.size(), " items along axis ", axis, " of a tensor of shape ", to_string(shape));
   }
   for (const Item& item : items) {

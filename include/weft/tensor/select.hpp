@@ -12,7 +12,7 @@ template <Expression Condition, class Tree>
 constexpr void assign_where(const Condition& condition, Tree& tree, const Tree& source) {
   const auto assign = [&](auto& leaf, const auto& replacement) {
     // A leaf that stays as it is must not count as written, nor vary because the condition does.
-    if (std::is_constant_evaluated() && detail::Internals::trace(leaf) == detail::Internals::trace(replacement)) return;
+    if (WEFT_TRACING && detail::Internals::trace(leaf) == detail::Internals::trace(replacement)) return;
     leaf = where(condition, replacement, leaf);
   };
   for_each_leaf(assign, tree, source);

@@ -43,7 +43,7 @@ class Tensor : public Symbol {
   static constexpr Index size() { return (Index{1} * ... * Dims); }
 
   constexpr Tensor() {
-    if (!std::is_constant_evaluated()) buffer_ = Buffer::zeros(bytes);
+    if (!WEFT_TRACING) buffer_ = Buffer::zeros(bytes);
   }
 
   /// A scalar.
@@ -52,7 +52,7 @@ class Tensor : public Symbol {
   constexpr Tensor(N number) {
     static_assert(FloatElement<T> || std::is_integral_v<N>, "weft: an integer tensor cannot hold a float");
     detail::require_fit<T>(number);
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       trace_ = detail::Trace::filled(detail::encode(number, dtype_of<T>));
     } else {
       *static_cast<T*>((buffer_ = Buffer::allocate(bytes))->data()) = detail::element_from<T>(number);
@@ -63,7 +63,7 @@ class Tensor : public Symbol {
   constexpr Tensor(Literal items)
     requires(rank > 0)
   {
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       trace_ = detail::trace_literal(items, dtype_of<T>, shape);
     } else {
       buffer_ = buffer_of(items);
@@ -73,8 +73,7 @@ class Tensor : public Symbol {
   template <class P, class U, Index... Others>
   constexpr Tensor(const Expr<P, U, Others...>& expression) : trace_(detail::Internals::trace(expression)) {
     if constexpr (detail::check_assignment<T, Sizes, U, Extents<Others...>>()) {
-      if (!std::is_constant_evaluated())
-        buffer_ = detail::evaluate<P>(Cpu(), detail::Internals::inputs(expression), bytes);
+      if (!WEFT_TRACING) buffer_ = detail::evaluate<P>(Cpu(), detail::Internals::inputs(expression), bytes);
     }
   }
 
@@ -85,16 +84,16 @@ class Tensor : public Symbol {
   }
 
   constexpr Tensor(const Tensor& other) : trace_(other.trace_) {
-    if (!std::is_constant_evaluated()) buffer_ = Buffer::copy_for_tensor(other.buffer_);
+    if (!WEFT_TRACING) buffer_ = Buffer::copy_for_tensor(other.buffer_);
   }
   /// Leaves `other` fit only to be assigned or destroyed.
   constexpr Tensor(Tensor&& other) noexcept : trace_(other.trace_) {
-    if (!std::is_constant_evaluated()) buffer_ = std::exchange(other.buffer_, nullptr);
+    if (!WEFT_TRACING) buffer_ = std::exchange(other.buffer_, nullptr);
   }
 
   /// A pinned tensor, and so a view, keeps its address and has the elements copied in.
   constexpr Tensor& operator=(Tensor other) {
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       trace_ = other.trace_;
     } else {
       Buffer::assign(buffer_, std::exchange(other.buffer_, nullptr));
@@ -103,7 +102,7 @@ class Tensor : public Symbol {
   }
 
   constexpr ~Tensor() {
-    if (!std::is_constant_evaluated()) Buffer::release(buffer_);
+    if (!WEFT_TRACING) Buffer::release(buffer_);
   }
 
   /// A tensor over the caller's memory, which must outlive it and every expression that uses it.
@@ -118,15 +117,15 @@ class Tensor : public Symbol {
 
   /// The elements, in row-major order. Unless the tensor is pinned, the pointer lasts until it is next written.
   constexpr const T* data() const {
-    if (std::is_constant_evaluated()) {
+    if (WEFT_TRACING) {
       detail::refuse("weft: a compiled function cannot read or branch on a tensor; use where, slice or take");
     }
     // Unless some path could be constant, g++ rejects the whole function and never shows the line above.
-    return std::is_constant_evaluated() ? nullptr : host_elements();
+    return WEFT_TRACING ? nullptr : host_elements();
   }
   constexpr T* data() {
     static_cast<void>(std::as_const(*this).data());
-    return std::is_constant_evaluated() ? nullptr : static_cast<T*>(Buffer::pin(buffer_));
+    return WEFT_TRACING ? nullptr : static_cast<T*>(Buffer::pin(buffer_));
   }
 
   /// One element, with an index for each axis. Throws if one is out of range.
@@ -136,7 +135,7 @@ class Tensor : public Symbol {
   /// The one element, wherever the tensor lives.
   constexpr T item() const {
     static_assert(size() == 1, "weft: item() needs a tensor of one element");
-    if (std::is_constant_evaluated()) return *data();
+    if (WEFT_TRACING) return *data();
     require_storage();
     T element;
     buffer_->memory().copy(&element, buffer_->data(), bytes);
@@ -152,7 +151,7 @@ class Tensor : public Symbol {
   static constexpr std::size_t bytes = sizeof(T) * static_cast<std::size_t>((Index{1} * ... * Dims));
 
   constexpr Tensor(detail::Internals /*key*/, const detail::Var& var) : trace_(var) {
-    if (!std::is_constant_evaluated()) buffer_ = nullptr;
+    if (!WEFT_TRACING) buffer_ = nullptr;
   }
   Tensor(detail::Internals /*key*/, Buffer* buffer) : buffer_(buffer) {}
 

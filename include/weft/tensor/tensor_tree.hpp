@@ -96,7 +96,7 @@ constexpr const Trace* find_traced(const Trees&... trees) {
 /// The graph of the compiled function that a transform's arguments belong to.
 template <class... Trees>
 constexpr Graph& graph_of(const Trees&... trees) {
-  if (!std::is_constant_evaluated()) refuse("weft: a transform works only under compile; write compile(grad(f))(x)");
+  if (!WEFT_TRACING) refuse("weft: a transform works only under compile; write compile(grad(f))(x)");
   const Trace* const found = find_traced(trees...);
   if (found == nullptr) refuse("weft: a transform was given only constants; pass an argument of the compiled function");
   return found->graph();

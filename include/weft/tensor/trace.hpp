@@ -60,10 +60,10 @@ class Trace {
 
  private:
   constexpr void retain() const {
-    if (std::is_constant_evaluated() && node_ >= 0 && graph_->owners > 0) ++graph_->owners;
+    if (WEFT_TRACING && node_ >= 0 && graph_->owners > 0) ++graph_->owners;
   }
   constexpr void release() {
-    if (std::is_constant_evaluated() && node_ >= 0 && graph_->owners > 0 && --graph_->owners == 0) delete graph_;
+    if (WEFT_TRACING && node_ >= 0 && graph_->owners > 0 && --graph_->owners == 0) delete graph_;
   }
 
   Graph* graph_ = nullptr;

@@ -31,8 +31,7 @@ constexpr auto own_block(const X& x) {
   using Replicas = detail::SizedGroup<Mesh<Over>>;
   using Cut = detail::Blocks<typename X::Evaluated, TensorAxis, Replicas::size, TensorAxis, 1>;
   using Block = decltype(detail::tensor_of<typename X::value_type>(detail::extents_of<Cut::block>()));
-  if (!std::is_constant_evaluated())
-    return detail::block_on_host<Block>(eval(x), Cut::split, Replicas::on_host().index());
+  if (!WEFT_TRACING) return detail::block_on_host<Block>(eval(x), Cut::split, Replicas::on_host().index());
 
   detail::Graph& graph = detail::graph_for_collective(x);
   const detail::Var whole = detail::Internals::var(x, graph);
