@@ -6,19 +6,31 @@
 
 namespace weft::detail {
 
-/// If `parts` is given, a match leaves in it what each `*` stood for.
+/// If `parts` is given, a match leaves in it what each `*` stood for. Only the latest `*` ever grows: whatever an
+/// earlier one could take in addition, that one can take instead.
 constexpr bool matches_pattern(std::string_view pattern, std::string_view path, std::string_view* parts = nullptr) {
+  int stars = 0;
   std::size_t star = 0;
-  for (; star < pattern.size() && pattern[star] != '*'; ++star) {
-    if (star == path.size() || path[star] != pattern[star]) return false;
+  std::size_t begin = 0;  // Of the latest star's part of the path,
+  std::size_t end = 0;    // and its end.
+  for (std::size_t p = 0, at = 0; p < pattern.size() || at < path.size(); ++p, ++at) {
+    const bool both_go_on = p < pattern.size() && at < path.size();
+    if (both_go_on && pattern[p] == '*') {
+      ++stars;
+      star = p;
+      begin = at;
+    } else if (both_go_on && pattern[p] == path[at]) {
+      continue;
+    } else if (stars > 0 && end < path.size()) {
+      p = star;
+      at = end;
+    } else {
+      return false;
+    }
+    end = at + 1;
+    if (parts != nullptr) parts[stars - 1] = path.substr(begin, end - begin);
   }
-  if (star == pattern.size()) return star == path.size();
-  for (std::size_t end = star + 1; end <= path.size(); ++end) {
-    if (parts != nullptr) *parts = path.substr(star, end - star);
-    if (matches_pattern(pattern.substr(star + 1), path.substr(end), parts != nullptr ? parts + 1 : nullptr))
-      return true;
-  }
-  return false;
+  return true;
 }
 
 }  // namespace weft::detail
