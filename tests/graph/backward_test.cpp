@@ -2,13 +2,16 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "support/derivatives.hpp"
 #include "weft/tensor/indexing.hpp"
 #include "weft/tensor/matmul.hpp"
+#include "weft/tensor/softmax.hpp"
 #include "weft/tensor/views.hpp"
+#include "weft/tensor/vmap.hpp"
 
 namespace {
 
@@ -68,6 +71,33 @@ TEST(Derivatives, OfTheBranchNotTakenVanishThroughViewsAndBroadcasts) {
         return std::pair(where(transpose(x) > 0, transpose(log(x)), x), where(row <= 0, 0, sqrt(row) * x));
       },
       Tensor<double, 2, 2>{{-1, 2}, {0.5, -3}});
+}
+
+struct SquaresTransposed {
+  static constexpr std::string_view name = "squares_transposed";
+  static constexpr auto value(const auto& x) { return transpose(x * x); }
+  static constexpr auto derivative(const auto& g, const auto& y, const auto& x) { return transpose(g * y) * 2 / x; }
+};
+
+TEST(Derivatives, OfTheBranchNotTakenVanishThroughACompositesOwn) {
+  expect_derivatives(
+      [](const Tensor<double, 2, 3>& x) {
+        const auto each_row = vmap([](const auto& row) { return softmax(row); });
+        return std::pair(where(transpose(x) > 0, composite<SquaresTransposed>(log(x)), 0),
+                         where(all<1>(x > 0, keep_dims), each_row(log(x)), 0));
+      },
+      Tensor<double, 2, 3>{{3, 2, 0.25}, {0.5, -3, 4}});
+}
+
+struct Decayed {
+  static constexpr std::string_view name = "decayed";
+  static constexpr auto value(const auto& x) { return x; }
+  static constexpr auto derivative(const auto& g, const auto& /*y*/, const auto& x) { return g + x; }
+};
+
+TEST(Derivatives, ATermThatACompositeAddsIsNotMasked) {
+  const auto loss = [](const Tensor<float, 2>& x) { return sum(where(x > 0, composite<Decayed>(x), 0)); };
+  expect_values(compile(grad(loss))(Tensor<float, 2>{-2, 3}), {-2, 4});
 }
 
 }  // namespace

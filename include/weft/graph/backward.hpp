@@ -11,6 +11,7 @@
 #include "weft/graph/batching.hpp"
 #include "weft/graph/blocks.hpp"
 #include "weft/graph/collective_derivatives.hpp"
+#include "weft/graph/mask_tracker.hpp"
 #include "weft/graph/recompute.hpp"
 
 namespace weft::detail {
@@ -127,9 +128,12 @@ class Backward {
       }
     } else if (node.kind == NodeKind::custom) {
       Var shares[max_inputs];
-      pull_back_stacked(node, node.b, g.resolved(), y, x + 1, shares + 1);
+      // Without the opaque node, the derivative could be merged with nodes that precede its source.
+      const Var source = g.mask.exists() ? build::opaque(g.resolved()) : g.value;
+      pull_back_stacked(node, node.b, source, y, x + 1, shares + 1);
+      const MaskTracker tracker(source, g.mask);
       for (int i = 1; i < node.arity; ++i) {
-        if (shares[i].exists()) share(i, {shares[i], {}});
+        if (shares[i].exists()) share(i, tracker.masked(shares[i]));
       }
     } else if (node.kind == NodeKind::own_block) {
       // Along an axis where nothing else varies, the replicas' cotangents are the blocks of one.

@@ -158,9 +158,7 @@ class BlockFinder {
 constexpr Var gathered_source(const Var& x, int depth = 8) {
   const Node node = x.node();
   if (node.kind == NodeKind::all_blocks) return x;
-  const bool keeps_places = node.kind == NodeKind::apply || node.kind == NodeKind::cast ||
-                            (node.kind >= NodeKind::opaque && node.kind <= NodeKind::custom);
-  for (int i = 0; keeps_places && depth > 0 && i < node.arity; ++i) {
+  for (int i = 0; keeps_places(node.kind) && depth > 0 && i < node.arity; ++i) {
     const Var input = x.graph->var(node.inputs[i]);
     if (input.node().shape != node.shape) continue;
     if (const Var source = gathered_source(input, depth - 1); source.exists()) return source;

@@ -9,6 +9,11 @@
 
 namespace weft::detail {
 
+/// Where anything unmasked is left, once a value of shape `from` is reduced `to` another.
+constexpr Var mask_of_reduction(const Var& mask, const Shape& from, const Shape& to) {
+  return broadcasts_to(mask.shape(), to) ? mask : build::reduce_to(build::broadcast(mask, from), Reduction::max, to);
+}
+
 struct Cotangent {
   Var value;
   Var mask;            ///< If it exists, it broadcasts to `value`, and the true cotangent is zero where it is false.
@@ -30,8 +35,7 @@ struct Cotangent {
   /// The cotangent of a value of this `shape` that was broadcast.
   constexpr Cotangent summed_to(const Shape& shape) const {
     const Var sum = build::reduce_to(resolved(), Reduction::sum, shape);
-    if (!mask.exists() || broadcasts_to(mask.shape(), shape)) return {sum, mask, true};
-    return {sum, build::reduce_to(build::broadcast(mask, value.shape()), Reduction::max, shape), true};
+    return {sum, mask.exists() ? mask_of_reduction(mask, value.shape(), shape) : mask, true};
   }
 
   /// Of a minimum or maximum: the elements that equal it share equally. `total` counts them.

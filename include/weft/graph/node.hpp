@@ -51,6 +51,11 @@ enum class NodeKind : std::uint8_t {
   all_blocks,     // tensor axis, mesh axis; it is the replicas' blocks joined, of which its second input is one
 };
 
+/// Whether each element of the result comes from the same place of the inputs.
+constexpr bool keeps_places(NodeKind kind) {
+  return kind == NodeKind::apply || kind == NodeKind::cast || (kind >= NodeKind::opaque && kind <= NodeKind::custom);
+}
+
 /// What a checked integer means, for the error when it is out of range.
 enum class Checked : std::uint8_t { index, label };
 

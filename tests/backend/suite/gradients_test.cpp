@@ -1,6 +1,7 @@
 // Gradients with exact answers, and a primitive that the library does not know.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <tuple>
@@ -49,6 +50,19 @@ TEST(Gradients, TheBranchNotTakenGivesNoNan) {
       run(value_and_grad([](const auto& x) { return sum(where(x > 0, sqrt(x), 0)); }), Tensor<float, 3>{-1, 0, 4});
   expect_values(value, {2});
   expect_values(slope, {0, 0, 0.25});
+}
+
+TEST(Gradients, ARowThatIsMaskedOutGivesNoNanThroughLayerNormOrSoftmax) {
+  // The root of the second row is NaN, and the mask must reach all the way back to it.
+  const Tensor<float, 2, 2> rows{{1, 9}, {-1, 4}};
+  const auto first_element = [](const auto& x) {
+    const auto wanted = iota<std::int32_t, 2, 2>() == 0;
+    return sum(where(wanted, softmax(nn::LayerNorm<2, float, 3.0>{}(sqrt(x))), 0));
+  };
+  // Roots of 1 and 3 are normalized to -1/2 and 1/2, with slopes of 3/16 and -3/16.
+  const double p = 1 / (1 + std::exp(1.0));
+  const double slope = p * (1 - p) * 3 / 8;
+  expect_values(run(grad(first_element), rows), {slope / 2, -slope / 6, 0, 0}, {1e-5});
 }
 
 TEST(Gradients, PassThroughACheckpoint) {

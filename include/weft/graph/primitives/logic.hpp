@@ -122,7 +122,7 @@ struct WhereOp {
   WEFT_INLINE static auto value(auto condition, auto a, auto b) { return where(condition, a, b); }
 };
 /// `a` where `condition` holds and `b` elsewhere. A NaN in the branch not taken reaches neither the value nor,
-/// through element-wise operations, views and reductions, the gradient.
+/// through element-wise operations, views, reductions and composites of those, the gradient.
 template <Symbolic Condition, class A, class B>
   requires Operands<Condition, A, B>
 constexpr Applied<WhereOp, Condition, A, B> where(const Condition& condition, const A& a, const B& b) {
