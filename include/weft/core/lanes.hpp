@@ -54,6 +54,7 @@ WEFT_INLINE To convert_vector(From from) {
 
 template <class T, int N>
 struct Lanes {
+  static constexpr int lanes = N;
   using Raw = Vector<T, N>;
   using Mask = Lanes<bool, N>;
   /// Integers wrap around, so their arithmetic is unsigned.

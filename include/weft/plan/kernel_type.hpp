@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "weft/core/lane_convert.hpp"
 #include "weft/core/reduction.hpp"
 #include "weft/graph/primitive.hpp"
 #include "weft/plan/planner.hpp"
@@ -61,44 +60,67 @@ struct RunsOf {
 template <class M, Index Length>
 using RunStarts = MapOf<RunsOf<M, Length>>;
 
-template <class Program, int Number>
-struct LayoutIn {
-  static constexpr Layout layout = plan_of<Program>.layouts[Number];
+inline constexpr int no_pass = -2;
+
+/// The `Map` of a take, with the one through which its indices were read.
+template <class Table, class IndexMap>
+struct Indexed : Table {
+  using Indices = IndexMap;
 };
 
-/// An `Instruction` as a type. `Detail` is the `Map` of one that has a layout, or the primitive of one that applies it.
-template <int Self, Code C, DType T, bool PerLine, int Stage, std::uint64_t Passes, int A, int B, int D, int Slot,
-          std::uint64_t Immediate, int Store, class Detail>
-struct Step {
-  static constexpr int self = Self;
+/// What a step does, without where its operands come from. A program has many steps but few actions, so a function of
+/// an action is compiled far less often. `Detail` is the `Map` of one that has a layout, or the primitive that it
+/// applies.
+template <Code C, DType T, std::uint64_t Immediate, class Detail>
+struct Action {
   static constexpr Code code = C;
-  static constexpr bool per_line = PerLine;
-  static constexpr int stage = Stage;
-  static constexpr std::uint64_t passes = Passes;
-  static constexpr int a = A;
-  static constexpr int b = B;
-  static constexpr int c = D;
-  static constexpr int slot = Slot;
   static constexpr auto immediate = static_cast<std::int64_t>(Immediate);
-  static constexpr int store = Store;
+  static constexpr bool has_map = C == Code::position || C == Code::load || C == Code::take;
+  /// Whether it is cheaper to evaluate again in each pass than to keep.
+  static constexpr bool is_leaf = C == Code::constant || C == Code::position || C == Code::load;
   using Type = TypeOf<T>;
   using Indexing = Detail;
   using Op = Detail;
   template <class Other>
-  using With = Step<Self, C, T, PerLine, Stage, Passes, A, B, D, Slot, Immediate, Store, Other>;
-
-  static constexpr bool has_map = C == Code::position || C == Code::load || C == Code::take;
-  /// Whether it is cheaper to evaluate again in each pass than to keep.
-  static constexpr bool is_leaf = C == Code::constant || C == Code::position || C == Code::load;
-  /// Whether its elements must be kept from its own pass for a later one.
-  static constexpr bool is_carried = !PerLine && !is_leaf && Passes >> Stage > 1;
-
-  WEFT_HOST_DEVICE static constexpr bool is_read_in(int pass) { return (Passes >> pass & 1) != 0; }
-  WEFT_HOST_DEVICE static constexpr bool is_evaluated_in(int pass) {
-    return !PerLine && C != Code::matrix && (is_leaf ? is_read_in(pass) : Stage == pass);
-  }
-  WEFT_HOST_DEVICE static constexpr bool accumulates_in(int pass) { return C == Code::reduce && Stage == pass + 1; }
+  using Through = Action<C, T, Immediate, Other>;
 };
+
+/// An `Instruction` as a type. Each set of passes has one bit for each.
+template <int Self, class Deed, bool PerLine, int Stage, std::uint64_t Passes, int A, int B, int C, int Slot, int Store>
+struct Step : Deed {
+  static constexpr int self = Self;
+  static constexpr bool per_line = PerLine;
+  static constexpr int stage = Stage;
+  static constexpr int a = A;
+  static constexpr int b = B;
+  static constexpr int c = C;
+  static constexpr int slot = Slot;
+  static constexpr int store = Store;
+  using Does = Deed;
+  template <class Other>
+  using Doing = Step<Self, Other, PerLine, Stage, Passes, A, B, C, Slot, Store>;
+
+  /// The passes that evaluate it for each element.
+  static constexpr std::uint64_t passes = PerLine || Deed::code == Code::matrix ? 0
+                                          : Deed::is_leaf                       ? Passes
+                                                                                : std::uint64_t{1} << Stage;
+  /// The later ones that read its elements, which must be kept until then.
+  static constexpr std::uint64_t recalls = passes == 0 ? 0 : Passes & ~passes;
+  static constexpr bool is_carried = recalls != 0;
+  /// The pass in which it accumulates, if it reduces.
+  static constexpr int total_pass = Deed::code == Code::reduce ? Stage - 1 : no_pass;
+};
+
+/// Stands in for each step that has no part in something. They share its empty functions, which compiles faster.
+struct Idle {
+  static constexpr int self = -1;
+  static constexpr int a = -1;
+};
+
+template <class S, bool Due>
+using Only = std::conditional_t<Due, S, Idle>;
+template <class S>
+inline constexpr bool is_due = !std::is_same_v<S, Idle>;
 
 /// For a step that reduces.
 template <class S>
@@ -119,10 +141,18 @@ template <KernelKind Kind, Index Outer, Index Length, Index Inner, int Slots, cl
 struct Fused {};
 
 template <class Program, int Number>
+struct LayoutIn {
+  static constexpr Layout layout = plan_of<Program>.layouts[Number];
+};
+
+template <class Program, int First, int Self>
 constexpr auto detail_of() {
-  constexpr Instruction step = plan_of<Program>.instructions[Number];
+  constexpr Instruction step = plan_of<Program>.instructions[First + Self];
   if constexpr (step.code == Code::apply) {
     return std::type_identity<PrimitiveWithId<step.immediate>>{};
+  } else if constexpr (step.code == Code::take) {
+    using IndexMap = MapOf<LayoutIn<Program, plan_of<Program>.instructions[First + step.a].layout>>;
+    return std::type_identity<Indexed<MapOf<LayoutIn<Program, step.layout>>, IndexMap>>{};
   } else if constexpr (step.code == Code::position || step.slot >= 0) {
     return std::type_identity<MapOf<LayoutIn<Program, step.layout>>>{};
   } else {
@@ -133,9 +163,9 @@ constexpr auto detail_of() {
 template <class Program, int First, int Self>
 struct StepOf {
   static constexpr Instruction s = plan_of<Program>.instructions[First + Self];
-  using Type = Step<Self, s.code, s.type, s.per_line, s.stage, s.passes, s.a, s.b, s.c, s.slot,
-                    static_cast<std::uint64_t>(s.immediate), s.store,
-                    typename decltype(detail_of<Program, First + Self>())::type>;
+  using Detail = typename decltype(detail_of<Program, First, Self>())::type;
+  using Type = Step<Self, Action<s.code, s.type, static_cast<std::uint64_t>(s.immediate), Detail>, s.per_line, s.stage,
+                    s.passes, s.a, s.b, s.c, s.slot, s.store>;
 };
 
 template <class Program, int Number>
@@ -155,13 +185,10 @@ template <int Count>
 struct Slots {
   void* addresses[Count];
 
-  template <class S>
-  WEFT_INLINE const typename S::Type* source() const {
-    return static_cast<const typename S::Type*>(addresses[S::slot]);
-  }
-  template <class S>
-  WEFT_INLINE typename S::Type* target() const {
-    return static_cast<typename S::Type*>(addresses[S::store]);
+  static Slots of(void* const* given) {
+    Slots slots;
+    for (int slot = 0; slot < Count; ++slot) slots.addresses[slot] = given[slot];
+    return slots;
   }
 };
 
@@ -180,42 +207,9 @@ struct Matrices {
 
   template <int Count>
   WEFT_INLINE static const typename S::Type* element(const Slots<Count>& slots, Index batch, Index row, Index column) {
-    return slots.template source<S>() + Starts::address(batch) + row * row_stride + column * column_stride;
+    const auto* const first = static_cast<const typename S::Type*>(slots.addresses[S::slot]);
+    return first + Starts::address(batch) + row * row_stride + column * column_stride;
   }
 };
-
-template <int Self, class Held>
-struct Register {
-  Held held;
-};
-
-struct Nothing {};
-
-/// A `Holder<Step>` for each step. Once a kernel is inlined, these are the machine's registers.
-template <template <class> class Holder, class... Steps>
-struct Registers : Register<Steps::self, Holder<Steps>>... {};
-
-template <int Self, class Held>
-WEFT_INLINE Held& at(Register<Self, Held>& file) {
-  return file.held;
-}
-
-/// The arithmetic that every back end shares: the steps that touch no memory.
-template <class S, int N, class File>
-WEFT_INLINE auto compute(File& file) {
-  using T = typename S::Type;
-  using Result = simd::Lanes<Compute<T>, N>;
-  if constexpr (S::code == Code::constant) {
-    return simd::round_to<T>(Result(decode<T>(S::immediate)));
-  } else if constexpr (S::code == Code::cast) {
-    return simd::round_to<T>(simd::convert<Compute<T>>(at<S::a>(file)));
-  } else if constexpr (S::b < 0) {
-    return simd::round_to<T>(Result(S::Op::value(at<S::a>(file))));
-  } else if constexpr (S::c < 0) {
-    return simd::round_to<T>(Result(S::Op::value(at<S::a>(file), at<S::b>(file))));
-  } else {
-    return simd::round_to<T>(Result(S::Op::value(at<S::a>(file), at<S::b>(file), at<S::c>(file))));
-  }
-}
 
 }  // namespace weft::detail

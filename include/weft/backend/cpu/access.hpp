@@ -78,10 +78,10 @@ WEFT_HOST_INLINE simd::Lanes<Compute<T>, N> read_padded(const T* from, Cursor<Ru
   }
 }
 
-/// `IndexMap` is the map through which `indices` were read.
-template <class Map, class IndexMap, Index Step, int N, class T, class Indices, Index Run, int Count>
+/// `Map` is `Indexed`.
+template <class Map, Index Step, int N, class T, class Indices, Index Run, int Count>
 WEFT_HOST_INLINE auto read_taken(const T* table, Indices indices, Cursor<Run, Count> at) {
-  if constexpr (Addresses<IndexMap, Run, N>::stride == 0) {
+  if constexpr (Addresses<typename Map::Indices, Run, N>::stride == 0) {
     return read<Map, N>(table + indices[0] * Step, at);
   } else {
     return simd::generate<Compute<T>, N, Count>(

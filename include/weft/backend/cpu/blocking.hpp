@@ -66,7 +66,8 @@ struct ProductShape {
   static constexpr Index columns = Columns;
   static constexpr Index depth = Depth;
   static constexpr bool deep = Deep;
-  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows* Columns* Index{sizeof(T)}) : 1;
+  static constexpr Index result_bytes = Rows * Columns * Index{sizeof(T)};
+  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, result_bytes) : 1;
   static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth) : Depth;
   static constexpr Blocking cut = blocking_for(Rows, Columns, part_depth, simd::lanes_for(sizeof(T)), sizeof(T), Deep);
 };

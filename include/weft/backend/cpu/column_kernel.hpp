@@ -19,7 +19,8 @@ struct ColumnKernel {
   static constexpr Index vectors = ceil_div(Inner, lanes);
   static constexpr Index strip = std::min<Index>(vectors, 32);
   static constexpr Index block_rows = 32;
-  static constexpr Index parts = Outer == 1 ? parts_for(Length, vectors* Index{sizeof(Totals)}) : 1;
+  static constexpr Index totals_bytes = vectors * Index{sizeof(Totals)};
+  static constexpr Index parts = Outer == 1 ? parts_for(Length, totals_bytes) : 1;
 
   /// Calls `f` on each of the vectors from `first` to `last`, with its number among them and its cursor on `row`.
   template <class F>
@@ -68,7 +69,7 @@ struct ColumnKernel {
   }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = Memory::of(addresses);
     while (unit < last_unit) {
       const Index section = unit / vectors;  // A part, or else a place on the outer axes.
       const Index first = unit % vectors;
@@ -85,7 +86,7 @@ struct ColumnKernel {
   }
 
   [[gnu::flatten]] static void join_parts(void* const* addresses, Index first, Index last) {
-    finish(B::memory_of(addresses), 0, first, last, totals_of_parts(addresses) + first);
+    finish(Memory::of(addresses), 0, first, last, totals_of_parts(addresses) + first);
   }
 
   static constexpr Entry entry() {
@@ -93,7 +94,7 @@ struct ColumnKernel {
     constexpr Index grain = ceil_div(cache_line, simd::register_bytes);
     Entry whole{{run, Outer * parts * vectors, Outer * Length * Inner * steps, grain}};
     if constexpr (parts > 1) {
-      whole.common_bytes = round_up(parts * vectors * Index{sizeof(Totals)}, cache_line);
+      whole.common_bytes = round_up(parts * totals_bytes, cache_line);
       whole.sequel = {join_parts, vectors, Inner * (parts + steps), grain};
     }
     return whole;

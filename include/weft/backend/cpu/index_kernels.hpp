@@ -51,7 +51,8 @@ struct ScatterKernel {
     }
   }
 
-  static constexpr Entry entry{{run, Outer, Outer*(Length + 3 * Count) * Inner}};
+  static constexpr Index cost = Outer * (Length + 3 * Count) * Inner;
+  static constexpr Entry entry{{run, Outer, cost}};
 };
 
 }  // namespace weft::detail::cpu

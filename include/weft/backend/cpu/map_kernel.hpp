@@ -14,29 +14,29 @@ struct MapKernel {
   static constexpr int tail = run_length % B::lanes;
   static constexpr Index unit_length = 4096;
   static constexpr Index units_per_row = ceil_div(run_length, unit_length);
+  static constexpr Index cost = Size * Index{sizeof...(Steps)};
+  static constexpr Index units = Size / run_length * units_per_row;
 
   [[gnu::flatten]] static void run(void* const* addresses, Index first_unit, Index last_unit) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = B::Memory::of(addresses);
     typename B::Values values;
-    typename B::Totals totals;
-    typename B::Carried carried;
     for (Index unit = first_unit; unit < last_unit; ++unit) {
       const Index row = unit / units_per_row;
       const Index begin = unit % units_per_row * unit_length;
       if constexpr (run_length >= B::lanes) {
         const Index end = std::min(begin + unit_length, run_length - tail);
         for (Index column = begin; column < end; column += B::lanes) {
-          B::template visit<0>(memory, Cursor<run_length, B::lanes>{row, column}, values, totals, carried);
+          B::visit(memory, Cursor<run_length, B::lanes>{row, column}, values);
         }
       }
       if constexpr (tail > 0) {
         if (begin + unit_length < run_length) continue;
-        B::template visit<0>(memory, Cursor<run_length, tail>{row, run_length - tail}, values, totals, carried);
+        B::visit(memory, Cursor<run_length, tail>{row, run_length - tail}, values);
       }
     }
   }
 
-  static constexpr Entry entry{{run, Size / run_length* units_per_row, Size* Index{sizeof...(Steps)}}};
+  static constexpr Entry entry{{run, units, cost}};
 };
 
 /// Longer than any array.
@@ -49,15 +49,13 @@ struct FlatKernel {
   using B = Body<SlotCount, 1, Steps...>;
 
   [[gnu::flatten]] static void run(void* const* addresses, Index at, Index end) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = B::Memory::of(addresses);
     typename B::Values values;
-    typename B::Totals totals;
-    typename B::Carried carried;
     for (; at + B::lanes <= end; at += B::lanes) {
-      B::template visit<0>(memory, Cursor<endless, B::lanes>{0, at}, values, totals, carried);
+      B::visit(memory, Cursor<endless, B::lanes>{0, at}, values);
     }
     if constexpr (Tail > 0) {
-      if (at < end) B::template visit<0>(memory, Cursor<endless, Tail>{0, at}, values, totals, carried);
+      if (at < end) B::visit(memory, Cursor<endless, Tail>{0, at}, values);
     }
   }
 };
@@ -79,7 +77,8 @@ struct Unsized {
 template <class S>
   requires S::has_map
 struct Unsized<S> {
-  using Type = typename S::template With<Map<0, Digit<endless, S::Indexing::layout.strides[0], 1, true>>>;
+  using Endless = Map<0, Digit<endless, S::Indexing::layout.strides[0], 1, true>>;
+  using Type = typename S::template Doing<typename S::template Through<Endless>>;
 };
 
 template <Index Size, int SlotCount, class... Steps>

@@ -39,11 +39,9 @@ class ProductKernel {
   template <int Count>
   WEFT_HOST_INLINE static void finish(const Memory& memory, const C* sums, Cursor<Columns, Count> cursor) {
     typename B::Values values;
-    typename B::Totals totals;
-    typename B::Carried carried;
     auto& total = at<Product::self>(values) = simd::load<B::lanes>(sums);
     for (Index part = 1; part < parts; ++part) total = total + simd::load<B::lanes>(sums + part * Rows * stride);
-    B::template visit<0>(memory, cursor, values, totals, carried);
+    B::visit(memory, cursor, values);
   }
 
   WEFT_HOST_INLINE static void finish_row(const Memory& memory, const C* sums, Index row, Index column, Index count) {
@@ -89,7 +87,7 @@ class ProductKernel {
   };
 
   [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = Memory::of(addresses);
     auto& scratch = *static_cast<Scratch*>(addresses[SlotCount + own_scratch]);
     while (unit < last_unit) {
       const Index band = unit % cut.bands;
@@ -99,7 +97,7 @@ class ProductKernel {
       const Index k = part * Shape::part_depth;
       Block block{batch, unit / cut.bands % blocks * cut.width, k, k, std::min(k + Shape::part_depth, depth)};
       Sink sink{memory, block, scratch.sums, band};
-      if constexpr (direct) sink.sums = memory.template target<Product>() + batch * Rows * Columns;
+      if constexpr (direct) sink.sums = static_cast<C*>(memory.addresses[Product::store]) + batch * Rows * Columns;
       if constexpr (parts > 1)
         sink.sums = static_cast<C*>(addresses[SlotCount + common_scratch]) + part * Rows * stride;
       for (; block.k < block.last_k; block.k += cut.depth)
@@ -109,7 +107,7 @@ class ProductKernel {
   }
 
   [[gnu::flatten]] static void join_parts(void* const* addresses, Index row, Index last_row) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = Memory::of(addresses);
     const auto* const sums = static_cast<const C*>(addresses[SlotCount + common_scratch]);
     for (; row < last_row; ++row) finish_row(memory, sums + row * stride, row, 0, Columns);
   }

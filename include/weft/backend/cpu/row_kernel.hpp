@@ -62,8 +62,11 @@ struct RowKernel {
     const Cursor<1, 1> line{row, 0};
     Values values;
     Totals totals;
-    B::template recall_lines<Pass>(state.lines, values);
-    if constexpr (Pass == 0) B::template visit_lines<0, true>(memory, line, values, totals);
+    if constexpr (Pass == 0) {
+      B::template visit_lines<0, true>(memory, line, values, totals);
+    } else {
+      B::template recall_lines<Pass>(state.lines, values);
+    }
     B::template clear<Pass>(totals);
 
     Index vector = 0;
@@ -89,14 +92,15 @@ struct RowKernel {
   }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index first_row, Index last_row) {
-    const auto memory = B::memory_of(addresses);
+    const auto memory = Memory::of(addresses);
     for (Index row = first_row; row < last_row; row += group) {
       State states[group];
       passes<0>(memory, row, group == 1 ? 1 : std::min(group, last_row - row), states);
     }
   }
 
-  static constexpr Entry entry{{run, Rows, Rows* Length* Index{sizeof...(Steps)}}};
+  static constexpr Index cost = Rows * Length * Index{sizeof...(Steps)};
+  static constexpr Entry entry{{run, Rows, cost}};
 };
 
 }  // namespace weft::detail::cpu

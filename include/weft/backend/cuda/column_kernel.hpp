@@ -46,21 +46,17 @@ struct ColumnKernel {
   __device__ __forceinline__ static void block(const Memory& memory, int number) {
     const Position line = (Position{number} * across + static_cast<int>(threadIdx.x % across)) * width;
     const bool active = line < Position{packets * width};
-    typename B::Values values[width];
-    typename B::Carried carried[width];
-    typename B::Totals totals[width];
-    WEFT_UNROLL
-    for (auto& total : totals) B::clear(total);
+    typename B::template Values<width> values;
+    typename B::template Totals<width> totals;
+    B::template clear<0>(totals);
 
     for (Position row = static_cast<int>(threadIdx.x / across); active && row < Position{Length}; row += down) {
       const Position first =
           (line / Position{Inner} * Position{Length} + row) * Position{Inner} + line % Position{Inner};
-      B::template visit<0>(memory, first, values, carried);
-      WEFT_UNROLL
-      for (int w = 0; w < width; ++w) B::template accumulate<0>(values[w], totals[w]);
+      B::visit(memory, first, values);
+      B::template accumulate<0>(values, totals);
     }
-    WEFT_UNROLL
-    for (int w = 0; w < width; ++w) B::template settle<0, ColumnTeam<across, down>>(totals[w], values[w]);
+    B::template settle<0, ColumnTeam<across, down>>(totals, values);
 
     if (!active || threadIdx.x >= across) return;
     B::template visit_lines<0>(memory, line, values);

@@ -138,10 +138,10 @@ class Gemm {
 };
 
 inline constexpr int gemm_tile = 16;
+inline constexpr int gemm_threads = gemm_tile * gemm_tile;
 
 template <class T>
-__global__ void __launch_bounds__(gemm_tile* gemm_tile)
-    plain_gemm_kernel(GemmShape shape, const T* a, const T* b, T* d) {
+__global__ void __launch_bounds__(gemm_threads) plain_gemm_kernel(GemmShape shape, const T* a, const T* b, T* d) {
   __shared__ Compute<T> a_tile[gemm_tile][gemm_tile];
   __shared__ Compute<T> b_tile[gemm_tile][gemm_tile];
   const unsigned y = threadIdx.x / gemm_tile;
@@ -172,8 +172,7 @@ __global__ void __launch_bounds__(gemm_tile* gemm_tile)
 template <class T>
 void launch_plain_gemm(const GemmShape& shape, const GemmAddresses& at, cudaStream_t stream) {
   launch(plain_gemm_kernel<T>, shape.count * ceil_div(shape.rows, gemm_tile) * ceil_div(shape.columns, gemm_tile),
-         gemm_tile * gemm_tile, stream, shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b),
-         static_cast<T*>(at.d));
+         gemm_threads, stream, shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<T*>(at.d));
 }
 
 }  // namespace weft::detail::cuda

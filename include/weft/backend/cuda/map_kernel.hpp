@@ -20,9 +20,8 @@ struct MapKernel {
 
   template <int Width>
   __device__ __forceinline__ static void visit(const Memory& memory, Position first) {
-    typename B::Values values[Width];
-    typename B::Carried carried[Width];
-    B::template visit<0>(memory, first, values, carried);
+    typename B::template Values<Width> values;
+    B::visit(memory, first, values);
   }
 
   __device__ __forceinline__ static void block(const Memory& memory, int number) {

@@ -62,7 +62,6 @@ struct RowKernel {
   using B = Body<Rows * Length, SlotCount, Steps...>;
   using Memory = typename B::Memory;
   using Position = typename B::Position;
-  using Values = typename B::Values;
   static constexpr int width = static_cast<int>(std::gcd(Length, Index{B::widest}));
   static constexpr int packets = static_cast<int>(Length / width);
   /// A thread takes up to four packets of a row, unless the row is short or too long for any block.
@@ -71,34 +70,33 @@ struct RowKernel {
   static constexpr int rounds = static_cast<int>(ceil_div(packets, team));
   static constexpr int threads = team <= warp_size ? block_threads : team;
   static constexpr Index blocks = ceil_div(Rows, threads / team);
+  using Line = typename B::template Values<1>;
+  using Carried = typename B::template Carried<width>;
 
   /// Threads past the last row do no work, but still take part in every shuffle.
   template <int Pass>
-  __device__ __forceinline__ static void pass(const Memory& memory, Position row, Values (&line)[1],
-                                              typename B::Carried (&carried)[rounds][width]) {
+  __device__ __forceinline__ static void pass(const Memory& memory, Position row, Line& line,
+                                              Carried (&carried)[rounds]) {
     const bool active = row < Position{Rows};
     if (active) B::template visit_lines<Pass>(memory, row, line);
-    typename B::Totals totals;
-    B::clear(totals);
+    typename B::template Totals<1> totals;
+    B::template clear<Pass>(totals);
     WEFT_UNROLL
     for (int round = 0; round < rounds; ++round) {
       const int packet = round * team + static_cast<int>(threadIdx.x % team);
       if (!active || packet >= packets) continue;
-      Values values[width];
-      WEFT_UNROLL
-      for (Values& element : values) element = line[0];
-      B::template visit<Pass>(memory, row * Position{Length} + packet * width, values, carried[round]);
-      WEFT_UNROLL
-      for (Values& element : values) B::template accumulate<Pass>(element, totals);
+      typename B::template Values<width> values;
+      B::template visit<Pass>(memory, row * Position{Length} + packet * width, values, line, carried[round]);
+      B::template accumulate<Pass>(values, totals);
     }
-    B::template settle<Pass, RowTeam<team>>(totals, line[0]);
+    B::template settle<Pass, RowTeam<team>>(totals, line);
     if constexpr (Pass < B::last_stage) pass<Pass + 1>(memory, row, line, carried);
   }
 
   __device__ __forceinline__ static void block(const Memory& memory, int number) {
     const Position row = Position{number} * (threads / team) + static_cast<int>(threadIdx.x / team);
-    Values line[1] = {};
-    typename B::Carried carried[rounds][width];
+    Line line = {};
+    Carried carried[rounds];
     pass<0>(memory, row, line, carried);
     RowTeam<team>::synchronize();  // A row's value may be written where the whole team has read one.
     if (row < Position{Rows} && threadIdx.x % team == 0) B::write_lines(memory, row, line);

@@ -1,0 +1,50 @@
+// The values of a kernel's steps, and the arithmetic on them that every back end shares.
+#pragma once
+
+#include <type_traits>
+
+#include "weft/core/lane_convert.hpp"
+#include "weft/plan/kernel_type.hpp"
+
+namespace weft::detail {
+
+struct Nothing {};
+
+template <int Self, class Held>
+struct Register {
+  Held held;
+};
+
+/// The register of step `Self`, which is empty unless it is `Needed`.
+template <int Self, class Held, bool Needed>
+using RegisterIf = Register<Self, std::conditional_t<Needed, Held, Nothing>>;
+
+/// A `Register` for each step, and an empty one for the operands that a step lacks. Once a kernel is inlined, these are
+/// the machine's registers. A function that takes only the bases that it needs is shared between kernels.
+template <class... Each>
+struct Registers : Register<Idle::self, Nothing>, Each... {};
+
+template <int Self, class Held>
+WEFT_INLINE Held& at(Register<Self, Held>& file) {
+  return file.held;
+}
+
+/// The result of an action that touches no memory, on `N` lanes.
+template <class Deed, int N, class A, class B, class C>
+WEFT_INLINE auto compute([[maybe_unused]] A a, [[maybe_unused]] B b, [[maybe_unused]] C c) {
+  using T = typename Deed::Type;
+  using Result = simd::Lanes<Compute<T>, N>;
+  if constexpr (Deed::code == Code::constant) {
+    return simd::round_to<T>(Result(decode<T>(Deed::immediate)));
+  } else if constexpr (Deed::code == Code::cast) {
+    return simd::round_to<T>(simd::convert<Compute<T>>(a));
+  } else if constexpr (std::is_same_v<B, Nothing>) {
+    return simd::round_to<T>(Result(Deed::Op::value(a)));
+  } else if constexpr (std::is_same_v<C, Nothing>) {
+    return simd::round_to<T>(Result(Deed::Op::value(a, b)));
+  } else {
+    return simd::round_to<T>(Result(Deed::Op::value(a, b, c)));
+  }
+}
+
+}  // namespace weft::detail
