@@ -20,8 +20,8 @@ Model drawn_model() {
   std::uint32_t seed = 3;
   const auto draw = [&](auto& leaf) {
     const float centre = *leaf.data();
-    fill(elements(leaf), seed++, 0.1f);
-    for (float& value : elements(leaf)) value += centre;
+    fill(span_of(leaf), seed++, 0.1f);
+    for (float& value : span_of(leaf)) value += centre;
   };
   for_each_leaf(draw, model);
   return model;
@@ -38,7 +38,7 @@ inline constexpr auto classifier_step =
 template <class Model, Index Batch, Index... Example>
 Trial classifier_trial() {
   Tensor<std::int32_t, Batch> labels;
-  fill_labels(elements(labels), 2, classes);
+  fill_labels(span_of(labels), 2, classes);
   return step_trial(classifier_step, to(device(), drawn_model<Model>()), to(device(), optim::Adam<Model>{}),
                     input<Batch, Example...>(1), to(device(), labels));
 }

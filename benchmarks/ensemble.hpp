@@ -47,8 +47,8 @@ template <Index Observations>
 Observed<Observations> observed_by(int member) {
   Observed<Observations> data;
   Tensor<float, Observations> draws;
-  fill(elements(data.target), first_seed(member));
-  fill(elements(draws), first_seed(member) + 1);
+  fill(span_of(data.target), first_seed(member));
+  fill(span_of(draws), first_seed(member) + 1);
   data.mask = draws < 0.5f;
   return data;
 }
@@ -57,7 +57,7 @@ template <class Network>
 Network network_of(int member) {
   Network network;
   std::uint32_t seed = first_seed(member) + 2;
-  for_each_leaf([&](auto& leaf) { fill(elements(leaf), seed++, 0.5f); }, network);
+  for_each_leaf([&](auto& leaf) { fill(span_of(leaf), seed++, 0.5f); }, network);
   return network;
 }
 

@@ -1,9 +1,8 @@
 // The back end that the workloads are built for, and tensors on it filled with the inputs that the peers use.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <span>
+#include <weft/span.hpp>
 
 #ifdef WEFT_BENCHMARK_CUDA
 #include <weft/cuda.hpp>
@@ -25,15 +24,10 @@ using Backend = Cpu;
 inline Device device() { return host; }
 #endif
 
-template <class T, Index... Dims>
-std::span<T> elements(Tensor<T, Dims...>& tensor) {
-  return {tensor.data(), static_cast<std::size_t>(tensor.size())};
-}
-
 template <Index... Dims>
 Tensor<float, Dims...> input(std::uint32_t seed, float scale = 1.f) {
   Tensor<float, Dims...> tensor;
-  fill(elements(tensor), seed, scale);
+  fill(span_of(tensor), seed, scale);
   return to(device(), tensor);
 }
 
@@ -42,7 +36,7 @@ template <class F, class... Args>
 Trial function_trial(F f, const Args&... arguments) {
   const auto compiled = compile<Backend>(f);
   auto result = to(host, compiled(arguments...));
-  return {[=] { benchmark::DoNotOptimize(compiled(arguments...)); }, digest(elements(result))};
+  return {[=] { benchmark::DoNotOptimize(compiled(arguments...)); }, digest(span_of(result))};
 }
 
 /// To time `step`, which updates some of these arguments and returns the loss.

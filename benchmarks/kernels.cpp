@@ -25,7 +25,7 @@ Trial device_copy() {
   const auto target = std::make_shared<Tensor<float, large_rows, large_width>>(input<large_rows, large_width>(2));
   copy(*from, *target);
   Tensor result = to(host, *target);
-  return {[=] { copy(*from, *target); }, digest(elements(result))};
+  return {[=] { copy(*from, *target); }, digest(span_of(result))};
 }
 
 const Workload large_kernels[] = {

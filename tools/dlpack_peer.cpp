@@ -1,6 +1,6 @@
 // Weft's end of check_dlpack.py: a shared library. Each function that can fail returns the message, or null.
-#include <cstdint>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <weft/dlpack.hpp>
 #include <weft/tensor/creation.hpp>
@@ -23,14 +23,13 @@ const char* attempt(const auto& action) {
 template <class Managed>
 const char* relay(const char* type_name, Managed* in, Managed** out) {
   return attempt([&] {
-    const auto relay_as = [&]<class... T>(T... /*elements*/) {
-      return ((name_of(dtype_of<T>) == type_name && (*out = to_dlpack<Managed>(from_dlpack<Tensor<T, 2, 3>>(in)))) ||
-              ...);
-    };
-    if (!relay_as(bool{}, std::int8_t{}, std::uint8_t{}, std::int32_t{}, std::uint32_t{}, std::int64_t{},
-                  std::uint64_t{}, half{}, bfloat16{}, float{}, double{})) {
-      throw Error(std::string("there is no element type ") + type_name);
+    for (int number = 0; number <= static_cast<int>(DType::f64); ++number) {
+      if (name_of(static_cast<DType>(number)) != type_name) continue;
+      return detail::with_type(static_cast<DType>(number), [&]<class T>(std::type_identity<T> /*type*/) {
+        *out = to_dlpack<Managed>(from_dlpack<Tensor<T, 2, 3>>(in));
+      });
     }
+    throw Error(std::string("there is no element type ") + type_name);
   });
 }
 

@@ -92,6 +92,9 @@ using Compute = std::conditional_t<NarrowFloat<T>, float, T>;
 
 constexpr DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
 
+/// The integers that can count to `most`.
+constexpr DType counter_type(Index most) { return most > INT32_MAX ? DType::i64 : DType::i32; }
+
 /// Calls `f` with a `std::type_identity` of the type that `type` names.
 template <int Candidate = 0, class F>
 void with_type(DType type, const F& f) {

@@ -115,14 +115,14 @@ WEFT_INLINE Lanes<T, N> rint(Lanes<T, N> x) {
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> sin(Lanes<T, N> x) {
-  return evaluate < is_float_vector<T, N> &&
-         Packets<T>::HasSin > (x, [](auto p) { return Eigen::internal::psin(p); }, [](T v) { return std::sin(v); });
+  constexpr bool vectorized = is_float_vector<T, N> && Packets<T>::HasSin;
+  return evaluate<vectorized>(x, [](auto p) { return Eigen::internal::psin(p); }, [](T v) { return std::sin(v); });
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> cos(Lanes<T, N> x) {
-  return evaluate < is_float_vector<T, N> &&
-         Packets<T>::HasCos > (x, [](auto p) { return Eigen::internal::pcos(p); }, [](T v) { return std::cos(v); });
+  constexpr bool vectorized = is_float_vector<T, N> && Packets<T>::HasCos;
+  return evaluate<vectorized>(x, [](auto p) { return Eigen::internal::pcos(p); }, [](T v) { return std::cos(v); });
 }
 
 template <class T, int N>

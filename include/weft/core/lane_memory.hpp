@@ -8,42 +8,40 @@
 namespace weft::detail::simd {
 
 #if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512BW__) && defined(__AVX512VL__)
-template <int Bytes, class Raw>
-inline constexpr bool has_masked_access = sizeof(Raw) >= 16;
-
-template <int Bytes, class Raw>
-WEFT_INLINE Raw masked_load(const void* from) {
-  constexpr auto mask = (std::uint64_t{1} << Bytes) - 1;
-  if constexpr (sizeof(Raw) == 64) {
-    return Raw(_mm512_maskz_loadu_epi8(mask, from));
-  } else if constexpr (sizeof(Raw) == 32) {
-    return Raw(_mm256_maskz_loadu_epi8(mask, from));
-  } else {
-    return Raw(_mm_maskz_loadu_epi8(mask, from));
-  }
-}
-
-template <int Bytes, class Raw>
-WEFT_INLINE void masked_store(void* to, Raw raw) {
-  constexpr auto mask = (std::uint64_t{1} << Bytes) - 1;
-  if constexpr (sizeof(Raw) == 64) {
-    _mm512_mask_storeu_epi8(to, mask, __m512i(raw));
-  } else if constexpr (sizeof(Raw) == 32) {
-    _mm256_mask_storeu_epi8(to, mask, __m256i(raw));
-  } else {
-    _mm_mask_storeu_epi8(to, mask, __m128i(raw));
-  }
-}
-#else
-template <int Bytes, class Raw>
-inline constexpr bool has_masked_access = false;
-
-template <int Bytes, class Raw>
-Raw masked_load(const void* from);
-
-template <int Bytes, class Raw>
-void masked_store(void* to, Raw raw);
+#define WEFT_BYTE_MASKS
 #endif
+
+/// The first `Bytes` of a vector, and zeros. Assembling it in memory would stall the load that follows.
+template <int Bytes, class Raw>
+WEFT_INLINE Raw load_bytes(const void* from) {
+  [[maybe_unused]] constexpr int masked = Bytes < sizeof(Raw) ? sizeof(Raw) : 0;
+#if defined(WEFT_BYTE_MASKS)
+  if constexpr (masked == 64) return Raw(_mm512_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
+  if constexpr (masked == 32) return Raw(_mm256_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
+  if constexpr (masked == 16) return Raw(_mm_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
+#elif defined(EIGEN_VECTORIZE_AVX)
+  if constexpr (masked == 32 && Bytes % 4 == 0) {
+    const auto mask = lane_numbers<std::int32_t, 8>().raw < Bytes / 4;
+    return Raw(_mm256_maskload_ps(static_cast<const float*>(from), __m256i(mask)));
+  }
+#endif
+  Raw raw = {};
+  __builtin_memcpy(&raw, from, Bytes);
+  return raw;
+}
+
+template <int Bytes, class Raw>
+WEFT_INLINE void store_bytes(void* to, Raw raw) {
+#ifdef WEFT_BYTE_MASKS
+  constexpr int masked = Bytes < sizeof(Raw) ? sizeof(Raw) : 0;
+  if constexpr (masked == 64) return _mm512_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m512i(raw));
+  if constexpr (masked == 32) return _mm256_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m256i(raw));
+  if constexpr (masked == 16) return _mm_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m128i(raw));
+#endif
+  __builtin_memcpy(to, &raw, Bytes);
+}
+
+#undef WEFT_BYTE_MASKS
 
 /// How `T` lies in memory.
 template <class T>
@@ -73,31 +71,13 @@ WEFT_INLINE Lanes<Stored<T>, N> to_stored(Lanes<Compute<T>, N> x) {
 /// Reads `Count` consecutive elements. The other lanes are zero.
 template <int N, int Count = N, class T>
 WEFT_INLINE Lanes<Compute<T>, N> load(const T* from) {
-  using Raw = Vector<Stored<T>, N>;
-  Raw raw = {};
-  if constexpr (Count < N && has_masked_access<Count * sizeof(T), Raw>) {
-    raw = masked_load<Count * sizeof(T), Raw>(from);
-#ifdef EIGEN_VECTORIZE_AVX
-  } else if constexpr (Count < N && sizeof(Raw) == 32 && sizeof(T) >= 4) {
-    // Assembling the vector in memory would stall the load that follows.
-    const auto mask = lane_numbers<std::int32_t, 8>().raw < static_cast<int>(Count * sizeof(T) / 4);
-    raw = Raw(_mm256_maskload_ps(reinterpret_cast<const float*>(from), __m256i(mask)));
-#endif
-  } else {
-    __builtin_memcpy(&raw, static_cast<const void*>(from), Count * sizeof(T));
-  }
-  return from_stored<T>(Lanes<Stored<T>, N>::of(raw));
+  return from_stored<T>(Lanes<Stored<T>, N>::of(load_bytes<Count * sizeof(T), Vector<Stored<T>, N>>(from)));
 }
 
 /// Writes the first `Count` lanes.
 template <int N, int Count = N, class T>
 WEFT_INLINE void store(T* to, Lanes<Compute<T>, N> x) {
-  const auto raw = to_stored<T>(x).raw;
-  if constexpr (Count < N && has_masked_access<Count * sizeof(T), Vector<Stored<T>, N>>) {
-    masked_store<Count * sizeof(T)>(to, raw);
-  } else {
-    __builtin_memcpy(static_cast<void*>(to), &raw, Count * sizeof(T));
-  }
+  store_bytes<Count * sizeof(T)>(to, to_stored<T>(x).raw);
 }
 
 /// Reads one element into every lane.

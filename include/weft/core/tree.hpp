@@ -108,6 +108,9 @@ constexpr auto& child(Tree& tree) {
   }
 }
 
+template <std::size_t I, class Tree>
+using ChildType = std::remove_cvref_t<decltype(child<I>(std::declval<Tree&>()))>;
+
 /// Stands in for a path where none is wanted, so that no field name is ever instantiated.
 struct NoPath {
   template <class Tree, std::size_t I>

@@ -25,7 +25,7 @@ constexpr std::string_view child_name() {
 /// Works in constant evaluation too, so that compile errors can name a leaf.
 class Path {
  public:
-  constexpr Path operator/(std::string_view name) const {
+  [[gnu::noinline]] constexpr Path operator/(std::string_view name) const {
     Path longer;
     for (const char c : characters_) longer.characters_.push(c);
     if (characters_.size() > 0 && !name.empty()) longer.characters_.push('.');
@@ -35,7 +35,7 @@ class Path {
 
   template <class Integer>
     requires std::is_integral_v<Integer> || std::is_enum_v<Integer>
-  constexpr Path operator/(Integer key) const {
+  [[gnu::noinline]] constexpr Path operator/(Integer key) const {
     const bool negative = std::less<>{}(key, Integer{});  // nvcc warns of a plain `<` if the key is unsigned.
     auto magnitude = negative ? 0 - static_cast<unsigned long long>(key) : static_cast<unsigned long long>(key);
     char digits[21] = {};

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace weft::detail {
@@ -13,9 +14,8 @@ class TypeCache {
   template <class T>
   T& get() {
     static const std::size_t number = next_number++;
-    if (number >= objects_.size()) objects_.resize(number + 1);
-    if (!objects_[number]) objects_[number] = std::make_unique<Boxed<T>>();
-    return static_cast<Boxed<T>&>(*objects_[number]).object;
+    Box* const known = number < objects_.size() ? objects_[number].get() : nullptr;
+    return static_cast<Boxed<T>&>(known != nullptr ? *known : keep(number, Owned(new Boxed<T>))).object;
   }
 
  private:
@@ -27,8 +27,15 @@ class TypeCache {
     T object{};
   };
 
+  using Owned = std::unique_ptr<Box>;
+
+  [[gnu::noinline]] Box& keep(std::size_t number, Owned box) {
+    if (number >= objects_.size()) objects_.resize(number + 1);
+    return *(objects_[number] = std::move(box));
+  }
+
   static inline std::atomic<std::size_t> next_number = 0;
-  std::vector<std::unique_ptr<Box>> objects_;
+  std::vector<Owned> objects_;
 };
 
 }  // namespace weft::detail

@@ -29,17 +29,13 @@ constexpr Index rows_of() {
   return rows;
 }
 
+/// Fills a batch after `make_overwritable`. Nothing here allocates, or touches a device.
 template <class Batch>
 class Batcher {
  public:
   static_assert(std::is_aggregate_v<Batch> && leaf_count<Batch> > 0, "weft: a batch is a struct of tensors");
   static constexpr Index capacity = rows_of<Batch>();
   static constexpr int valid_member = member_named<Batch>("valid");
-
-  /// Readies a batch to be overwritten in `memory`. Nothing else here allocates, or touches a device.
-  static void prepare(Batch& batch, const Memory& memory) {
-    for_each_leaf([&](auto& leaf) { overwritable(leaf, memory); }, batch);
-  }
 
   template <class Example>
   static void put(Batch& batch, Index row, const Example& example) {

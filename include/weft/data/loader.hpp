@@ -18,7 +18,7 @@ class Loader {
  public:
   Loader(Reader& reader, int shard, Index steps, int prefetch, const Memory& staging)
       : reader_(reader), shard_(shard), slots_(prefetch) {
-    for (Slot& slot : slots_) Batcher<Batch>::prepare(slot.batch, staging);
+    for (Slot& slot : slots_) make_overwritable(slot.batch, staging);
     if (prefetch > 0) ahead_.emplace(Fill{this}, steps, prefetch);
   }
 
@@ -29,7 +29,7 @@ class Loader {
     const bool direct = &staging == &runner.backend().memory();
     if (!ahead_) {
       Batch& filled = direct ? batch : runner.template staged<Batch>();
-      Batcher<Batch>::prepare(filled, staging);
+      make_overwritable(filled, staging);
       const Index found = reader_.read(step, shard_, filled);
       if (!direct) runner.upload(filled, batch);
       return found;
@@ -37,7 +37,7 @@ class Loader {
     ahead_->await(step);
     Slot& slot = slot_of(step);
     if (direct) {
-      Batcher<Batch>::prepare(batch, staging);
+      make_overwritable(batch, staging);
       for_each_leaf([](auto& x, auto& y) { std::swap(Internals::buffer(x), Internals::buffer(y)); }, batch, slot.batch);
     } else {
       runner.upload(slot.batch, batch);

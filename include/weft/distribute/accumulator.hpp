@@ -33,8 +33,7 @@ struct Accumulator {
     detail::sum_where_it_varies(whole, count.value);
     *this = zeros_like(*this);
     const Tensor share = 1 / where(whole.count.value > 0, whole.count.value, 1);
-    for_each_parameter([&]<class Leaf>(Leaf& leaf) { leaf *= detail::operand<typename Leaf::value_type>(share); },
-                       whole.gradients.value);
+    detail::scale_parameters(whole.gradients.value, share);
     return {whole.loss.value * share, whole.gradients.value};
   }
 };

@@ -35,10 +35,7 @@ struct OnReplica<A, MeshType, Varying<T, Axes...>> {
   using Host = std::conditional_t<writable && Compiled::varying == MeshType::all, T, const T>;
 
   static void check(const V& value, int replicas, int position) {
-    if (value.size() != replicas) {
-      fail("argument ", position, " is on ", value.size(), " replicas, but the strategy has ", replicas,
-           ". It comes from another strategy, or has been moved from");
-    }
+    require_copies(value.size(), replicas, "argument ", position);
   }
   static auto& get(auto& value, int local) { return Replicas::of(value)[local]; }
 };

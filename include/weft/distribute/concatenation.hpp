@@ -40,7 +40,8 @@ class BasicConcatenation {
     std::vector<NamedArray> arrays;
     for (std::size_t i = 0; const Joined& whole : std::exchange(joined_, {})) {
       const AnyArray& array = arrays.emplace_back(whole.make(ordered_ ? placed : whole.rows())).array;
-      for (Index filled = 0; Step & step : steps) {
+      Index filled = 0;
+      for (Step& step : steps) {
         const AnyArray part = std::move(step.arrays[i]);
         const Shape shape = as_rows(part.shape());
         const Shape block = ordered_ ? shape.with(whole.axis, std::ssize(step.kept)) : shape;

@@ -160,7 +160,7 @@ class Feed {
     replicas_.run([&](int local, Communicator& link) {
       const Member& member = members_[local];
       Batch& batch = batches[local];
-      if (!member.loader) Rows::prepare(batch, replicas_.runner(local).backend().memory());
+      if (!member.loader) make_overwritable(batch, replicas_.runner(local).backend().memory());
       if (copies) broadcast(link, across_, 0, batch, nullptr, true);
       const bool involved = counts_[member.shard] == 0 || member.shard == lender;
       if (lends) broadcast(link, along_, lender, batch, Rows::marks_of(batch), involved);

@@ -6,8 +6,8 @@
 
 #include "weft/distribute/group.hpp"
 #include "weft/distribute/host_collectives.hpp"
+#include "weft/tensor/leading.hpp"
 #include "weft/tensor/reductions.hpp"
-#include "weft/tensor/views.hpp"
 
 namespace weft {
 namespace detail {
@@ -32,16 +32,6 @@ constexpr void sum_where_it_varies(Tree& tree, const Guide& guide) {
   for_each_leaf(combine, tree);
 }
 
-template <class Values, class Mask>
-constexpr Shape leading_mask_shape() {
-  static_assert(std::is_same_v<typename Mask::value_type, bool>, "weft: the mask of global_mean must be bool");
-  static_assert(Mask::rank <= Values::rank && broadcasts_to(Mask::shape, Values::shape.axes(0, Mask::rank)),
-                "weft: the mask of global_mean must match the leading axes of the values");
-  Shape shape = Mask::shape;
-  while (shape.rank < Values::rank) shape = shape.then(1);
-  return shape;
-}
-
 }  // namespace detail
 
 /// The mean of `values` where `mask` holds, over all replicas: exact however unevenly they share the examples, and 0 if
@@ -50,10 +40,10 @@ template <Expression Values, Expression Mask>
 constexpr auto global_mean(const Values& values, const Mask& mask) {
   using Given = typename Values::value_type;
   using T = std::conditional_t<std::is_same_v<Given, double>, double, float>;
-  constexpr Shape shape = detail::leading_mask_shape<typename Values::Evaluated, typename Mask::Evaluated>();
-  const auto kept = detail::reshape_to<shape>(mask);
+  static_assert(std::is_same_v<typename Mask::value_type, bool>, "weft: the mask of global_mean must be bool");
+  const auto kept = detail::leading<Values>(mask);
   std::pair<Tensor<T>, Tensor<T>> parts(sum(where(kept, detail::operand<T>(values), 0)),
-                                        sum(cast<T>(kept)) * (Values::shape.size() / shape.size()));
+                                        sum(cast<T>(kept)) * (Values::shape.size() / Mask::shape.size()));
   detail::sum_where_it_varies(parts, parts);  // Their ratio is the same over any other axes.
   return eval(parts.first / maximum(parts.second, 1));
 }

@@ -17,12 +17,7 @@ struct LocalReplicas {
   int count;
   std::function<void(ReplicaJob)> run;
 
-  void require_copies(int copies, std::string_view what) const {
-    if (copies != count) {
-      fail(what, " is on ", copies, " replicas, but the strategy has ", count,
-           ". It comes from another strategy, or has been moved from");
-    }
-  }
+  void require_copies(int copies, std::string_view what) const { detail::require_copies(copies, count, what); }
 };
 
 /// The mesh axes along which a `Varying` differs.

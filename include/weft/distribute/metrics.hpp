@@ -11,23 +11,14 @@
 #include <type_traits>
 
 #include "weft/distribute/variables.hpp"
+#include "weft/tensor/leading.hpp"
 #include "weft/tensor/reductions.hpp"
-#include "weft/tensor/views.hpp"
 
 namespace weft {
 namespace detail {
 
 template <class T>
 using Tally = SyncOnRead<Tensor<T>, Sum>;
-
-/// `weights`, with axes of 1 added so that it broadcasts over the trailing axes of `Values`.
-template <class Values, class Weights>
-constexpr auto leading(const Weights& weights) {
-  static_assert(Weights::rank <= Values::rank && broadcasts_to(Weights::shape, Values::shape.axes(0, Weights::rank)),
-                "weft: the mask or weights of a metric must match the leading axes of its values");
-  constexpr Shape ones{max_rank, {1, 1, 1, 1, 1, 1}};
-  return reshape_to<Weights::shape.then(ones, Weights::rank, Values::rank)>(weights);
-}
 
 /// Adds the weighted sum of `values` to `total`.
 template <class T, class Values, class Weights>

@@ -9,9 +9,6 @@
 
 namespace weft::detail {
 
-template <std::size_t I, class Tree>
-using ChildType = std::remove_cvref_t<decltype(child<I>(std::declval<Tree&>()))>;
-
 template <template <class> class Test, class T, class... Outer>
 constexpr bool has_part();
 

@@ -28,6 +28,13 @@ struct Flag {
   bool value;
 };
 
+/// Throws unless a value, which the words of `what` name, has a copy for each of a strategy's local `replicas`.
+void require_copies(int copies, int replicas, const auto&... what) {
+  if (copies == replicas) return;
+  fail(what..., " is on ", copies, " replicas, but the strategy has ", replicas,
+       ". It comes from another strategy, or has been moved from");
+}
+
 struct Replicas {
   template <class V>
   static V make() {

@@ -95,7 +95,7 @@ class BatchingRule {
 
   /// Each member's indices, into the members' tables laid end to end.
   constexpr Var joined_indices(Index length) const {
-    const DType type = members_ * length > INT32_MAX ? DType::i64 : DType::i32;
+    const DType type = counter_type(members_ * length);
     return build::cast(x_[1], type) + build::cast(build::coordinate(graph_, x_[1].shape(), 0), type) * length;
   }
 

@@ -97,7 +97,7 @@ class Contraction {
     const Shape shape = spec_.shape_of(labels);
     const Index side = shape[first];
     const Var squares = build::reshape(build::move_axis(term.value, second, first + 1), shape.with(first, side * side));
-    const Var places = build::iota(*squares.graph, side * side > INT32_MAX ? DType::i64 : DType::i32, {1, {side}});
+    const Var places = build::iota(*squares.graph, counter_type(side * side), {1, {side}});
     return {build::take(squares, places * (side + 1), first), labels};
   }
 

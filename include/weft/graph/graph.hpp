@@ -131,8 +131,7 @@ constexpr Var vary(const Var& x, AxisSet axes) {
 constexpr Var overlook(const Var& x, AxisSet axes) { return unary(NodeKind::vary, x, x.shape(), 0, axes); }
 
 constexpr Var iota(Graph& graph, DType type, const Shape& shape) {
-  const DType counter = shape.size() > INT32_MAX ? DType::i64 : DType::i32;
-  return cast(graph.add({NodeKind::iota, counter, graph.intern(shape)}), type);
+  return cast(graph.add({NodeKind::iota, counter_type(shape.size()), graph.intern(shape)}), type);
 }
 
 }  // namespace build

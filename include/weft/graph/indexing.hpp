@@ -1,8 +1,6 @@
 // Nodes that read and write at positions known only at run time.
 #pragma once
 
-#include <cstdint>
-
 #include "weft/graph/graph.hpp"
 
 namespace weft::detail {
@@ -16,9 +14,8 @@ namespace build {
 
 /// `indices`, after a run-time check that each is in [0, bound).
 constexpr Var check(const Var& indices, Index bound, Checked meaning) {
-  const DType type = bound > INT32_MAX ? DType::i64 : DType::i32;
   return indices.graph->add(
-      {NodeKind::check, type, indices.node().shape, 1, {indices.id}, bound, static_cast<int>(meaning)});
+      {NodeKind::check, counter_type(bound), indices.node().shape, 1, {indices.id}, bound, static_cast<int>(meaning)});
 }
 
 constexpr Var take(const Var& table, const Var& checked, int axis) {

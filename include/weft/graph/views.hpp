@@ -53,7 +53,7 @@ constexpr Var window(const Var& x, int axis, Index size, Index stride) {
 /// Each element's coordinate along `axis`, in a shape that broadcasts to `shape`.
 constexpr Var coordinate(Graph& graph, const Shape& shape, int axis) {
   const Shape line = reduced_shape(shape, ~(1U << axis), true);
-  return iota(graph, shape[axis] > INT32_MAX ? DType::i64 : DType::i32, line);
+  return iota(graph, counter_type(shape[axis]), line);
 }
 
 /// Pads with zeros.

@@ -36,9 +36,7 @@ constexpr Tensor<float> global_norm(const Tree& tree) {
 /// `gradients`, scaled down so that their global norm is at most `limit`: a number, or a `Tensor<float>`.
 template <class Tree>
 constexpr Tree clip_by_global_norm(Tree gradients, const auto& limit) {
-  const Tensor factor = detail::clip_factor(global_norm(gradients), limit);
-  for_each_parameter([&]<class Leaf>(Leaf& leaf) { leaf *= detail::operand<typename Leaf::value_type>(factor); },
-                     gradients);
+  detail::scale_parameters(gradients, detail::clip_factor(global_norm(gradients), limit));
   return gradients;
 }
 

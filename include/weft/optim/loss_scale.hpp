@@ -30,9 +30,7 @@ struct LossScale {
         return std::pair(loss * cast<typename std::remove_cvref_t<decltype(loss)>::value_type>(by), value);
       };
       auto [values, gradients] = weft::value_and_grad(scaled)(std::forward<Args>(args)...);
-      const Tensor inverse = 1 / by;
-      for_each_parameter([&]<class Leaf>(Leaf& leaf) { leaf *= detail::operand<typename Leaf::value_type>(inverse); },
-                         gradients);
+      detail::scale_parameters(gradients, 1 / by);
       return std::pair(values.second, gradients);
     };
   }

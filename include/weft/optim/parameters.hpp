@@ -48,4 +48,13 @@ constexpr void for_each_parameter(const F& f, Model& model, Others&... others) {
 }
 
 }  // namespace optim
+
+namespace detail {
+
+template <class Model>
+constexpr void scale_parameters(Model& model, const Tensor<float>& factor) {
+  optim::for_each_parameter([&]<class Leaf>(Leaf& leaf) { leaf *= operand<typename Leaf::value_type>(factor); }, model);
+}
+
+}  // namespace detail
 }  // namespace weft

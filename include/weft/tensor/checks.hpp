@@ -26,7 +26,7 @@ constexpr auto find_misfit() {
   } else if constexpr (I == child_count<T>()) {
     return std::type_identity<void>{};
   } else {
-    using Found = decltype(find_misfit<std::remove_cvref_t<decltype(child<I>(std::declval<T&>()))>>());
+    using Found = decltype(find_misfit<ChildType<I, T>>());
     return std::conditional_t<std::is_void_v<typename Found::type>, decltype(find_misfit<T, I + 1>()), Found>{};
   }
 }

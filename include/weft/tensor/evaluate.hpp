@@ -22,7 +22,7 @@ struct Eager {
 /// The addresses of an expression's inputs in one back end's memory. Its numbers are copied there if need be.
 class BoundInputs {
  public:
-  BoundInputs(std::span<const Input> inputs, const Memory& memory, void** bindings) {
+  [[gnu::noinline]] BoundInputs(std::span<const Input> inputs, const Memory& memory, void** bindings) {
     for (const Input& input : inputs) {
       if (input.buffer != nullptr && &input.buffer->memory() != &memory) {
         fail("an expression is being evaluated on ", memory.name(), ", but one of its tensors is on ",

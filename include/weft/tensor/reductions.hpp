@@ -1,7 +1,7 @@
 // Reductions. Each takes its axes as template arguments, and reduces all of them when given none.
 #pragma once
 
-#include <cstdint>
+#include <type_traits>
 
 #include "weft/graph/blocks.hpp"
 #include "weft/tensor/axes.hpp"
@@ -72,15 +72,14 @@ struct FirstExtreme {
   static constexpr bool converts = false;
   static constexpr Var reduce(const Var& x, AxisSet axes) {
     const Shape line = reduced_shape(x.shape(), ~axes, true);
-    const Var position = build::iota(*x.graph, line.size() > INT32_MAX ? DType::i64 : DType::i32, line);
+    const Var position = build::iota(*x.graph, counter_type(line.size()), line);
     const Var wins = (x == build::reduce(x, R, axes)) | isnan(x);
     return build::reduce(where(wins, position, line.size()), Reduction::min, axes);
   }
 };
 
-/// An integer that can count to `Most`.
 template <Index Most>
-using Counter = std::conditional_t<(Most > INT32_MAX), std::int64_t, std::int32_t>;
+using Counter = TypeOf<counter_type(Most)>;
 
 template <class X, class T = typename X::value_type>
 using SumOf = std::conditional_t<sizeof(T) == 1, Counter<X::shape.size() * (std::is_same_v<T, bool> ? 1 : 255)>, T>;

@@ -99,8 +99,7 @@ struct Unstacking<std::pair<A, B>> : CommonMembers<A, B> {
 };
 
 template <class Struct, Index N, std::size_t... I>
-auto stacked_children(std::index_sequence<I...>)
-    -> std::tuple<Stacked<std::remove_cvref_t<decltype(child<I>(std::declval<Struct&>()))>, N>...>;
+auto stacked_children(std::index_sequence<I...>) -> std::tuple<Stacked<ChildType<I, Struct>, N>...>;
 
 template <class Struct>
 using ChildNumbers = std::make_index_sequence<child_count<Struct>()>;

@@ -16,7 +16,7 @@ constexpr int count_leaves();
 
 template <class T, std::size_t... I>
 constexpr int count_in_children(std::index_sequence<I...> /*children*/) {
-  return (0 + ... + count_leaves<std::remove_cvref_t<decltype(child<I>(std::declval<T&>()))>>());
+  return (0 + ... + count_leaves<ChildType<I, T>>());
 }
 
 template <class T>

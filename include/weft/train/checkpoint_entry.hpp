@@ -86,10 +86,7 @@ struct EntryAccess<Varying<Tree, Axes...>> {
   static void check(const Strategy& strategy, std::string_view name, const Value& value) {
     static_assert(!std::is_same_v<Strategy, NoStrategy>,
                   "weft: a value on replicas is saved and restored with its strategy; pass that first");
-    if (value.size() != strategy.local_replicas()) {
-      fail("the entry '", name, "' is on ", value.size(), " replicas, but the strategy has ", strategy.local_replicas(),
-           ". It comes from another strategy, or has been moved from");
-    }
+    require_copies(value.size(), strategy.local_replicas(), "the entry '", name, "'");
   }
 };
 

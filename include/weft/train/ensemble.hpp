@@ -128,8 +128,7 @@ auto make_ensemble(Strategy<B, Link, MeshType>& strategy, int members, const F& 
 /// and all of any other. What it assigns to a member stays, and what it returns makes an `Ensemble`.
 template <class F>
 constexpr auto each_member(const F& f) {
-  static_assert(std::is_class_v<F>, "weft: each_member takes a lambda; wrap the function in one");
-  return detail::EachMember<F>(f);
+  if constexpr (detail::check_lambda<F>()) return detail::EachMember<F>(f);
 }
 
 /// A copy of one member in every process, whichever replica has it.

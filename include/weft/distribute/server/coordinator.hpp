@@ -50,7 +50,7 @@ class Coordinator {
   template <class Model, class Optimizer>
   ServerState<Model, Optimizer> read(const ServerVariables<Model, Optimizer>& variables) {
     ServerState<Model, Optimizer> state{};
-    detail::ps::make_overwritable(state, detail::host_memory);
+    detail::make_overwritable(state, detail::host_memory);
     read_into(variables.partition, detail::ps::buffers_of(state.model, state.optimizer));
     return state;
   }

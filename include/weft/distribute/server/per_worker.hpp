@@ -56,7 +56,7 @@ class EndlessBatches {
   template <Backend B>
   const Batch& next(detail::Runner<B>& runner) {
     using Batcher = detail::Batcher<Batch>;
-    Batcher::prepare(staged_, runner.backend().staging_memory());
+    detail::make_overwritable(staged_, runner.backend().staging_memory());
     for (Index row = 0; row < Batcher::capacity; ++row) put_(staged_, row, shard_.next());
     Batcher::finish(staged_, Batcher::capacity);
     if (&runner.backend().memory() == &detail::host_memory) return staged_;

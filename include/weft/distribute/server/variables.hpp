@@ -29,11 +29,7 @@ namespace detail::ps {
 
 template <class Tree>
 void add_buffers(std::vector<Buffer*>& buffers, const Tree& tree) {
-  const auto add = [&](const auto& leaf) {
-    if (Internals::buffer(leaf) == nullptr) refuse("weft: a tensor was used after it had been moved from");
-    buffers.push_back(Internals::buffer(leaf));
-  };
-  for_each_leaf(add, tree);
+  for_each_leaf([&](const auto& leaf) { buffers.push_back(Internals::buffer(leaf)); }, tree);
 }
 
 template <class Tree>
@@ -63,12 +59,6 @@ std::vector<LeafInfo> leaves_of(const Model& model) {
   };
   classify_leaves(describe, model);
   return leaves;
-}
-
-/// Gives each leaf storage of its own in `memory`, with any contents.
-template <class Tree>
-void make_overwritable(Tree& tree, const Memory& memory) {
-  for_each_leaf([&](auto& leaf) { overwritable(leaf, memory); }, tree);
 }
 
 }  // namespace detail::ps

@@ -25,7 +25,7 @@ class Worker {
   template <class Model, class Optimizer>
   const Model& pull(const ServerVariables<Model, Optimizer>& variables) {
     Model& model = kept<Model>(variables.partition, [] { return Model{}; });
-    detail::ps::make_overwritable(model, runner().backend().memory());
+    detail::make_overwritable(model, runner().backend().memory());
     link_.pull(variables.partition, detail::ps::buffers_of(model));
     return model;
   }

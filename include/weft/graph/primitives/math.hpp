@@ -81,9 +81,8 @@ struct PowOp {
   static constexpr std::string_view name = "pow";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto a, auto b) { return pow(a, b); }
-  static constexpr auto derivative(
-      auto g, auto y, auto a,
-      auto b) {  // The guards give the limits at b = 0 and at a = 0, where the formulas would give NaN.
+  /// The guards give the limits at b = 0 and at a = 0, where the formulas would give NaN.
+  static constexpr auto derivative(auto g, auto y, auto a, auto b) {
     return std::tuple(g * b * pow(a, where(b == 0, b, b - 1)), g * y * log(where(a == 0, 1, a)));
   }
 };
