@@ -24,6 +24,8 @@ struct Tile {
     for (int i = 0; i < Rows * vectors; ++i) sums[i / vectors][i % vectors] = 0;
 
     for (; depth >= unrolled_depth; depth -= unrolled_depth) {
+      // If g++ sees that one row of `a` runs into the next, it carries elements between iterations, on the stack.
+      asm("" : "+r"(a));
       WEFT_HOST_UNROLL
       for (Index k = 0; k < unrolled_depth; ++k, a += ADepth, b += BDepth) accumulate(a, b, sums);
     }
