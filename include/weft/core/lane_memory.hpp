@@ -1,6 +1,7 @@
 // Loads and stores of lanes. A partial access touches no byte beyond its elements.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "weft/core/lane_convert.hpp"
@@ -30,10 +31,11 @@ WEFT_INLINE Raw load_bytes(const void* from) {
   return raw;
 }
 
+/// A masked store stalls a load of the bytes that it skips, so one or two plain stores are preferred.
 template <int Bytes, class Raw>
 WEFT_INLINE void store_bytes(void* to, Raw raw) {
 #ifdef WEFT_BYTE_MASKS
-  constexpr int masked = Bytes < sizeof(Raw) ? sizeof(Raw) : 0;
+  constexpr int masked = std::popcount(unsigned{Bytes}) > 2 ? sizeof(Raw) : 0;
   if constexpr (masked == 64) return _mm512_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m512i(raw));
   if constexpr (masked == 32) return _mm256_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m256i(raw));
   if constexpr (masked == 16) return _mm_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m128i(raw));
