@@ -83,9 +83,12 @@ struct Body {
   /// Sets aside what belongs to the whole line and is new in pass `Stage`, for `recall_lines` to bring back.
   template <int Stage>
   WEFT_HOST_INLINE static void keep_lines(Values& values, Lines& lines) {
-    (copy<Only<Steps, Steps::per_line && (Steps::stage == Stage || (Stage == 1 && Steps::stage == 0))>::self>(values,
-                                                                                                              lines),
-     ...);
+    (copy<Only<Steps, Steps::per_line && Steps::stage == Stage>::self>(values, lines), ...);
+  }
+
+  template <int Pass>
+  WEFT_HOST_INLINE static void keep_totals(Totals& totals, Totals& kept) {
+    (copy<Only<Steps, Steps::total_pass == Pass>::self>(totals, kept), ...);
   }
 
   template <int Stage>

@@ -17,12 +17,18 @@ struct RowKernel {
   static constexpr int lanes = B::lanes;
   static constexpr Index vectors = Length / lanes;
   static constexpr int tail = Length % lanes;
+  static constexpr bool is_long = vectors >= 16;
 
   /// Each pass over a short row would wait for the reduction of the one before, so several rows take turns.
-  static constexpr Index group = vectors <= 16 ? 4 : 1;
+  static constexpr Index group = vectors <= 4 ? 8 : vectors <= 16 ? 4 : 1;
+
+  /// The first pass and the last wait for memory. The one before the last fetches theirs for the next group.
+  template <int Pass>
+  static constexpr bool fetches = Pass == B::last_stage - 1 && Rows * Length >= worth_fetching;
 
   /// What a row keeps from one pass to the next.
   struct State {
+    Totals totals;
     typename B::Lines lines;
     typename B::Carried carried;
   };
@@ -44,10 +50,7 @@ struct RowKernel {
       Totals parts[ways];
       (B::template clear<Pass>(parts[Way]), ...);
       for (Index vector = begin, end = std::min(begin + 64 * ways, covered); vector < end; vector += ways) {
-        // The first pass and the last wait for memory. The one before the last fetches theirs for the next row.
-        if constexpr (Pass == B::last_stage - 1 && Rows * Length >= worth_fetching) {
-          B::prefetch(memory, Cursor<Length, ways * lanes>{row + 1, vector * lanes});
-        }
+        if constexpr (fetches<Pass>) B::prefetch(memory, Cursor<Length, ways * lanes>{row + group, vector * lanes});
         (visit<Pass>(memory, row, vector + Way, values, parts[Way], state), ...);
       }
       (B::template merge<Pass>(totals, parts[Way]), ...);
@@ -58,7 +61,7 @@ struct RowKernel {
   template <int Pass>
   WEFT_HOST_INLINE static void pass(const Memory& memory, Index row, State& state) {
     constexpr int ways = B::steps_in(Pass) <= 4 ? 4 : 1;
-    constexpr bool blocked = B::reduces_in(Pass) && vectors >= 16;
+    constexpr bool blocked = B::reduces_in(Pass) && is_long;
     const Cursor<1, 1> line{row, 0};
     Values values;
     Totals totals;
@@ -70,25 +73,40 @@ struct RowKernel {
     B::template clear<Pass>(totals);
 
     Index vector = 0;
-    if constexpr (blocked)
+    if constexpr (blocked) {
       vector = blocks<Pass>(std::make_integer_sequence<int, ways>{}, memory, row, values, totals, state);
+    } else if constexpr (fetches<Pass> && !is_long) {
+      B::prefetch(memory, Cursor<Length, Length>{row + group, 0});
+    }
     if constexpr (blocked ? vectors % ways != 0 : vectors > 0) {
       for (; vector < vectors; ++vector) visit<Pass>(memory, row, vector, values, totals, state);
     }
     if constexpr (tail > 0) visit<Pass, tail>(memory, row, vectors, values, totals, state);
 
     if constexpr (Pass < B::last_stage) {
-      B::template visit_lines<Pass + 1, true>(memory, line, values, totals);
-      B::template keep_lines<Pass + 1>(values, state.lines);
+      if constexpr (Pass == 0) B::template keep_lines<0>(values, state.lines);
+      B::template keep_totals<Pass>(totals, state.totals);
     } else {
       B::write_lines(memory, line, values);
     }
   }
 
+  /// Finishes a pass's reductions, and what follows from them. In a loop of their own, several rows' latencies overlap.
+  template <int Stage>
+  WEFT_HOST_INLINE static void prepare(const Memory& memory, Index row, State& state) {
+    Values values;
+    B::template recall_lines<Stage - 1>(state.lines, values);
+    B::template visit_lines<Stage, true>(memory, Cursor<1, 1>{row, 0}, values, state.totals);
+    B::template keep_lines<Stage>(values, state.lines);
+  }
+
   template <int Pass>
   WEFT_HOST_INLINE static void passes(const Memory& memory, Index first, Index count, State* states) {
     for (Index i = 0; i < count; ++i) pass<Pass>(memory, first + i, states[i]);
-    if constexpr (Pass < B::last_stage) passes<Pass + 1>(memory, first, count, states);
+    if constexpr (Pass < B::last_stage) {
+      for (Index i = 0; i < count; ++i) prepare<Pass + 1>(memory, first + i, states[i]);
+      passes<Pass + 1>(memory, first, count, states);
+    }
   }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index first_row, Index last_row) {
