@@ -37,6 +37,16 @@ target_compile_options(weft_development INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_warnings}>")
 
+# g++ spends a tenth of a large source's time collecting garbage, and starts when its heap is twice this parameter.
+# So it waits here until it has a quarter of one core's share of the memory.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  cmake_host_system_information(RESULT mebibytes QUERY TOTAL_PHYSICAL_MEMORY)
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  math(EXPR kibibytes "${mebibytes} * 1024 / ${cores} / 8")
+  target_compile_options(weft_development INTERFACE
+    $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>--param=ggc-min-heapsize=${kibibytes})
+endif()
+
 if(WEFT_BUILD_FOR_GPU)
   if(NOT TARGET weft::nccl)
     message(FATAL_ERROR "weft: the GPU programs need NCCL. Add the folder that holds it to CMAKE_PREFIX_PATH.")

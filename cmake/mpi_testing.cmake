@@ -9,6 +9,12 @@ function(weft_add_job_test name)
     ENVIRONMENT "WEFT_MPIRUN=${MPIEXEC_EXECUTABLE};GTEST_BRIEF=1")
 endfunction()
 
+# The same for a script whose jobs fail on purpose. They mostly sleep, so it starts early, beside a test of another kind.
+function(weft_add_faults_test name)
+  weft_add_job_test(${name} bash ${ARGN})
+  set_tests_properties(${name} PROPERTIES PROCESSORS 1 RESOURCE_LOCK faults COST 10)
+endfunction()
+
 # One program of every C++ block in the README and the manual.
 function(weft_add_manual_test)
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)

@@ -10,7 +10,7 @@ weft_add_job_test(simulated/comm/nccl_mpi ${WEFT_START_RANKS} 2 $<TARGET_FILE:si
 
 add_executable(simulated_comm_nccl_mpi_faults comm/nccl_mpi_faults.cpp)
 target_link_libraries(simulated_comm_nccl_mpi_faults PRIVATE weft_testing weft_simulated weft::mpi GTest::gmock)
-weft_add_job_test(simulated/comm/nccl_mpi_faults bash ${CMAKE_CURRENT_SOURCE_DIR}/comm/nccl_mpi_faults.sh
+weft_add_faults_test(simulated/comm/nccl_mpi_faults ${CMAKE_CURRENT_SOURCE_DIR}/comm/nccl_mpi_faults.sh
   ${WEFT_START_RANKS} 2 $<TARGET_FILE:simulated_comm_nccl_mpi_faults>)
 
 # One more build of this source covers both the other transport and the other back end.

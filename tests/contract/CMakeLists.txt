@@ -2,7 +2,6 @@
 
 file(GLOB contracts CONFIGURE_DEPENDS *_contract.cpp)
 weft_unite(sources contracts ${contracts})
-set(fatal_faults bash ${CMAKE_CURRENT_SOURCE_DIR}/fatal_faults.sh)
 
 # Only `main` knows the transports, so only it sees MPI. ARGN is what both it and the tests link.
 function(add_suite name)
@@ -29,7 +28,7 @@ function(run_suite suite transport processes)
   endif()
   weft_add_job_test(${name} ${command})
   if("FAULTS" IN_LIST ARGN)
-    weft_add_job_test(${name}/fatal_faults ${fatal_faults} ${command})
+    weft_add_faults_test(${name}/fatal_faults ${CMAKE_CURRENT_SOURCE_DIR}/fatal_faults.sh ${command})
   endif()
 endfunction()
 
