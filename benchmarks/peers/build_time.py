@@ -51,11 +51,11 @@ class Cost:
 
 
 def compiler_command(build: Path) -> list[str]:
-    """How CMake compiles a benchmark, less the files and Weft's own warnings. It names no compiler cache."""
+    """How CMake compiles a benchmark, less the files and the options that users lack. It names no compiler cache."""
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if Path(entry["file"]).resolve() == BENCHMARKS / "mlp.cpp":
             words = shlex.split(entry["command"])
-            return [word for word in words[: words.index("-o")] if not word.startswith("-W")]
+            return [word for word in words[: words.index("-o")] if not word.startswith(("-W", "--param"))]
     sys.exit(f"weft: {build} is not a build of the benchmarks.")
 
 
