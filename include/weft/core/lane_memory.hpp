@@ -40,7 +40,12 @@ WEFT_INLINE void store_bytes(void* to, Raw raw) {
   if constexpr (masked == 32) return _mm256_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m256i(raw));
   if constexpr (masked == 16) return _mm_mask_storeu_epi8(to, (1ULL << Bytes) - 1, __m128i(raw));
 #endif
-  __builtin_memcpy(to, &raw, Bytes);
+  // A copy of any other size than a power of two would go through the stack.
+  constexpr unsigned head = std::bit_floor(unsigned{Bytes});
+  __builtin_memcpy(to, &raw, head);
+  if constexpr (head < Bytes) {
+    __builtin_memcpy(static_cast<char*>(to) + head, reinterpret_cast<const char*>(&raw) + head, Bytes - head);
+  }
 }
 
 #undef WEFT_BYTE_MASKS
