@@ -1,11 +1,22 @@
 // Losses. Each gives one value for each example or element, for `mean` or `global_mean` to average.
 #pragma once
 
+#include <string_view>
+
 #include "weft/graph/indexing.hpp"
 #include "weft/tensor/reductions.hpp"
 
 namespace weft {
 namespace detail {
+
+/// exp(score), for a score relative to the best. Odds far too small to change their sum are zero: their gradients would
+/// turn subnormal in the products that follow, which slows many processors severalfold.
+struct OddsOp : ExpOp {
+  static constexpr std::string_view name = "odds";
+  WEFT_INLINE static auto value(auto score) {
+    return where(score < (sizeof(score[0]) == sizeof(float) ? -70 : -600), 0, exp(score));
+  }
+};
 
 struct CrossEntropyRule {
   static constexpr Var lower(Graph& graph, const Var& logits, const Var& labels) {
@@ -17,8 +28,8 @@ struct CrossEntropyRule {
     const Var scores = wide - exponent_shift(wide, classes);
     // Selecting the label's score, instead of indexing it, keeps the loss and its gradient within row kernels.
     const Var chosen = where(build::coordinate(graph, shape, axis) == label, scores, 0);
-    const Var loss =
-        log(build::reduce(exp(scores), Reduction::sum, classes)) - build::reduce(chosen, Reduction::sum, classes);
+    const Var total = build::reduce(elementwise<OddsOp>(scores), Reduction::sum, classes);
+    const Var loss = log(total) - build::reduce(chosen, Reduction::sum, classes);
     return build::reshape(loss, labels.shape());
   }
 };

@@ -78,6 +78,17 @@ TEST(CrossEntropy, PicksEachLabelAndRefusesOneOutOfRange) {
                {"label 10 at position 2", "10 classes"});
 }
 
+TEST(CrossEntropy, GivesAHopelessClassZeroInsteadOfASubnormalGradient) {
+  const auto slope = [](const auto& scores, const auto& labels) {
+    return grad([](const auto& x, const auto& y) { return sum(nn::cross_entropy(x, y)) / 1024; })(scores, labels);
+  };
+  const auto gradient = run(slope, Tensor<float, 4>{0, -69, -85, -200}, Tensor<std::int32_t>(3));
+  EXPECT_FLOAT_EQ(gradient(0), 1.f / 1024);
+  EXPECT_FLOAT_EQ(gradient(1), std::exp(-69.f) / 1024);
+  EXPECT_EQ(gradient(2), 0);
+  EXPECT_FLOAT_EQ(gradient(3), -1.f / 1024);
+}
+
 TEST(Take, AConstantIndexStillBroadcastsElsewhere) {
   const auto [first, floored] =
       run([](const auto& x) { return std::pair(take(x, zeros<std::int32_t>()), maximum(x, 0)); },

@@ -100,7 +100,8 @@ constexpr auto parallel_cross_entropy(const Logits& logits, const Labels& labels
   const Tensor largest = all_reduce<Max, Over::name>(max<-1>(stop_gradient(wide), keep_dims));
   const auto scores = wide - where(isfinite(largest), largest, 0);
   const auto chosen = where(iota<std::int32_t, classes>() == expand_dims<-1>(at), scores, 0);
-  const auto [total, score] = all_reduce<Sum, Over::name>(std::pair(sum<-1>(exp(scores)), sum<-1>(chosen)));
+  const auto odds = elementwise<detail::OddsOp>(scores);
+  const auto [total, score] = all_reduce<Sum, Over::name>(std::pair(sum<-1>(odds), sum<-1>(chosen)));
   return log(total) - score;
 }
 
