@@ -9,10 +9,18 @@
 
 namespace weft::detail::cpu {
 
-#if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
-inline constexpr Index vector_registers = 32;
+/// What a product may fill.
+struct Room {
+  Index registers;    ///< With AVX-512, g++ spills sums from a tile that takes nearly all of them.
+  Index block_bytes;  ///< Half of a small second-level cache.
+};
+
+#if defined(EIGEN_VECTORIZE_AVX512)
+inline constexpr Room room{29, 512 << 10};
+#elif defined(__aarch64__)
+inline constexpr Room room{32, 256 << 10};
 #else
-inline constexpr Index vector_registers = 16;
+inline constexpr Room room{16, 256 << 10};
 #endif
 
 /// The length of the most even parts of `total` that are at most `limit` long. The last may be shorter.
@@ -37,13 +45,12 @@ constexpr Index tile_cost(Index rows, Index vectors) {
 }
 
 constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index lanes, Index bytes, bool deep) {
-  constexpr Index block_bytes = 256 << 10;  // Half of a small second-level cache.
   const Index vectors = ceil_div(columns, lanes);
   Blocking best;
   Index least = 0;
-  for (Index wide = 1; wide <= std::min(vectors, vector_registers / 4); ++wide) {
+  for (Index wide = 1; wide <= std::min(vectors, room.registers / 4); ++wide) {
     // Besides its sums, a tile needs a register for each vector of the right operand, and one for the left.
-    const Index bands = ceil_div(rows, std::min<Index>((vector_registers - 1) / wide - 1, 12));
+    const Index bands = ceil_div(rows, std::min<Index>((room.registers - 1) / wide - 1, 12));
     const Index height = ceil_div(rows, bands);
     const Index last = vectors % wide == 0 ? 0 : tile_cost(height, vectors % wide);
     const Index cost = bands * (vectors / wide * tile_cost(height, wide) + last);
@@ -53,7 +60,7 @@ constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index la
   }
   const Index deepest = deep ? 136 : 256;
   best.depth = depth <= 3 * deepest / 2 ? depth : round_up(even_part(depth, deepest), unrolled_depth);
-  const Index panels = std::max<Index>(1, std::min<Index>(block_bytes / best.depth / bytes, 512) / best.panel);
+  const Index panels = std::max<Index>(1, std::min<Index>(room.block_bytes / best.depth / bytes, 512) / best.panel);
   best.width = even_part(ceil_div(columns, best.panel), panels) * best.panel;
   return best;
 }
