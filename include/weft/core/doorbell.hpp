@@ -5,9 +5,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
-#include <thread>
 
 #include "weft/core/cores.hpp"
+#include "weft/core/yield.hpp"
 
 namespace weft::detail {
 
@@ -50,7 +50,11 @@ class Doorbell {
   bool poll(const Predicate& ready) const {
     for (int attempt = 0; attempt < spins_ + yields; ++attempt) {
       if (ready()) return true;
-      attempt < spins_ ? relax() : std::this_thread::yield();
+      if (attempt < spins_) {
+        relax();
+      } else if (!try_yield()) {
+        break;
+      }
     }
     return false;
   }

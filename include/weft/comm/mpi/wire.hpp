@@ -9,6 +9,7 @@
 
 #include "weft/comm/collective.hpp"
 #include "weft/comm/mpi/runtime.hpp"
+#include "weft/core/yield.hpp"
 
 namespace weft::detail::mpi {
 
@@ -67,12 +68,9 @@ class Wire {
       const auto waited = Clock::now() - start;
       if (waited >= patience) return false;
       // A nap costs tens of microseconds at least, so only a long wait can afford one.
-      if (waited < nap) {
-        std::this_thread::yield();
-      } else {
-        answer_questions();
-        std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, nap));
-      }
+      if (waited < nap && try_yield()) continue;
+      answer_questions();
+      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, nap));
     }
     return true;
   }

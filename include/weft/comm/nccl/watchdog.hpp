@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "weft/comm/fatal.hpp"
+#include "weft/core/yield.hpp"
 
 namespace weft::detail::nccl {
 
@@ -58,8 +59,8 @@ class Watchdog {
              ". If that is slow and not stuck, raise NcclOptions::timeout");
       }
       // A nap costs tens of microseconds at least, so only a long wait can afford one.
-      waited < milliseconds(10) ? std::this_thread::yield()
-                                : std::this_thread::sleep_for(std::min(waited / 200, microseconds(1000)));
+      if (waited < milliseconds(10) && try_yield()) continue;
+      std::this_thread::sleep_for(std::min(waited / 200, microseconds(1000)));
     }
   }
 
