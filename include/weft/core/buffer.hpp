@@ -6,43 +6,12 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
-#include <new>
-#include <string>
 #include <utility>
 
 #include "weft/core/error.hpp"
+#include "weft/core/memory.hpp"
 
 namespace weft::detail {
-
-/// Where bytes live: the host's heap, or one device's memory.
-class Memory {
- public:
-  virtual void* allocate(std::size_t bytes) const = 0;
-  virtual void deallocate(void* data) const noexcept = 0;
-  /// Copies within this memory, or between it and the host.
-  virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
-  virtual std::string name() const = 0;
-
- protected:
-  ~Memory() = default;
-};
-
-class HostMemory final : public Memory {
- public:
-  void* allocate(std::size_t bytes) const override {
-    void* data = ::operator new(bytes, cache_line, std::nothrow);
-    if (data == nullptr) fail("out of host memory: could not allocate ", bytes, " bytes");
-    return data;
-  }
-  void deallocate(void* data) const noexcept override { ::operator delete(data, cache_line); }
-  void copy(void* to, const void* from, std::size_t bytes) const override { std::memmove(to, from, bytes); }
-  std::string name() const override { return "the host"; }
-
- private:
-  static constexpr std::align_val_t cache_line{64};
-};
-
-inline constexpr HostMemory host_memory;
 
 /// The storage of a tensor. Tensors and expressions each hold one reference.
 class Buffer {

@@ -14,13 +14,13 @@
 namespace weft::detail::simd {
 
 template <class T>
-using Packets = Eigen::internal::packet_traits<T>;
+using PacketTraits = Eigen::internal::packet_traits<T>;
 
 /// Applies `on_packet` to all lanes at once if `Vectorized`, and otherwise `on_scalar` to each.
 template <bool Vectorized, class T, int N, class OnPacket, class OnScalar>
 WEFT_INLINE Lanes<T, N> evaluate(Lanes<T, N> x, const OnPacket& on_packet, const OnScalar& on_scalar) {
-  if constexpr (Vectorized && N > 1 && Packets<T>::size >= N) {
-    typename Packets<T>::type packet = {};
+  if constexpr (Vectorized && N > 1 && PacketTraits<T>::size >= N) {
+    typename PacketTraits<T>::type packet = {};
     __builtin_memcpy(&packet, &x.raw, sizeof x.raw);
     packet = on_packet(packet);
     __builtin_memcpy(&x.raw, &packet, sizeof x.raw);
@@ -48,7 +48,7 @@ WEFT_INLINE Lanes<T, N> sqrt(Lanes<T, N> x) {
     return Eigen::internal::psqrt(packet);
 #endif
   };
-  return evaluate<Packets<T>::HasSqrt>(x, exact, [](T v) { return std::sqrt(v); });
+  return evaluate<PacketTraits<T>::HasSqrt>(x, exact, [](T v) { return std::sqrt(v); });
 }
 
 template <class T, int N>
@@ -60,7 +60,7 @@ WEFT_INLINE Lanes<T, N> exp(Lanes<T, N> x) {
   if constexpr (is_float_vector<T, N>) {
     return where(vanishes, 0, floats::exp(x));
   } else {
-    const auto result = evaluate<Packets<T>::HasExp>(
+    const auto result = evaluate<PacketTraits<T>::HasExp>(
         where(vanishes, 0, x), [](auto p) { return Eigen::internal::pexp(p); }, [](T v) { return std::exp(v); });
     return where(vanishes, 0, result);
   }
@@ -73,7 +73,7 @@ WEFT_INLINE Lanes<T, N> log(Lanes<T, N> x) {
   } else {
     // Eigen treats a subnormal as the smallest normal number, so those are scaled by 2^64 first.
     const auto subnormal = x < std::numeric_limits<T>::min();
-    const auto result = evaluate<Packets<T>::HasLog>(
+    const auto result = evaluate<PacketTraits<T>::HasLog>(
         where(subnormal, x * 0x1p64, x), [](auto p) { return Eigen::internal::plog(p); },
         [](T v) { return std::log(v); });
     return where(subnormal, result - 44.361419555836500, result);
@@ -115,13 +115,13 @@ WEFT_INLINE Lanes<T, N> rint(Lanes<T, N> x) {
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> sin(Lanes<T, N> x) {
-  constexpr bool vectorized = is_float_vector<T, N> && Packets<T>::HasSin;
+  constexpr bool vectorized = is_float_vector<T, N> && PacketTraits<T>::HasSin;
   return evaluate<vectorized>(x, [](auto p) { return Eigen::internal::psin(p); }, [](T v) { return std::sin(v); });
 }
 
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> cos(Lanes<T, N> x) {
-  constexpr bool vectorized = is_float_vector<T, N> && Packets<T>::HasCos;
+  constexpr bool vectorized = is_float_vector<T, N> && PacketTraits<T>::HasCos;
   return evaluate<vectorized>(x, [](auto p) { return Eigen::internal::pcos(p); }, [](T v) { return std::cos(v); });
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
+#include <string_view>
 
 #include "weft/core/error.hpp"
 
@@ -114,6 +116,17 @@ constexpr Shape reduced_shape(const Shape& shape, AxisSet axes, bool keep_dims) 
     }
   }
   return result;
+}
+
+/// The row-major position of an element of `what`, which has this shape. Throws if an index is out of range.
+constexpr Index position_in(std::string_view what, const Shape& shape, std::initializer_list<Index> indices) {
+  Index position = 0;
+  for (int axis = 0; const Index index : indices) {
+    if (index < 0 || index >= shape[axis])
+      fail("index ", index, " is out of range for axis ", axis, " of ", what, " of shape ", to_string(shape));
+    position = position * shape[axis++] + index;
+  }
+  return position;
 }
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }

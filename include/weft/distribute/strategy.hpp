@@ -14,6 +14,7 @@
 #include "weft/distribute/reduce_rows.hpp"
 #include "weft/distribute/replica_host.hpp"
 #include "weft/distribute/variables.hpp"
+#include "weft/distribute/varying_parts.hpp"
 #include "weft/tensor/device.hpp"
 
 namespace weft {

@@ -35,7 +35,7 @@ class MaskTracker {
   constexpr Debt debt_of_node(int id) const {
     const Node node = graph_[id];
     Debt total;
-    for (int i = 0; i < (node.kind >= NodeKind::custom ? 1 : node.arity); ++i) {
+    for (int i = 0; i < node.sources(); ++i) {
       const Debt own = debt(node.inputs[i]);
       if (!own.exists) continue;
       if (!own.mask.exists()) return own;

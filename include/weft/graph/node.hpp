@@ -6,6 +6,7 @@
 
 #include "weft/core/element.hpp"
 #include "weft/core/shape.hpp"
+#include "weft/graph/permutation.hpp"
 
 namespace weft::detail {
 
@@ -75,47 +76,14 @@ struct Node {
   const char* name = "";
   Pullback pullback = nullptr;
 
+  /// How many of its inputs its value comes from. Any others serve only its derivative.
+  constexpr int sources() const { return kind >= NodeKind::custom ? 1 : arity; }
+
   /// The remaining members follow from the ones compared.
   constexpr bool operator==(const Node& other) const {
     return inputs[0] == other.inputs[0] && inputs[1] == other.inputs[1] && a == other.a && kind == other.kind &&
            shape == other.shape && type == other.type && inputs[2] == other.inputs[2] && inputs[3] == other.inputs[3] &&
            b == other.b && c == other.c;
-  }
-};
-
-/// An order of axes, packed into one attribute.
-struct Permutation {
-  std::int64_t packed = 0;
-
-  constexpr int operator[](int axis) const { return static_cast<int>(packed >> (4 * axis) & 15); }
-  constexpr void set(int axis, int source) { packed |= std::int64_t{source} << (4 * axis); }
-
-  constexpr Shape operator()(const Shape& shape) const {
-    Shape permuted{shape.rank};
-    for (int axis = 0; axis < shape.rank; ++axis) permuted.dims[axis] = shape.dims[(*this)[axis]];
-    return permuted;
-  }
-
-  constexpr Permutation inverse(int rank) const {
-    Permutation inverted;
-    for (int axis = 0; axis < rank; ++axis) inverted.set((*this)[axis], axis);
-    return inverted;
-  }
-
-  /// Takes the axis at `from` to `to`, and keeps the others in their order.
-  static constexpr Permutation moving(int rank, int from, int to) {
-    Permutation moved;
-    for (int axis = 0, other = 0; axis < rank; ++axis) {
-      if (other == from) ++other;
-      moved.set(axis, axis == to ? from : other++);
-    }
-    return moved;
-  }
-
-  static constexpr Permutation swapping(int rank, int first, int second) {
-    Permutation swapped;
-    for (int axis = 0; axis < rank; ++axis) swapped.set(axis, axis == first ? second : axis == second ? first : axis);
-    return swapped;
   }
 };
 

@@ -24,11 +24,7 @@ struct LossScale {
   template <class F>
   constexpr auto value_and_grad(const F& f) const {
     return [f, by = scale]<class... Args>(Args&&... args) {
-      const auto scaled = [&](auto&... trees) {
-        const detail::Evaluated<decltype(f(trees...))> value = f(trees...);
-        const auto& loss = detail::loss_of(value);
-        return std::pair(loss * cast<typename std::remove_cvref_t<decltype(loss)>::value_type>(by), value);
-      };
+      const auto scaled = [&](auto&... trees) { return detail::with_scaled_loss(f(trees...), by); };
       auto [values, gradients] = weft::value_and_grad(scaled)(std::forward<Args>(args)...);
       detail::scale_parameters(gradients, 1 / by);
       return std::pair(values.second, gradients);

@@ -6,9 +6,8 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/buffer.hpp"
-#include "weft/core/huge_pages.hpp"
 #include "weft/plan/planner.hpp"
+#include "weft/plan/workspace.hpp"
 
 namespace weft {
 
@@ -37,24 +36,6 @@ concept Backend = std::default_initializable<B> && std::constructible_from<B, co
                   };
 
 namespace detail {
-
-/// Scratch memory that grows to fit the largest plan that it has served.
-class Workspace {
- public:
-  char* reserve(Index bytes, const Memory& memory) {
-    const auto needed = static_cast<std::size_t>(bytes);
-    if (needed == 0) return nullptr;
-    if (held_.buffer == nullptr || held_.buffer->bytes() < needed) {
-      Buffer::release(std::exchange(held_.buffer, nullptr));
-      held_.buffer = Buffer::allocate(needed, memory);
-      if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), needed);
-    }
-    return static_cast<char*>(held_.buffer->data());
-  }
-
- private:
-  Buffer::Reference held_{nullptr};
-};
 
 /// The call that one launch makes. It describes its segments in `segments`.
 inline Collective collective_of(const Kernel& kernel, const Topology& topology, const Place* places,

@@ -76,8 +76,7 @@ class Dataflow {
     for (int id = graph.size() - 1; id >= 0; --id) {
       if (!live[id]) continue;
       const Node& node = graph[id];
-      const int inputs = node.kind >= NodeKind::custom ? 1 : node.arity;
-      for (int i = 0; i < inputs; ++i) live[node.inputs[i]] = true;
+      for (int i = 0, sources = node.sources(); i < sources; ++i) live[node.inputs[i]] = true;
     }
     return live;
   }

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "weft/core/shape.hpp"
-#include "weft/graph/node.hpp"
+#include "weft/graph/permutation.hpp"
 
 namespace weft::detail {
 

@@ -1,4 +1,4 @@
-// The values of a kernel's steps, and the arithmetic on them that every back end shares.
+// The memory and the values of a kernel's steps, and the arithmetic on them that every back end shares.
 #pragma once
 
 #include <type_traits>
@@ -7,6 +7,18 @@
 #include "weft/plan/kernel_type.hpp"
 
 namespace weft::detail {
+
+/// The addresses behind a kernel's slots.
+template <int Count>
+struct Slots {
+  void* addresses[Count];
+
+  static Slots of(void* const* given) {
+    Slots slots;
+    for (int slot = 0; slot < Count; ++slot) slots.addresses[slot] = given[slot];
+    return slots;
+  }
+};
 
 struct Nothing {};
 
@@ -30,20 +42,20 @@ WEFT_INLINE Held& at(Register<Self, Held>& file) {
 }
 
 /// The result of an action that touches no memory, on `N` lanes.
-template <class Deed, int N, class A, class B, class C>
+template <class Action, int N, class A, class B, class C>
 WEFT_INLINE auto compute([[maybe_unused]] A a, [[maybe_unused]] B b, [[maybe_unused]] C c) {
-  using T = typename Deed::Type;
+  using T = typename Action::Type;
   using Result = simd::Lanes<Compute<T>, N>;
-  if constexpr (Deed::code == Code::constant) {
-    return simd::round_to<T>(Result(decode<T>(Deed::immediate)));
-  } else if constexpr (Deed::code == Code::cast) {
+  if constexpr (Action::code == Code::constant) {
+    return simd::round_to<T>(Result(decode<T>(Action::immediate)));
+  } else if constexpr (Action::code == Code::cast) {
     return simd::round_to<T>(simd::convert<Compute<T>>(a));
   } else if constexpr (std::is_same_v<B, Nothing>) {
-    return simd::round_to<T>(Result(Deed::Op::value(a)));
+    return simd::round_to<T>(Result(Action::Op::value(a)));
   } else if constexpr (std::is_same_v<C, Nothing>) {
-    return simd::round_to<T>(Result(Deed::Op::value(a, b)));
+    return simd::round_to<T>(Result(Action::Op::value(a, b)));
   } else {
-    return simd::round_to<T>(Result(Deed::Op::value(a, b, c)));
+    return simd::round_to<T>(Result(Action::Op::value(a, b, c)));
   }
 }
 

@@ -169,13 +169,7 @@ class Array : public AnyArray {
   Index offset_of(std::initializer_list<Index> indices) const {
     if (std::ssize(indices) != shape_.rank)
       detail::fail("an array of shape ", to_string(shape_), " needs ", shape_.rank, " indices, not ", indices.size());
-    Index offset = 0;
-    for (int axis = 0; const Index index : indices) {
-      if (index < 0 || index >= shape_[axis])
-        detail::fail("index ", index, " is out of range for axis ", axis, " of an array of shape ", to_string(shape_));
-      offset = offset * shape_[axis++] + index;
-    }
-    return offset;
+    return detail::position_in("an array", shape_, indices);
   }
 };
 

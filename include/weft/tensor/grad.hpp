@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "weft/graph/backward.hpp"
+#include "weft/tensor/elementwise.hpp"
 #include "weft/tensor/tensor_tree.hpp"
 
 namespace weft {
@@ -19,6 +20,14 @@ constexpr const auto& loss_of(const Value& value) {
   } else {
     return value;
   }
+}
+
+/// A function's result as `value_and_grad` takes it: its loss times `factor`, with all of it as an auxiliary output.
+template <class Value>
+constexpr auto with_scaled_loss(const Value& result, const auto& factor) {
+  const Evaluated<Value> value = result;
+  const auto& loss = loss_of(value);
+  return std::pair(loss * cast<typename std::remove_cvref_t<decltype(loss)>::value_type>(factor), value);
 }
 
 template <class Loss>

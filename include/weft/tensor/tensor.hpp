@@ -172,15 +172,7 @@ class Tensor : public Symbol {
 
   static constexpr Index offset_of(auto... indices) {
     static_assert(sizeof...(indices) == rank, "weft: an element needs one index for each axis");
-    Index offset = 0;
-    int axis = 0;
-    for (const Index index : std::initializer_list<Index>{static_cast<Index>(indices)...}) {
-      if (index < 0 || index >= shape[axis]) {
-        detail::fail("index ", index, " is out of range for axis ", axis, " of a tensor of shape ", to_string(shape));
-      }
-      offset = offset * shape[axis++] + index;
-    }
-    return offset;
+    return detail::position_in("a tensor", shape, {static_cast<Index>(indices)...});
   }
 
   const T* host_elements() const {

@@ -13,11 +13,11 @@ template <class... Steps>
 inline constexpr int lanes_of = simd::lanes_for(std::max({sizeof(Compute<typename Steps::Type>)...}));
 
 /// The longest rows along which an action reads at even steps, or 0 if any will do.
-template <class Deed>
+template <class Action>
 inline constexpr Index longest_run = 0;
-template <class Deed>
-  requires Deed::has_map
-inline constexpr Index longest_run<Deed> = Deed::Indexing::layout.longest_run();
+template <class Action>
+  requires Action::has_map
+inline constexpr Index longest_run<Action> = Action::Indexing::layout.longest_run();
 
 /// `Carry` is the length of the rows whose elements must be kept between passes.
 template <int SlotCount, Index Carry, class... Steps>
@@ -40,7 +40,7 @@ struct Body {
 
   /// The longest rows that divide `length`, and along which every read steps evenly.
   static constexpr Index even_run(Index length) {
-    for (const Index run : {longest_run<typename Steps::Does>...}) length = std::gcd(length, run);
+    for (const Index run : {longest_run<typename Steps::Action>...}) length = std::gcd(length, run);
     return length;
   }
 
@@ -114,8 +114,8 @@ struct Body {
  private:
   template <bool... Due, Index Run, int Count>
   WEFT_HOST_INLINE static void evaluate(const Memory& memory, Cursor<Run, Count> cursor, Values& values) {
-    ((Due ? act<Only<typename Steps::Does, Due>>(memory.addresses, Steps::slot, cursor, at<Steps::self>(values),
-                                                 at<Steps::a>(values), at<Steps::b>(values), at<Steps::c>(values))
+    ((Due ? act<Only<typename Steps::Action, Due>>(memory.addresses, Steps::slot, cursor, at<Steps::self>(values),
+                                                   at<Steps::a>(values), at<Steps::b>(values), at<Steps::c>(values))
           : void()),
      ...);
   }

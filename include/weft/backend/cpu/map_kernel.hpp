@@ -78,7 +78,7 @@ template <class S>
   requires S::has_map
 struct Unsized<S> {
   using Endless = Map<0, Digit<endless, S::Indexing::layout.strides[0], 1, true>>;
-  using Type = typename S::template Doing<typename S::template Through<Endless>>;
+  using Type = typename S::template WithAction<typename S::template Through<Endless>>;
 };
 
 template <Index Size, int SlotCount, class... Steps>

@@ -6,8 +6,8 @@
 
 #include "weft/backend/cpu/blocking.hpp"
 #include "weft/backend/cpu/lookahead.hpp"
+#include "weft/backend/cpu/matrices.hpp"
 #include "weft/backend/cpu/pack.hpp"
-#include "weft/plan/kernel_type.hpp"
 
 namespace weft::detail::cpu {
 
@@ -87,9 +87,9 @@ class ProductLoops {
         sink.template expect<Width>(row, j);
         const C* const b = right_panel<Width>(right, packed, j);
         if (rows > shorter) {
-          TileOf<cut.height, Width>::multiply(a, b, span_of(block), sums + j, block.k > block.first_k);
+          TileOf<cut.height, Width>::multiply(a, b, depth_of(block), sums + j, block.k > block.first_k);
         } else {
-          TileOf<shorter, Width>::multiply(a, b, span_of(block), sums + j, block.k > block.first_k);
+          TileOf<shorter, Width>::multiply(a, b, depth_of(block), sums + j, block.k > block.first_k);
         }
       });
       sink.take(row, rows, sums);
@@ -97,7 +97,7 @@ class ProductLoops {
   }
 
  private:
-  static Index span_of(const Block& block) {
+  static Index depth_of(const Block& block) {
     return cut.depth == Shape::depth ? Shape::depth : std::min(cut.depth, block.last_k - block.k);
   }
 
@@ -117,7 +117,7 @@ class ProductLoops {
   WEFT_HOST_INLINE static void pack_right(const T* right, const Block& block, Packed& packed) {
     for_each_panel(block, [&]<int Width>([[maybe_unused]] Index j) {
       if constexpr (packs_panel<Width>) {
-        pack_panel<Width, Right::row_stride, Right::column_stride>(right + j * Right::column_stride, span_of(block),
+        pack_panel<Width, Right::row_stride, Right::column_stride>(right + j * Right::column_stride, depth_of(block),
                                                                    packed.right + j * cut.depth);
       }
     });
@@ -144,7 +144,7 @@ class ProductLoops {
       const Index rows = cut.first_row(std::min(start + packed_bands, last)) - cut.first_row(start);
       if (band == start) {
         pack_runs<Shape::deep ? Left::column_stride : Left::row_stride, left_pitch>(
-            left, Shape::deep ? span_of(block) : rows, Shape::deep ? rows : span_of(block), packed.left);
+            left, Shape::deep ? depth_of(block) : rows, Shape::deep ? rows : depth_of(block), packed.left);
       }
       return packed.left + (cut.first_row(band) - cut.first_row(start)) * left_row;
     } else {

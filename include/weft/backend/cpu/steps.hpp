@@ -8,24 +8,24 @@
 
 namespace weft::detail::cpu {
 
-template <class Deed, Index Run, int Count, class T, int N, class A, class B, class C>
+template <class Action, Index Run, int Count, class T, int N, class A, class B, class C>
 WEFT_HOST_INLINE void act(void* const* addresses, int slot, Cursor<Run, Count> cursor, simd::Lanes<T, N>& result,
                           const A& a, const B& b, const C& c) {
-  if constexpr (is_due<Deed>) {
-    using Map = typename Deed::Indexing;
-    using Source = const typename Deed::Type*;
-    if constexpr (Deed::code == Code::load) {
+  if constexpr (is_due<Action>) {
+    using Map = typename Action::Indexing;
+    using Source = const typename Action::Type*;
+    if constexpr (Action::code == Code::load) {
       result = read<Map, N>(static_cast<Source>(addresses[slot]), cursor);
-    } else if constexpr (Deed::code == Code::position) {
+    } else if constexpr (Action::code == Code::position) {
       result = read_position<Map, N, T>(cursor);
-    } else if constexpr (Deed::code == Code::pad) {
+    } else if constexpr (Action::code == Code::pad) {
       result = read_padded<Map, N>(static_cast<Source>(addresses[slot]), cursor);
-    } else if constexpr (Deed::code == Code::take) {
-      result = read_taken<Map, Deed::immediate, N>(static_cast<Source>(addresses[slot]), a, cursor);
-    } else if constexpr (Deed::code == Code::product) {
-      result = simd::round_to<typename Deed::Type>(result);  // The product kernel has put it there.
+    } else if constexpr (Action::code == Code::take) {
+      result = read_taken<Map, Action::immediate, N>(static_cast<Source>(addresses[slot]), a, cursor);
+    } else if constexpr (Action::code == Code::product) {
+      result = simd::round_to<typename Action::Type>(result);  // The product kernel has put it there.
     } else {
-      result = compute<Deed, N>(a, b, c);
+      result = compute<Action, N>(a, b, c);
     }
   }
 }

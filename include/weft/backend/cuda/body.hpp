@@ -34,11 +34,11 @@ WEFT_INLINE bool is_forbidden(const int* permit) { return permit != nullptr && *
 
 inline constexpr int block_threads = 256;
 
-template <class Deed>
+template <class Action>
 inline constexpr Index highest_address = 0;
-template <class Deed>
-  requires Deed::has_map
-inline constexpr Index highest_address<Deed> = Deed::Indexing::layout.highest_address();
+template <class Action>
+  requires Action::has_map
+inline constexpr Index highest_address<Action> = Action::Indexing::layout.highest_address();
 
 template <Index Size, int SlotCount, class... Steps>
 struct Body {
@@ -46,7 +46,7 @@ struct Body {
 
   /// 32-bit arithmetic is much faster on a GPU. The margin covers the idle threads of the last block.
   using Position =
-      std::conditional_t<std::max({Size, highest_address<typename Steps::Does>...}) < INT32_MAX - (1 << 20), int,
+      std::conditional_t<std::max({Size, highest_address<typename Steps::Action>...}) < INT32_MAX - (1 << 20), int,
                          Index>;
 
   /// The elements in one wide access to the largest type in memory.
@@ -110,8 +110,8 @@ struct Body {
  private:
   template <bool... Due, class File>
   WEFT_INLINE static void evaluate(const Memory& memory, Position first, File& values) {
-    ((Due ? act<Only<typename Steps::Does, Due>>(memory.source(Steps::slot), first, at<Steps::self>(values),
-                                                 at<Steps::a>(values), at<Steps::b>(values), at<Steps::c>(values))
+    ((Due ? act<Only<typename Steps::Action, Due>>(memory.source(Steps::slot), first, at<Steps::self>(values),
+                                                   at<Steps::a>(values), at<Steps::b>(values), at<Steps::c>(values))
           : void()),
      ...);
   }

@@ -4,10 +4,11 @@
 #include <array>
 #include <utility>
 
+#include "weft/backend/cuda/bundle.hpp"
 #include "weft/backend/cuda/column_kernel.hpp"
 #include "weft/backend/cuda/faults.hpp"
-#include "weft/backend/cuda/gemm.hpp"
 #include "weft/backend/cuda/map_kernel.hpp"
+#include "weft/backend/cuda/plain_gemm.hpp"
 #include "weft/backend/cuda/plain_kernels.hpp"
 #include "weft/backend/cuda/row_kernel.hpp"
 

@@ -16,40 +16,40 @@ WEFT_INLINE T element(const T (&held)[Width], int w) {
 }
 WEFT_INLINE Nothing element(Nothing /*held*/, int /*w*/) { return {}; }
 
-template <class Deed, class Position, int Width, class Indices>
-WEFT_INLINE void read_taken(const typename Deed::Type* table, Position first, const Indices& indices,
-                            Scalar<typename Deed::Type> (&to)[Width]) {
-  using Map = typename Deed::Indexing;
-  if constexpr (Reach<typename Map::Indices, Width>::uniform && Deed::immediate % Width == 0) {
-    read<Map>(table + indices[0].raw * Deed::immediate, first, to);
+template <class Action, class Position, int Width, class Indices>
+WEFT_INLINE void read_taken(const typename Action::Type* table, Position first, const Indices& indices,
+                            Scalar<typename Action::Type> (&to)[Width]) {
+  using Map = typename Action::Indexing;
+  if constexpr (Reach<typename Map::Indices, Width>::uniform && Action::immediate % Width == 0) {
+    read<Map>(table + indices[0].raw * Action::immediate, first, to);
   } else {
     WEFT_UNROLL
     for (int w = 0; w < Width; ++w)
-      to[w] = read_one(table + indices[w].raw * Deed::immediate + Map::address(first + w));
+      to[w] = read_one(table + indices[w].raw * Action::immediate + Map::address(first + w));
   }
 }
 
 /// `source` is the memory that the action reads, if it reads any.
-template <class Deed, class Position, class Value, int Width, class A, class B, class C>
+template <class Action, class Position, class Value, int Width, class A, class B, class C>
 WEFT_INLINE void act(const void* source, Position first, Value (&result)[Width], const A& a, const B& b, const C& c) {
-  if constexpr (is_due<Deed>) {
-    using Map = typename Deed::Indexing;
-    [[maybe_unused]] const auto* const from = static_cast<const typename Deed::Type*>(source);
-    if constexpr (Deed::code == Code::load) {
+  if constexpr (is_due<Action>) {
+    using Map = typename Action::Indexing;
+    [[maybe_unused]] const auto* const from = static_cast<const typename Action::Type*>(source);
+    if constexpr (Action::code == Code::load) {
       read<Map>(from, first, result);
-    } else if constexpr (Deed::code == Code::product) {
+    } else if constexpr (Action::code == Code::product) {
       read_packet(from + first, result);
-    } else if constexpr (Deed::code == Code::take) {
-      read_taken<Deed>(from, first, a, result);
+    } else if constexpr (Action::code == Code::take) {
+      read_taken<Action>(from, first, a, result);
     } else {
       WEFT_UNROLL
       for (int w = 0; w < Width; ++w) {
-        if constexpr (Deed::code == Code::position) {
+        if constexpr (Action::code == Code::position) {
           result[w] = Map::address(first + w);
-        } else if constexpr (Deed::code == Code::pad) {
+        } else if constexpr (Action::code == Code::pad) {
           result[w] = read_padded<Map>(from, first + w);
         } else {
-          result[w] = compute<Deed, 1>(element(a, w), element(b, w), element(c, w));
+          result[w] = compute<Action, 1>(element(a, w), element(b, w), element(c, w));
         }
       }
     }

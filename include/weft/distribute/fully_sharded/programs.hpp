@@ -18,11 +18,7 @@ struct Differentiate {
   template <class Model, class T, class Scaling, class... Args>
   constexpr auto operator()(Model& model, const Tensor<T>& share, [[maybe_unused]] const Scaling& scaling,
                             Args&... args) const {
-    const auto own_term = [share](auto&... trees) {
-      const Evaluated<decltype(Loss{}(trees...))> value = Loss{}(trees...);
-      const auto& loss = loss_of(value);
-      return std::pair(loss * cast<typename std::remove_cvref_t<decltype(loss)>::value_type>(share), value);
-    };
+    const auto own_term = [share](auto&... trees) { return with_scaled_loss(Loss{}(trees...), share); };
     const Model before = model;
     if constexpr (std::is_same_v<Scaling, None>) {
       return deposit(model, before, value_and_grad(own_term)(model, args...));

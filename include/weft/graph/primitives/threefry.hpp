@@ -11,24 +11,24 @@
 namespace weft::detail {
 
 template <class Word>
-struct Block {
+struct WordPair {
   Word low;
   Word high;
 };
 
 template <int... Rotations, class Word>
-WEFT_INLINE void mix(Block<Word>& x) {
+WEFT_INLINE void mix(WordPair<Word>& x) {
   ((x.low = x.low + x.high, x.high = (x.high << Rotations | x.high >> (32 - Rotations)) ^ x.low), ...);
 }
 
 template <class Word>
-WEFT_INLINE void inject(Block<Word>& x, Word low, Word high, std::uint32_t count) {
+WEFT_INLINE void inject(WordPair<Word>& x, Word low, Word high, std::uint32_t count) {
   x = {x.low + low, x.high + high + count};
 }
 
 /// `Word` is `std::uint32_t`, or lanes of it.
 template <class Word>
-WEFT_INLINE Block<Word> threefry(Block<Word> key, Block<Word> x) {
+WEFT_INLINE WordPair<Word> threefry(WordPair<Word> key, WordPair<Word> x) {
   const Word parity = key.low ^ key.high ^ 0x1BD11BDAU;
   inject(x, key.low, key.high, 0);
   mix<13, 15, 26, 6>(x);
@@ -56,7 +56,7 @@ struct FoldInOp {
   }
 
   template <int N>
-  WEFT_INLINE static Block<simd::Lanes<std::uint32_t, N>> halves(simd::Lanes<std::uint64_t, N> x) {
+  WEFT_INLINE static WordPair<simd::Lanes<std::uint32_t, N>> halves(simd::Lanes<std::uint64_t, N> x) {
     return {simd::convert<std::uint32_t>(x), simd::convert<std::uint32_t>(x >> 32)};
   }
 };

@@ -1,0 +1,42 @@
+// Where bytes live: the host's heap, or one device's memory.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <string>
+
+#include "weft/core/error.hpp"
+
+namespace weft::detail {
+
+class Memory {
+ public:
+  virtual void* allocate(std::size_t bytes) const = 0;
+  virtual void deallocate(void* data) const noexcept = 0;
+  /// Copies within this memory, or between it and the host.
+  virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
+  virtual std::string name() const = 0;
+
+ protected:
+  ~Memory() = default;
+};
+
+class HostMemory final : public Memory {
+ public:
+  void* allocate(std::size_t bytes) const override {
+    void* data = ::operator new(bytes, cache_line, std::nothrow);
+    if (data == nullptr) fail("out of host memory: could not allocate ", bytes, " bytes");
+    return data;
+  }
+  void deallocate(void* data) const noexcept override { ::operator delete(data, cache_line); }
+  void copy(void* to, const void* from, std::size_t bytes) const override { std::memmove(to, from, bytes); }
+  std::string name() const override { return "the host"; }
+
+ private:
+  static constexpr std::align_val_t cache_line{64};
+};
+
+inline constexpr HostMemory host_memory;
+
+}  // namespace weft::detail

@@ -1,0 +1,29 @@
+// Scratch memory that grows to fit the largest plan that it has served.
+#pragma once
+
+#include <utility>
+
+#include "weft/core/buffer.hpp"
+#include "weft/core/huge_pages.hpp"
+#include "weft/core/shape.hpp"
+
+namespace weft::detail {
+
+class Workspace {
+ public:
+  char* reserve(Index bytes, const Memory& memory) {
+    const auto needed = static_cast<std::size_t>(bytes);
+    if (needed == 0) return nullptr;
+    if (held_.buffer == nullptr || held_.buffer->bytes() < needed) {
+      Buffer::release(std::exchange(held_.buffer, nullptr));
+      held_.buffer = Buffer::allocate(needed, memory);
+      if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), needed);
+    }
+    return static_cast<char*>(held_.buffer->data());
+  }
+
+ private:
+  Buffer::Reference held_{nullptr};
+};
+
+}  // namespace weft::detail
