@@ -25,7 +25,7 @@ constexpr const auto& loss_of(const Value& value) {
 /// A function's result as `value_and_grad` takes it: its loss times `factor`, with all of it as an auxiliary output.
 template <class Value>
 constexpr auto with_scaled_loss(const Value& result, const auto& factor) {
-  const Evaluated<Value> value = result;
+  const Evaluated<Value>& value = result;
   const auto& loss = loss_of(value);
   return std::pair(loss * cast<typename std::remove_cvref_t<decltype(loss)>::value_type>(factor), value);
 }
