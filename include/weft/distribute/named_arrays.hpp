@@ -23,7 +23,7 @@ class NamedArrays {
   NamedArrays(detail::Internals /*key*/, std::vector<NamedArray> sorted) : entries_(std::move(sorted)) {}
   NamedArrays(const NamedArrays&) = default;
   NamedArrays(NamedArrays&&) noexcept = default;
-  NamedArrays& operator=(NamedArrays other) noexcept {
+  NamedArrays& operator=(NamedArrays other) & noexcept {
     entries_.swap(other.entries_);
     return *this;
   }

@@ -71,8 +71,8 @@ class Varying {
 
   Varying(const Varying& other) : copies_(other.copies_, detail::list_pool()) {}
   Varying(Varying&&) noexcept = default;
-  Varying& operator=(const Varying&) = default;
-  Varying& operator=(Varying&&) = default;  // NOLINT(performance-noexcept-move-constructor): `pmr::vector`'s is not
+  Varying& operator=(const Varying&) & = default;
+  Varying& operator=(Varying&&) & = default;  // NOLINT(performance-noexcept-move-constructor): as `pmr::vector`
   ~Varying() = default;
 
   int size() const { return static_cast<int>(copies_.size()); }

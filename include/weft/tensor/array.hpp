@@ -66,7 +66,10 @@ class AnyArray {
   AnyArray(detail::Internals /*key*/, DType type, const Shape& shape)
       : AnyArray(type, shape, detail::Buffer::allocate(detail::bytes_of(type, shape))) {}
   /// Its storage, with no regard for who shares it.
-  void* address(detail::Internals /*key*/) const { return buffer_ == nullptr ? nullptr : buffer_->data(); }
+  void* address(detail::Internals /*key*/) const {
+    const detail::Buffer* const held = detail::Buffer::load(buffer_);
+    return held == nullptr ? nullptr : held->data();
+  }
 
  private:
   template <class T>
@@ -110,17 +113,17 @@ class Array : public AnyArray {
   Array(std::initializer_list<Index> extents, std::initializer_list<T> elements)
       : Array(extents, std::span<const T>(elements.begin(), elements.size())) {}
 
-  /// Takes over the storage of a tensor on the host, and copies any other.
+  /// Takes over the storage of a tensor on the host, and copies a view or a tensor on a device.
   template <Index... Dims>
   explicit Array(Tensor<T, Dims...> tensor) : AnyArray(dtype_of<T>, Extents<Dims...>::shape, nullptr) {
     Buffer*& held = detail::Internals::buffer(tensor);
-    const bool adoptable = &held->memory() == &detail::host_memory;
+    const bool adoptable = &held->memory() == &detail::host_memory && !held->borrowed();
     buffer_ = adoptable ? std::exchange(held, nullptr) : held->clone(detail::host_memory);
   }
 
   Array(const Array&) = default;
   Array(Array&&) noexcept = default;
-  Array& operator=(Array other) noexcept {
+  Array& operator=(Array other) & noexcept {
     std::swap(shape_, other.shape_);
     std::swap(buffer_, other.buffer_);
     return *this;
@@ -143,7 +146,7 @@ class Array : public AnyArray {
 
   /// The elements, in row-major order. A temporary gives them as const, so that reading it never copies.
   const T* data() const& { return static_cast<const T*>(address({})); }
-  T* data() & { return buffer_ == nullptr ? nullptr : static_cast<T*>(Buffer::pin(buffer_)); }
+  T* data() & { return address({}) == nullptr ? nullptr : static_cast<T*>(Buffer::pin(buffer_)); }
   std::span<const T> span() const& { return {data(), static_cast<std::size_t>(size())}; }
   std::span<T> span() & { return {data(), static_cast<std::size_t>(size())}; }
 

@@ -33,7 +33,7 @@ class Bindings {
 
  private:
   int size() const { return static_cast<int>(leaves_.size()); }
-  const Buffer& leaf(int i) const { return **leaves_[i]; }
+  const Buffer& leaf(int i) const { return *Buffer::load(*leaves_[i]); }
 
   /// Two tensors that merely share a buffer are no alias: the one that is written gets its own.
   void check_aliasing(int i) const {

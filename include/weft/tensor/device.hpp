@@ -23,7 +23,7 @@ inline constexpr Device host{detail::host_memory};
 
 template <class T, Index... Dims>
 Device device_of(const Tensor<T, Dims...>& tensor) {
-  return Device(detail::Internals::buffer(tensor)->memory());
+  return Device(detail::Buffer::load(detail::Internals::buffer(tensor))->memory());
 }
 
 /// A copy of `tree` with every tensor on `device`.

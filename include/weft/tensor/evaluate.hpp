@@ -19,6 +19,26 @@ struct Eager {
   }
 };
 
+/// Keeps other threads from writing the pinned tensors that an expression reads, while it is evaluated.
+class ReadLock {
+ public:
+  /// `held` has room for every input.
+  [[gnu::noinline]] ReadLock(std::span<const Input> inputs, Buffer** held) : first_(held), last_(held) {
+    for (const Input& input : inputs) {
+      if (input.buffer != nullptr && input.buffer->begin_reading()) *last_++ = input.buffer;
+    }
+  }
+  ReadLock(const ReadLock&) = delete;
+  ReadLock& operator=(const ReadLock&) = delete;
+  [[gnu::noinline]] ~ReadLock() {
+    while (last_ != first_) (*--last_)->end_reading();
+  }
+
+ private:
+  Buffer** first_;
+  Buffer** last_;
+};
+
 /// The addresses of an expression's inputs in one back end's memory. Its numbers are copied there if need be.
 class BoundInputs {
  public:
@@ -48,6 +68,8 @@ class BoundInputs {
 template <class Program, class B>
 [[gnu::noinline]] Buffer* evaluate(B&& backend, const Input* inputs, std::size_t bytes) {
   void* bindings[Program::inputs + 1];
+  Buffer* locked[Program::inputs + 1];
+  const ReadLock lock({inputs, Program::inputs}, locked);
   const BoundInputs bound({inputs, Program::inputs}, backend.memory(), bindings);
   const Buffer::Reference result(Buffer::allocate(bytes, backend.memory()));
   bindings[Program::inputs] = result.buffer->data();

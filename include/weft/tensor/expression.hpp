@@ -78,7 +78,7 @@ struct Internals {
   }
   template <class X>
   static void require_storage(const X& x) {
-    if constexpr (std::is_same_v<X, typename X::Evaluated>) x.require_storage();
+    if constexpr (std::is_same_v<X, typename X::Evaluated>) x.storage();
   }
   template <class X>
   static void share(const X& x, Input*& to) {
@@ -90,7 +90,7 @@ struct Internals {
   }
   template <class X>
   static auto& buffer(X& tensor) {
-    tensor.require_storage();
+    tensor.storage();
     return tensor.buffer_;
   }
   template <class X, class... Args>

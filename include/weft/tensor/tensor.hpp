@@ -91,8 +91,9 @@ class Tensor : public Symbol {
     if (!WEFT_TRACING) buffer_ = std::exchange(other.buffer_, nullptr);
   }
 
-  /// A pinned tensor, and so a view, keeps its address and has the elements copied in.
-  constexpr Tensor& operator=(Tensor other) {
+  /// A pinned tensor, and so a view, keeps its address and has the elements copied in. Only a view that is moved into
+  /// another view replaces it.
+  constexpr Tensor& operator=(Tensor other) & {
     if (WEFT_TRACING) {
       trace_ = other.trace_;
     } else {
@@ -100,6 +101,7 @@ class Tensor : public Symbol {
     }
     return *this;
   }
+  Tensor& operator=(Tensor) && = delete;  // weft: a temporary cannot be assigned to; if it is a view, name it first
 
   constexpr ~Tensor() {
     if (!WEFT_TRACING) Buffer::release(buffer_);
@@ -123,22 +125,20 @@ class Tensor : public Symbol {
     // Unless some path could be constant, g++ rejects the whole function and never shows the line above.
     return WEFT_TRACING ? nullptr : host_elements();
   }
-  constexpr T* data() {
-    static_cast<void>(std::as_const(*this).data());
-    return WEFT_TRACING ? nullptr : static_cast<T*>(Buffer::pin(buffer_));
-  }
+  constexpr T* data() { return pinned_elements(Buffer::address); }
 
-  /// One element, with an index for each axis. Throws if one is out of range.
-  constexpr const T& operator()(std::integral auto... indices) const { return data()[offset_of(indices...)]; }
-  constexpr T& operator()(std::integral auto... indices) { return data()[offset_of(indices...)]; }
+  /// One element, with an index for each axis. Throws if one is out of range. A temporary gives it as const.
+  constexpr const T& operator()(std::integral auto... indices) const& { return data()[offset_of(indices...)]; }
+  constexpr T& operator()(std::integral auto... indices) & {
+    return pinned_elements(Buffer::element)[offset_of(indices...)];
+  }
 
   /// The one element, wherever the tensor lives.
   constexpr T item() const {
     static_assert(size() == 1, "weft: item() needs a tensor of one element");
     if (WEFT_TRACING) return *data();
-    require_storage();
     T element;
-    buffer_->memory().copy(&element, buffer_->data(), bytes);
+    storage().memory().copy(&element, storage().data(), bytes);
     return element;
   }
   constexpr explicit operator bool() const {
@@ -176,19 +176,25 @@ class Tensor : public Symbol {
   }
 
   const T* host_elements() const {
-    require_storage();
-    if (&buffer_->memory() != &detail::host_memory) {
-      detail::fail("the elements of a tensor on ", buffer_->memory().name(),
-                   " cannot be read here; use to(host, tensor)");
+    const Buffer& held = storage();
+    if (&held.memory() != &detail::host_memory) {
+      detail::fail("the elements of a tensor on ", held.memory().name(), " cannot be read here; use to(host, tensor)");
     }
-    return static_cast<const T*>(buffer_->data());
+    return static_cast<const T*>(held.data());
   }
 
-  void require_storage() const {
-    if (buffer_ == nullptr) detail::refuse("weft: a tensor was used after it had been moved from");
+  constexpr T* pinned_elements(Buffer::Pin purpose) {
+    static_cast<void>(std::as_const(*this).data());
+    return WEFT_TRACING ? nullptr : static_cast<T*>(Buffer::pin(buffer_, purpose));
   }
 
-  void share(detail::Input*& to) const { *to++ = {buffer_->retain(), {}}; }
+  const Buffer& storage() const {
+    const Buffer* const held = Buffer::load(buffer_);
+    if (held == nullptr) detail::refuse("weft: a tensor was used after it had been moved from");
+    return *held;
+  }
+
+  void share(detail::Input*& to) const { *to++ = {Buffer::share_with_expression(buffer_), {}}; }
 
   detail::Trace trace_;
   /// Stays uninitialized in constant evaluation. That keeps a static tensor from being constant-initialized as a

@@ -1,0 +1,99 @@
+// Tensors and expressions that several threads use at once.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "weft/tensor/array.hpp"
+#include "weft/tensor/compile.hpp"
+#include "weft/tensor/creation.hpp"
+#include "weft/tensor/elementwise.hpp"
+
+namespace {
+
+using namespace weft;
+
+constexpr Index length = 1 << 14;
+using Long = Tensor<float, length>;
+
+/// Calls `work(0)` and `work(1)` on two threads, as nearly at once as it can.
+void race(const auto& work) {
+  std::atomic<int> arrived = 0;
+  const auto start = [&](int side) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+    work(side);
+  };
+  const std::jthread other(start, 1);
+  start(0);
+}
+
+bool is_all(const Long& x, float value) { return std::count(x.data(), x.data() + length, value) == length; }
+
+TEST(Sharing, ThreadsWriteDisjointHalvesOfAStepsResult) {
+  constexpr auto step = compile([](const Long& x) { return x + 1.f; });
+  for (int round = 0; round < 100; ++round) {
+    Long y = step(Long{});
+    Array<float> array(y);
+    race([&](int side) {
+      for (Index i = side * length / 2; i < (side + 1) * length / 2; ++i) array(i) += y(i) += 1;
+    });
+    ASSERT_TRUE(is_all(y, 2)) << round;
+    ASSERT_TRUE(is_all(array.tensor<length>(), 3)) << round;
+  }
+}
+
+TEST(Sharing, AnExpressionSeesTheOldValuesOfAPinnedTensorThatIsBeingAssigned) {
+  const Long twos = full<float, length>(2);
+  for (int round = 0; round < 300; ++round) {
+    Long x = full<float, length>(1);
+    static_cast<void>(x.data());
+    const auto expression = x * 1.f;
+    Long seen;
+    race([&](int side) { side == 0 ? seen = expression : x = twos; });
+    ASSERT_TRUE(is_all(seen, 1)) << round;
+    ASSERT_TRUE(is_all(x, 2)) << round;
+  }
+}
+
+/// Reads `common`, which holds ones, in a random way that a `std::vector` would allow, and writes what that gave.
+Long read_and_add_one(Long& common, std::mt19937& random) {
+  Long own;
+  switch (random() % 4) {
+    case 0:
+      own = common;
+      break;
+    case 1:
+      own = common * 1.f;
+      break;
+    case 2:
+      own = full<float, length>(common(3));
+      break;
+    default:
+      own = full<float, length>(std::as_const(common)(3));
+  }
+  if (random() % 2 == 0) static_cast<void>(own(0));
+  return own += 1.f;
+}
+
+TEST(Sharing, RandomReadsOfOneTensorDisturbNeitherItNorEachOther) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Long common = full<float, length>(1);
+    std::vector<Long> copies(seed % 2, common);
+    race([&](int side) {
+      std::mt19937 random(2 * seed + side);
+      for (int turn = 0; turn < 4; ++turn) {
+        EXPECT_TRUE(is_all(read_and_add_one(common, random), 2)) << "seed " << seed;
+        if (side == 0) copies.clear();
+      }
+    });
+    const Long before = common;
+    common(0) = 5;
+    ASSERT_TRUE(is_all(before, 1)) << "seed " << seed;
+  }
+}
+
+}  // namespace
