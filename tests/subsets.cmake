@@ -3,18 +3,20 @@
 
 # Lifetimes, kernels that must stay inside their operands, and the parsers of files.
 set(subset_asan
-  tensor/tensor_test.cpp tensor/expression_test.cpp tensor/compile_test.cpp plan/planner_test.cpp
+  tensor/tensor_test.cpp tensor/values_test.cpp tensor/expression_test.cpp
+  tensor/compile_test.cpp plan/planner_test.cpp
   backend/suite/views_test.cpp backend/suite/matmul_test.cpp examples simulator
   io train/config_test.cpp)
 
 # Whatever starts a thread.
 set(subset_tsan
   comm/threads_test.cpp distribute/strategy_test.cpp backend/cpu/pool_test.cpp backend/suite/strategy_test.cpp
-  data/reading_test.cpp distribute/parameter_server_test.cpp contract)
+  data/reading_test.cpp distribute/parameter_server_test.cpp tensor/sharing_test.cpp tensor/values_test.cpp contract)
 
 # Diagnostics and constant evaluation, where compilers differ most. clang-tidy already parses every other file.
 set(subset_clang
-  compile_fail portability tensor/tensor_test.cpp tensor/compile_test.cpp backend/suite/integers_test.cpp)
+  compile_fail portability tensor/tensor_test.cpp tensor/compile_test.cpp tensor/constants_test.cpp
+  backend/suite/integers_test.cpp)
 
 # The kernels that use Eigen's packets.
 set(subset_eigen3

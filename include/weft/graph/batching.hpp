@@ -20,18 +20,30 @@ class Batching {
   }
 
   constexpr bool stands_for(const Var& member, const Var& stack) const {
-    const Node& node = member.node();
-    return node.kind == NodeKind::mapped && node.a == stack.id && node.b == first_;
+    const Var held = member.relocated();
+    const Node& node = held.node().is_frozen() ? (*held.graph)[held.node().inputs[0]] : held.node();
+    return node.kind == NodeKind::mapped && node.a == stack.relocated().id && node.b == relocated().first_;
   }
 
   /// `each_result(f)` calls `f` on every result, and is called twice. The second time, `f` returns that result's stack.
   template <class EachResult>
   constexpr void build(const EachResult& each_result) const {
-    List<int> wanted;
+    List<Var> wanted;
     each_result([&](const Var& result) {
-      wanted.push(result.id);
+      wanted.push(result);
       return Var{};
     });
+    relocated().build(wanted, each_result);
+  }
+
+ private:
+  constexpr Batching(const Var& first, Index members) : graph_(*first.graph), members_(members), first_(first.id) {}
+
+  /// The mapped function may have had the graph absorbed by another.
+  constexpr Batching relocated() const { return {graph_.var(first_).relocated(), members_}; }
+
+  template <class EachResult>
+  constexpr void build(const List<Var>& wanted, const EachResult& each_result) const {
     const List<bool> live = find_live(wanted);
     List<int> images;
     for (int id = first_; id < first_ + live.size(); ++id) images.push(live[id - first_] ? rebuild(id, images) : id);
@@ -42,13 +54,12 @@ class Batching {
     });
   }
 
- private:
-  constexpr List<bool> find_live(const List<int>& wanted) const {
+  constexpr List<bool> find_live(const List<Var>& wanted) const {
     List<bool> live(graph_.size() - first_);
     const auto mark = [&](int id) {
       if (id >= first_) live[id - first_] = true;
     };
-    for (const int id : wanted) mark(id);
+    for (const Var& result : wanted) mark(result.relocated().id);
     for (int id = graph_.size() - 1; id >= first_; --id) {
       for (int i = 0; live[id - first_] && i < graph_[id].arity; ++i) mark(graph_[id].inputs[i]);
     }

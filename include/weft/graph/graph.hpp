@@ -27,6 +27,8 @@ struct Var : Symbol {
   constexpr Shape shape() const;
   constexpr DType type() const { return node().type; }
   constexpr AxisSet varying() const { return node().varying; }
+  /// The same node in the graph that has absorbed its own, if one has.
+  constexpr Var relocated() const;
 };
 
 class Graph {
@@ -84,8 +86,32 @@ class Graph {
     return var(copies[foreign.id]);
   }
 
+  /// Appends the nodes of a provisional graph in their order, and leaves it pointing here.
+  constexpr void absorb(Graph& other) {
+    other.successor = this;
+    other.offset = size();
+    for (int id = 0; id < other.size(); ++id) {
+      Node node = other[id];
+      node.shape = intern(other.shape(node.shape));
+      for (int i = 0; i < node.arity; ++i) node.inputs[i] += other.offset;
+      if (node.kind == NodeKind::mapped) {
+        node.a += other.offset;
+        node.b += other.offset;
+      }
+      nodes_.push_unique(node);
+    }
+    open_checkpoints += other.open_checkpoints;
+    has_checkpoints |= other.has_checkpoints;
+    if (owners > 0) ++owners;
+  }
+
   /// Counts the tensors that keep a graph of constants alive. It stays 0 in the graph of a compiled function.
   int owners = 0;
+  /// A transform that is given only constants cannot reach the compiled function's graph, so it starts in a provisional
+  /// one. That is absorbed by its `successor`, at `offset`, when one of its values first meets a captured value.
+  bool is_provisional = false;
+  Graph* successor = nullptr;
+  int offset = 0;
   /// Whether the program asked for a collective, even one that a mesh of one made vanish.
   bool wants_replicas = false;
   /// Whether any value is made of blocks that the replicas hold.
@@ -104,6 +130,16 @@ class Graph {
 
 constexpr const Node& Var::node() const { return (*graph)[id]; }
 constexpr Shape Var::shape() const { return graph->shape(node().shape); }
+constexpr Var Var::relocated() const {
+  return graph->successor == nullptr ? *this : graph->successor->var(id + graph->offset).relocated();
+}
+
+/// Whether a leaf that held `before` and holds `after` has been assigned to. Reading it through `Frozen` does not
+/// count.
+constexpr bool was_assigned(const Var& before, const Var& after) {
+  const auto thawed = [](const Var& x) { return x.node().is_frozen() ? x.node().inputs[0] : x.id; };
+  return thawed(before.relocated()) != thawed(after.relocated());
+}
 
 /// The functions that add nodes. They trust their arguments: expression templates have checked the user's.
 namespace build {
@@ -120,6 +156,9 @@ constexpr Var cast(const Var& x, DType type) {
 
 constexpr Var opaque(const Var& x) { return unary(NodeKind::opaque, x, x.shape()); }
 constexpr Var stop_gradient(const Var& x) { return unary(NodeKind::stop_gradient, x, x.shape()); }
+constexpr Var frozen(const Var& x) {
+  return x.node().is_frozen() ? x : unary(NodeKind::stop_gradient, x, x.shape(), 1);
+}
 
 /// `x`, counted as varying along `axes` too.
 constexpr Var vary(const Var& x, AxisSet axes) {

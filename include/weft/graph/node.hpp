@@ -20,7 +20,7 @@ enum class NodeKind : std::uint8_t {
   argument,  // binding
   constant,  // encoded value; always a scalar
   iota,      // counts the elements in row-major order
-  mapped,    // stands for one member of a stack while `vmap` traces a function; never merged
+  mapped,    // stands for one member of a stack while `vmap` traces a function; never merged. The stack, its `Batching`
 
   apply,  // primitive's id, whether it has a derivative; the inputs broadcast
   cast,
@@ -45,7 +45,7 @@ enum class NodeKind : std::uint8_t {
 
   // These have the value of their first input.
   opaque,         // never merged with another node
-  stop_gradient,  //
+  stop_gradient,  // whether a `Frozen` added it
   vary,           // mesh axes along which it counts as varying
   custom,         // composite's id, leading axes that `vmap` added; the other inputs are those that its pullback serves
   own_block,      // tensor axis, mesh axis; it is this replica's block of its second input
@@ -78,6 +78,8 @@ struct Node {
 
   /// How many of its inputs its value comes from. Any others serve only its derivative.
   constexpr int sources() const { return kind >= NodeKind::custom ? 1 : arity; }
+
+  constexpr bool is_frozen() const { return kind == NodeKind::stop_gradient && a != 0; }
 
   /// The remaining members follow from the ones compared.
   constexpr bool operator==(const Node& other) const {

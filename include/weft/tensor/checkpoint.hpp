@@ -19,13 +19,20 @@ class Checkpointed : private F {
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
     using Result = Evaluated<std::invoke_result_t<const F&, Args&...>>;
+    if (!WEFT_TRACING) return Result(static_cast<const F&>(*this)(args...));
+    return trace<Result>(args...);
+  }
+
+ private:
+  template <class Result, class... Args>
+  constexpr Result trace(Args&... args) const {
     const F& f = *this;
-    if (!WEFT_TRACING) return Result(f(args...));
-    Graph& graph = graph_of(args...);
+    const TransformGraph home(args...);
+    Graph& graph = home.get();
     graph.has_checkpoints = true;
     ++graph.open_checkpoints;
     Result result = f(args...);
-    --graph.open_checkpoints;
+    --home.get().open_checkpoints;
     // The results lie outside, so that a later checkpoint starts from them.
     for_each_leaf([&](auto& leaf) { Internals::trace(leaf) = Trace(build::opaque(Internals::var(leaf, graph))); },
                   result);

@@ -5,8 +5,9 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
-#include "weft/tensor/composite.hpp"
+#include "weft/tensor/tensor_tree.hpp"
 
 namespace weft {
 
@@ -16,15 +17,19 @@ template <class Tree>
 struct Frozen {
   Tree value;
 
-  /// The tree, as a constant.
-  constexpr Tree operator*() const {
-    Tree constant = value;
-    const auto stop = [](auto& leaf) {
-      const auto stopped = stop_gradient(leaf);
-      detail::Internals::trace(leaf) = detail::Internals::trace(stopped);
+  /// The tree, to read or assign. No gradient flows through what is read.
+  constexpr Tree& operator*() & {
+    const auto freeze = []<class X>(X& leaf) {
+      detail::Trace& trace = detail::Internals::trace(leaf);
+      if (detail::Graph* const graph = trace.open_graph())
+        trace = detail::Trace(detail::build::frozen(detail::Internals::var(leaf, *graph)));
     };
-    if (WEFT_TRACING) for_each_leaf(stop, constant);
-    return constant;
+    if (WEFT_TRACING) for_each_leaf(freeze, value);
+    return value;
+  }
+  constexpr const Tree operator*() const& {  // NOLINT(readability-const-return-type): assigning to it must not compile
+    Frozen copy = *this;
+    return std::move(*copy);
   }
 
   constexpr auto operator()(const auto&... arguments) const {

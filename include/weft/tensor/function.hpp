@@ -88,7 +88,8 @@ struct Function {
       const int first = binding;
       const auto update_leaf = [&](const auto& leaf) {
         const Var value = Internals::var(leaf, graph);
-        if (value.id != loaded[binding]) traced.outputs.push({store(value, binding - first).id, binding});
+        if (was_assigned(graph.var(loaded[binding]), value))
+          traced.outputs.push({store(value, binding - first).id, binding});
         if ((value.varying() & ~graph[loaded[binding]].varying) != 0 && traced.drifting_binding < 0)
           traced.drifting_binding = binding;
         ++binding;
@@ -96,6 +97,12 @@ struct Function {
       for_each_leaf(update_leaf, tree);
     };
     (update(trees, Args::store), ...);
+  }
+
+  /// A function may have a static `check_arguments`, which sees the run-time trees before each call and may throw.
+  template <class... Trees>
+  static void check_arguments([[maybe_unused]] const Trees&... trees) {
+    if constexpr (requires { F::check_arguments(trees...); }) F::check_arguments(trees...);
   }
 
   /// The path of one argument leaf, for a diagnostic.

@@ -69,7 +69,8 @@ class Gradient : private F {
   /// Each chosen leaf is wrapped in a node of its own, so that other uses of the same tensor count as constants.
   template <std::size_t... I, class... Args, class... Trees>
   constexpr auto differentiate(std::index_sequence<I...> /*each*/, std::tuple<Args...> given, Trees... trees) const {
-    Graph& graph = graph_of(trees...);
+    const TransformGraph home(trees...);
+    Graph& graph = home.get();
     const auto replace_leaves = [&](const auto& f) {
       const auto replace = [&](auto& leaf) { Internals::trace(leaf) = Trace(f(Internals::var(leaf, graph))); };
       const auto in_tree = [&]<std::size_t Position>(auto& tree) {
@@ -90,9 +91,10 @@ class Gradient : private F {
     (pass_on_updates<I, TreeOf<Args>>(std::get<I>(given), trees, graph, next), ...);
 
     {  // nvcc would not destroy it in a scope that holds a large tree.
-      Backward backward(Internals::var(loss_of(value), graph), first, last);
-      next = first;
-      replace_leaves([&](const Var& /*x*/) { return backward.gradient(graph.var(next++)); });
+      const Var loss = Internals::var(loss_of(value), graph);
+      next = graph.var(first).relocated().id;
+      Backward backward(loss, next, next + last - first);
+      replace_leaves([&](const Var& /*x*/) { return backward.gradient(loss.graph->var(next++)); });
     }
 
     if constexpr (WithValue) {
@@ -120,7 +122,8 @@ class Gradient : private F {
       next += leaf_count<Tree>;
     } else if constexpr (is_chosen(Position)) {
       const auto pass_on = [&](auto& original, const auto& leaf) {
-        if (Internals::var(leaf, graph).id != next++) Internals::trace(original) = Internals::trace(leaf);
+        if (was_assigned(graph.var(next++), Internals::var(leaf, graph)))
+          Internals::trace(original) = Internals::trace(leaf);
       };
       for_each_leaf(pass_on, given, copy);
     }

@@ -23,6 +23,7 @@ class Runner {
   template <class Program, class... Trees>
   typename Program::Result call(Trees&... trees) {
     constexpr const auto& plan = checked_plan<Program>();
+    Program::check_arguments(trees...);
     Buffer** leaves[Program::arguments + 1] = {};
     [[maybe_unused]] Buffer*** next_leaf = leaves;
     // Only leaves of non-const arguments are ever written.

@@ -93,14 +93,62 @@ constexpr const Trace* find_traced(const Trees&... trees) {
   return found;
 }
 
+constexpr void require_tracing() {
+  if (!WEFT_TRACING) refuse("weft: a transform works only under compile; write compile(grad(f))(x)");
+}
+
 /// The graph of the compiled function that a transform's arguments belong to.
 template <class... Trees>
 constexpr Graph& graph_of(const Trees&... trees) {
-  if (!WEFT_TRACING) refuse("weft: a transform works only under compile; write compile(grad(f))(x)");
+  require_tracing();
   const Trace* const found = find_traced(trees...);
-  if (found == nullptr) refuse("weft: a transform was given only constants; pass an argument of the compiled function");
+  if (found == nullptr) refuse("weft: this transform needs a tensor that depends on the compiled function's arguments");
   return found->graph();
 }
+
+/// The graph in which a transform starts: that of its arguments, or a provisional one if they are all constants.
+class TransformGraph {
+ public:
+  template <class... Trees>
+  constexpr explicit TransformGraph(const Trees&... trees) {
+    require_tracing();
+    bool found = false;
+    const auto look = [&]<class X>(const X& leaf) {
+      if constexpr (Expression<X>) {
+        if (found && home_.is_in_function()) return;
+        if (Internals::trace(leaf).open_graph() == nullptr) return;
+        home_ = Internals::trace(leaf);
+        found = true;
+      }
+    };
+    (for_each_leaf(look, trees), ...);
+    if (!found) {
+      home_ = Trace::home_of({});
+      provisional_ = &home_.graph();
+      provisional_->is_provisional = true;
+      return;
+    }
+    // Arguments in different graphs join now, before the transform notes any node's number.
+    const auto join = [&]<class X>(const X& leaf) {
+      if constexpr (Expression<X>) {
+        if (Internals::trace(leaf).open_graph() != nullptr) static_cast<void>(Internals::var(leaf, get()));
+      }
+    };
+    (for_each_leaf(join, trees), ...);
+  }
+  TransformGraph(const TransformGraph&) = delete;
+  TransformGraph& operator=(const TransformGraph&) = delete;
+  constexpr ~TransformGraph() {
+    if (provisional_ != nullptr) provisional_->is_provisional = false;
+  }
+
+  /// Where its nodes are at this moment.
+  constexpr Graph& get() const { return home_.graph(); }
+
+ private:
+  Trace home_;
+  Graph* provisional_ = nullptr;
+};
 
 /// Calls `f` with leaf number `leaf` of `args`: the number of its argument, counted from 1, and its path.
 template <class F, class... Args>

@@ -40,6 +40,9 @@ class Trace {
     for (const Trace* operand : operands) {
       if (operand->is_in_function()) return *operand;
     }
+    for (const Trace* operand : operands) {
+      if (operand->open_graph() != nullptr) return *operand;
+    }
     auto* const constants = new Graph(7);
     constants->owners = 1;
     Trace home;
@@ -49,13 +52,28 @@ class Trace {
   }
 
   constexpr bool operator==(const Trace&) const = default;
-  constexpr bool is_in_function() const { return node_ >= 0 && graph_->owners == 0; }
-  constexpr Graph& graph() const { return *graph_; }
+  constexpr bool is_in_function() const { return node_ >= 0 && (graph_->owners == 0 || graph().owners == 0); }
+  constexpr Graph& graph() const { return graph_->successor == nullptr ? *graph_ : *graph_->var(0).relocated().graph; }
+  /// Its graph, if that is the compiled function's or a provisional one. Otherwise it is a constant, and this is null.
+  constexpr Graph* open_graph() const {
+    return is_in_function() || (node_ >= 0 && graph().is_provisional) ? &graph() : nullptr;
+  }
 
-  /// Its node in `graph`, added if it has none there.
-  constexpr Var in(Graph& graph, DType type, const Shape& shape) const {
-    if (node_ < 0) return build::broadcast(graph.encoded_constant(type, fill_), shape);
-    return graph_ == &graph ? graph.var(node_) : graph.import(graph_->var(node_));
+  /// Its node in `home`, added if it has none there. If either graph is provisional, the two become one.
+  constexpr Var in(Graph& home, DType type, const Shape& shape) const {
+    if (home.successor != nullptr) return in(*home.successor, type, shape);
+    if (node_ < 0) return build::broadcast(home.encoded_constant(type, fill_), shape);
+    if (graph_ == &home) return home.var(node_);
+    const Var own = graph_->var(node_).relocated();
+    if (own.graph == &home) return own;
+    if (own.graph->is_provisional) {
+      home.absorb(*own.graph);
+    } else if (own.graph->owners == 0) {
+      own.graph->absorb(home);
+    } else {
+      return home.import(own);
+    }
+    return own.relocated();
   }
 
  private:
@@ -63,7 +81,12 @@ class Trace {
     if (WEFT_TRACING && node_ >= 0 && graph_->owners > 0) ++graph_->owners;
   }
   constexpr void release() {
-    if (WEFT_TRACING && node_ >= 0 && graph_->owners > 0 && --graph_->owners == 0) delete graph_;
+    if (!WEFT_TRACING || node_ < 0) return;
+    for (Graph* graph = graph_; graph != nullptr && graph->owners > 0 && --graph->owners == 0;) {
+      const Graph* const unused = graph;
+      graph = graph->successor;
+      delete unused;
+    }
   }
 
   Graph* graph_ = nullptr;

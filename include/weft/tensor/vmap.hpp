@@ -84,7 +84,8 @@ class MappedCall {
 
   /// To `f`, the members do not seem to vary along the `hidden` mesh axes.
   static constexpr Result run(const F& f, AxisSet hidden, std::remove_reference_t<Args>&... given) {
-    Graph& graph = graph_of(given...);
+    const TransformGraph home(given...);
+    Graph& graph = home.get();
     const Batching batching(graph, members);
     return run(f, graph, batching, given..., MappedArgument<Args>(given, graph, batching, hidden)...);
   }
