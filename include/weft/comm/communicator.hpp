@@ -42,4 +42,17 @@ concept Transport = std::constructible_from<T, const Topology&> && requires(T& t
   transport.run(job);
 };
 
+namespace detail {
+
+/// A transport with a static member `is_one_process` spares a strategy the code that compares processes.
+template <class Link>
+inline constexpr bool may_span_processes = !requires { Link::is_one_process; };
+
+/// A transport between processes may have `wait_for_processes()`, a barrier with no timeout.
+template <class Link>
+void wait_for_processes([[maybe_unused]] Link& transport) {
+  if constexpr (requires { transport.wait_for_processes(); }) transport.wait_for_processes();
+}
+
+}  // namespace detail
 }  // namespace weft

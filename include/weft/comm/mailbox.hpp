@@ -22,7 +22,7 @@ struct Letter {
 /// may receive for a node.
 class Mailboxes {
  public:
-  using Clock = std::chrono::steady_clock;
+  using Clock = RunningClock;
 
   explicit Mailboxes(std::chrono::milliseconds timeout) : timeout_(timeout) {}
   Mailboxes(const Mailboxes&) = delete;
@@ -74,7 +74,7 @@ class MailboxesOf<Threads> final : public Mailboxes {
   std::optional<Letter> receive(int node, Clock::time_point deadline) override {
     Box& box = boxes_[node];
     std::unique_lock lock(box.mutex);
-    if (!box.filled.wait_until(lock, deadline, [&] { return !box.letters.empty(); })) return std::nullopt;
+    if (!Clock::wait_until(box.filled, lock, deadline, [&] { return !box.letters.empty(); })) return std::nullopt;
     Letter letter = std::move(box.letters.front());
     box.letters.pop_front();
     return letter;

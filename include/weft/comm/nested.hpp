@@ -50,6 +50,8 @@ class Nested {
     });
   }
 
+  void wait_for_processes() { detail::wait_for_processes(outer_); }
+
  private:
   int per_process() const { return split_.inner.replicas(); }
 

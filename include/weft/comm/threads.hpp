@@ -25,6 +25,7 @@ template <class Deferred>
 class BasicThreads {
  public:
   using Options = ThreadsOptions;
+  static constexpr bool is_one_process = true;
 
   explicit BasicThreads(const Topology& topology, const ThreadsOptions& options = {})
       : crew_(topology.replicas(), options.timeout, "ThreadsOptions::timeout") {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "weft/core/cores.hpp"
+#include "weft/core/running_clock.hpp"
 #include "weft/core/yield.hpp"
 
 namespace weft::detail {
@@ -32,7 +33,7 @@ class Doorbell {
     if (poll(ready)) return true;
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    const bool in_time = woken_.wait_for(lock, patience, ready);
+    const bool in_time = RunningClock::wait_until(woken_, lock, RunningClock::now() + patience, ready);
     --sleepers_;
     return in_time;
   }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <thread>
 #include <vector>
 
 #include "weft/core/doorbell.hpp"
+#include "weft/core/fork.hpp"
 #include "weft/core/function_ref.hpp"
 
 namespace weft::detail {
@@ -15,23 +17,20 @@ class Team {
   using Job = FunctionRef<void(int member)>;
 
   /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
-  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), doorbell_(size) {
-    try {
-      for (int member = 1; member < size; ++member) threads_.emplace_back([this, member] { serve(member); });
-    } catch (...) {
-      dismiss();
-      throw;
-    }
-  }
+  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), doorbell_(size) { start(); }
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
-  ~Team() { dismiss(); }
+  ~Team() {
+    if (process_.is_inherited()) forget_threads();
+    dismiss();
+  }
 
   int size() const { return size_; }
 
   /// Calls `job`, which must not throw, once for each member. Returns false, having done nothing, if the team is busy.
   [[nodiscard]] bool try_run(Job job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    if (process_.is_inherited()) restart();
     working_.store(size_ - 1, std::memory_order_relaxed);
     announce(&job);
     job(0);
@@ -41,6 +40,28 @@ class Team {
   }
 
  private:
+  void start() {
+    try {
+      for (int member = 1; member < size_; ++member) threads_.emplace_back([this, member] { serve(member); });
+    } catch (...) {
+      dismiss();
+      throw;
+    }
+  }
+
+  /// After `fork`, the threads can be neither joined nor woken, so what refers to them is replaced and not destroyed.
+  void forget_threads() {
+    std::construct_at(&threads_);
+    std::construct_at(&doorbell_, size_);
+    round_ = 0;
+  }
+
+  [[gnu::cold]] void restart() {
+    forget_threads();
+    start();
+    process_ = {};
+  }
+
   void announce(const Job* job) {
     job_ = job;
     if (spreads_) callers_core_ = current_core();
@@ -71,6 +92,7 @@ class Team {
   std::atomic<unsigned> round_ = 0;
   std::atomic<int> working_ = 0;
   std::atomic<bool> busy_ = false;
+  ProcessMark process_;
   Doorbell doorbell_;
   std::vector<std::thread> threads_;
 };

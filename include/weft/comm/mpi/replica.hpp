@@ -55,12 +55,16 @@ class Replica final : public Communicator {
     if (checks_) agree(Digest::returned, nullptr, 0);
   }
 
+  /// Lifts the timeout from the next meeting.
+  void wait_for_work() { wire_.waits_for_work = true; }
+
   /// False if the job is ending instead. MPI may then still own this object's buffers.
   [[nodiscard]] bool close(bool unwinding) {
     if (ending) return false;
     if (finalized()) return true;
     if (!unwinding) {
       wire_.activity = {nullptr, "the destruction of its strategy"};
+      wait_for_work();
       agree(Digest::closed, nullptr, 0);
     } else if (!all_share(Digest::unwinding)) {
       // A destructor cannot see the exception, so the handler that it is heading for gets the time to print it.
@@ -78,6 +82,7 @@ class Replica final : public Communicator {
 
   void agree(Digest digest, const Collective* call, Index payload) {
     meeting_.attend(digest, payload);
+    wire_.waits_for_work = false;
     if (!unanimous(meeting_.digests())) disagree(call);
   }
 

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -22,6 +23,7 @@
 #endif
 
 #include "weft/comm/fatal.hpp"
+#include "weft/core/fork.hpp"
 
 namespace weft::detail::mpi {
 
@@ -63,9 +65,12 @@ inline void end_soon(std::chrono::milliseconds delay, std::string reason) {
   }).detach();
 }
 
+/// The process in which Weft initialized MPI. A child of it is no rank, and must leave MPI alone.
+inline std::optional<ProcessMark> starter;
+
 /// Finalizing waits for every rank, so one that is exiting with a failure must not rely on it.
 inline void finalize(int exit_status) {
-  if (finalized()) return;
+  if (finalized() || starter->is_inherited()) return;
   if (exit_status != 0) {
     end_soon(grace_period, text("a rank exited with status ", exit_status, " while others ran on, so the job ends"));
   }
@@ -80,6 +85,7 @@ inline void start() {
   if (initialized != 0) return;
   int provided = 0;
   if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided) != MPI_SUCCESS) fail("MPI could not start");
+  starter.emplace();
 #ifdef __GLIBC__
   on_exit([](int status, void* /*context*/) { finalize(status); }, nullptr);
 #else

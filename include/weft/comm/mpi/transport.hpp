@@ -30,7 +30,8 @@ class Mpi {
 
   /// If an exception destroys it on some ranks only, the job ends.
   ~Mpi() {
-    if (!replica_->close(std::uncaught_exceptions() > exceptions_)) abandoned = replica_.release();
+    if (process_.is_inherited() || !replica_->close(std::uncaught_exceptions() > exceptions_))
+      abandoned = replica_.release();
   }
 
   /// The number of ranks.
@@ -42,6 +43,7 @@ class Mpi {
   /// Runs on the calling thread. A mismatch throws on every rank, and so does a job that fails on every rank; the
   /// transport can then be used again. Any other failure prints its message and ends the whole job.
   void run(ReplicaJob job) {
+    if (process_.is_inherited()) detail::fail("a strategy over MPI cannot run in a child that fork has made");
     detail::mpi::check_not_finalized();
     detail::mpi::check_thread();
     if (running_.exchange(true)) detail::refuse_second_run();
@@ -54,9 +56,18 @@ class Mpi {
     running_.store(false, std::memory_order_release);
   }
 
- private:
-  static inline detail::mpi::Replica* abandoned = nullptr;  ///< Kept for the last moments of a job that is ending.
+  /// A barrier with no timeout.
+  void wait_for_processes() {
+    run([&](int /*local*/, Communicator& link) {
+      replica_->wait_for_work();
+      link.perform({{}, Reduction::sum, link.topology().all_axes(), Operation::barrier});
+    });
+  }
 
+ private:
+  static inline detail::mpi::Replica* abandoned = nullptr;  ///< Kept in a job that is ending, or in a forked child.
+
+  detail::ProcessMark process_;
   int exceptions_ = std::uncaught_exceptions();
   std::atomic<bool> running_ = false;
   std::unique_ptr<detail::mpi::Replica> replica_;

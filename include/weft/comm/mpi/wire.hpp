@@ -5,10 +5,12 @@
 #include <chrono>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "weft/comm/collective.hpp"
 #include "weft/comm/mpi/runtime.hpp"
+#include "weft/core/running_clock.hpp"
 #include "weft/core/yield.hpp"
 
 namespace weft::detail::mpi {
@@ -55,7 +57,7 @@ class Wire {
 
   /// Waits for all that has been posted. A message cannot be taken back, so a timeout ends the job.
   void complete() {
-    if (!complete_within(timeout_)) time_out();
+    while (!complete_within(timeout_)) waits_for_work ? report_waiting() : time_out();
   }
 
   /// After false, MPI owns the buffers for good.
@@ -76,9 +78,11 @@ class Wire {
   }
 
   Activity activity{nullptr, "the construction of a strategy"};
+  /// Whether this rank is done, and the others may rightly take any time. The launcher ends the job if one dies.
+  bool waits_for_work = false;
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Clock = RunningClock;
   static constexpr std::chrono::milliseconds nap{1};
 
   bool test() {
@@ -92,6 +96,13 @@ class Wire {
     end_job(text("MPI rank ", rank_, " timed out after ", timeout_.count(), " ms in ",
                  activity.call != nullptr ? activity.call->describe() : activity.words, ", waiting for ", call_roll(),
                  ". If that is slow and not stuck, raise MpiOptions::timeout"));
+  }
+
+  /// Says once what the job is waiting for, in case that rank is stuck.
+  [[gnu::cold]] void report_waiting() {
+    if (std::exchange(has_reported_, true)) return;
+    print_error(text("warning: MPI rank ", rank_, " has waited ", timeout_.count(),
+                     " ms for ranks that are still working alone, and goes on waiting"));
   }
 
   /// The peer that a rank waits for may itself be waiting. Waiting ranks answer, so the silent ones are to blame.
@@ -135,6 +146,7 @@ class Wire {
   int ranks_;
   int rank_;
   std::chrono::milliseconds timeout_;
+  bool has_reported_ = false;
   int spins_ = 2;  ///< Polls before the first yield. Without a core each, more would only keep the peer off this one.
   MPI_Comm communicator_ = MPI_COMM_NULL;
   std::vector<MPI_Request> requests_;

@@ -68,6 +68,8 @@ class Nested<Nccl, Outer> {
     }
   }
 
+  void wait_for_processes() { detail::wait_for_processes(outer_); }
+
  private:
   static Topology line_of_processes(const typename Outer::Options& options) {
     return Topology({Outer::available_replicas(options)});

@@ -10,6 +10,7 @@ namespace weft {
 class Nccl {
  public:
   using Options = NcclOptions;
+  static constexpr bool is_one_process = true;
 
   explicit Nccl(const Topology& topology, const NcclOptions& options = {})
       : process_(topology, 0, detail::nccl::choose_devices(topology.replicas(), options.devices), options) {}

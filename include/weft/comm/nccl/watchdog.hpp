@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "weft/comm/fatal.hpp"
+#include "weft/core/running_clock.hpp"
 #include "weft/core/yield.hpp"
 
 namespace weft::detail::nccl {
@@ -51,9 +52,9 @@ class Watchdog {
   template <class Done>
   void wait_through_failures(const Done& done, int rank, std::string_view awaited) const {
     using namespace std::chrono;
-    const auto start = steady_clock::now();
+    const auto start = RunningClock::now();
     while (!done()) {
-      const auto waited = duration_cast<microseconds>(steady_clock::now() - start);
+      const auto waited = duration_cast<microseconds>(RunningClock::now() - start);
       if (duration_cast<milliseconds>(waited) >= timeout_) {
         fail("replica ", rank, " timed out after ", timeout_.count(), " ms, waiting for ", awaited,
              ". If that is slow and not stuck, raise NcclOptions::timeout");

@@ -61,7 +61,8 @@ class Dispatcher {
       port_.send(Roles::server_node(server), request, std::move(bodies[server]));
     }
     for (int server = 0; server < servers; ++server) {
-      if (!changed_.wait_for(lock, port_.mailboxes().timeout(), [&] { return answers_.contains(server); })) {
+      const auto deadline = Clock::now() + port_.mailboxes().timeout();
+      if (!Clock::wait_until(changed_, lock, deadline, [&] { return answers_.contains(server); })) {
         port_.time_out(Roles::server_node(server));
       }
       bodies[server] = std::move(answers_.extract(server).mapped());
