@@ -40,6 +40,7 @@ class AnyTransport {
     virtual int local_replicas() const = 0;
     virtual int first_rank() const = 0;
     virtual void run(weft::ReplicaJob job) = 0;
+    virtual void wait_for_processes() = 0;
   };
 
   explicit AnyTransport(const weft::Topology& topology, const TransportOptions& options = {});
@@ -48,6 +49,7 @@ class AnyTransport {
   int local_replicas() const { return transport_->local_replicas(); }
   int first_rank() const { return transport_->first_rank(); }
   void run(weft::ReplicaJob job) { transport_->run(job); }
+  void wait_for_processes() { transport_->wait_for_processes(); }
 
  private:
   std::unique_ptr<Erased> transport_;

@@ -60,6 +60,7 @@ struct Held final : AnyTransport::Erased {
   int local_replicas() const override { return transport.local_replicas(); }
   int first_rank() const override { return transport.first_rank(); }
   void run(weft::ReplicaJob job) override { transport.run(job); }
+  void wait_for_processes() override { weft::detail::wait_for_processes(transport); }
 
   Transport transport;
 };

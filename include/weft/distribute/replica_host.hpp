@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "weft/distribute/across_processes.hpp"
 #include "weft/distribute/arguments.hpp"
 #include "weft/distribute/local_replicas.hpp"
 
@@ -18,6 +19,8 @@ namespace weft::detail::hosting {
 template <Backend B, Transport Link, class MeshType>
 class ReplicaHost {
  public:
+  static constexpr bool may_span_processes = detail::may_span_processes<Link>;
+
   const Topology& topology() const { return topology_; }
   int replicas() const { return topology_.replicas(); }
   /// The replicas in this process.
@@ -25,6 +28,17 @@ class ReplicaHost {
 
   /// The rank of the first of them; the others follow it.
   int first_rank() const { return transport_.first_rank(); }
+
+  /// Returns once every process has called it. It has no timeout, so a process may work alone for any time before it.
+  void wait_for_processes() {
+    if constexpr (requires { transport_.wait_for_processes(); }) {
+      transport_.wait_for_processes();
+    } else if (local_replicas() != replicas()) {  // A transport that has no such barrier keeps its timeout.
+      on_each_replica([](int /*local*/, Communicator& link) {
+        link.perform({{}, Reduction::sum, link.topology().all_axes(), Operation::barrier});
+      });
+    }
+  }
 
  protected:
   template <class... Options>
@@ -49,6 +63,28 @@ class ReplicaHost {
       }
     };
     return runner.template call<Program>(reach.template operator()<Args, I>(trees)...);
+  }
+
+  /// The plan takes a plain argument to be the same everywhere, so one that is not would make mirrored values differ.
+  template <class... Args, class... Trees>
+  void require_same_arguments([[maybe_unused]] const Trees&... trees) {
+    if constexpr (may_span_processes && (OnReplica<Args, MeshType>::is_shared || ...)) {
+      if (local_replicas() == replicas()) return;
+      const auto digest = [&]<class Arg>([[maybe_unused]] const auto& tree) {
+        if constexpr (OnReplica<Arg, MeshType>::is_shared) {
+          return digest_of_tensors(tree);
+        } else {
+          return Digest{};
+        }
+      };
+      const Digest digests[] = { digest.template operator()<Args>(trees)... };
+      on_each_replica([&](int /*local*/, Communicator& link) {
+        if (const int position = first_disagreement(link, digests); position >= 0) {
+          fail("argument ", position + 1, " of run differs between processes, and a plain argument must be the same ",
+               "in all. Use strategy.replicate for the first one's value, or distribute_values for each one's own");
+        }
+      });
+    }
   }
 
   void on_each_replica(ReplicaJob job) {

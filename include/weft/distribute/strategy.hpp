@@ -32,7 +32,7 @@ constexpr MeshAxes data_axes() {
 
 }  // namespace detail
 
-/// `topology()`, `replicas()`, `local_replicas()` and `first_rank()` come from the base.
+/// `topology()`, `replicas()`, `local_replicas()`, `first_rank()` and `wait_for_processes()` come from the base.
 template <Backend B, Transport Link, class MeshOfReplicas = Mesh<Axis<"data">>>
 class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
  public:
@@ -48,12 +48,13 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
     requires(!std::is_integral_v<Options> && ...)
   explicit Strategy(const Options&... options) : Strategy(default_replicas(options...), options...) {}
 
-  /// A copy of `tree` on every replica, in pinned storage of its own.
+  /// A copy of the first process's `tree` on every replica, in pinned storage of its own.
   template <class Tree>
   Mirrored<detail::Evaluated<Tree>> replicate(const Tree& tree) {
-    const auto& value = detail::tree_of<const Tree&>(tree);
-    return this->template collect<detail::Evaluated<Tree>, 0>(
-        [&](int local, Communicator& /*link*/) { return this->placed(value, local); });
+    return detail::with_first_process_value(*this, detail::tree_of<const Tree&>(tree), [&](const auto& value) {
+      return this->template collect<detail::Evaluated<Tree>, 0>(
+          [&](int local, Communicator& /*link*/) { return this->placed(value, local); });
+    });
   }
 
   /// The tree `make(rank)` on each replica.
@@ -77,19 +78,15 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
     return {*this, std::forward<Examples>(examples), options};
   }
 
-  /// Runs a compiled function on every replica. Each gets its own copy of a `Varying` argument and shares the others.
-  /// The result is `Mirrored` or `Varying`, as the plan shows it to be. A bad index or a mismatch changes no argument.
+  /// Runs a compiled function on every replica. Each gets its own copy of a `Varying` argument and shares the others,
+  /// which must be equal in all processes. The result is `Mirrored` or `Varying`, as the plan shows it to be. A bad
+  /// index or a mismatch changes no argument.
   template <class F, class Default, class... Args>
   auto run(Compiled<F, Default> /*step*/, Args&&... args) {
     if constexpr (detail::check_call<F, typename detail::OnReplica<Args, MeshType>::Compiled...>()) {
       using Program = ProgramOf<F, Args...>;
       if constexpr (detail::check_trace<Program>()) {
-        constexpr MeshAxes varying = detail::checked_plan<Program>().results_vary;
-        return this->template with_arguments<typename Program::Returned, varying, Args...>(
-            [&](int local, auto&... trees) {
-              return this->template call<Program, Args...>(local, std::index_sequence_for<Args...>{}, trees...);
-            },
-            detail::tree_of<Args>(args)...);
+        return run_program<Program, Args...>(detail::tree_of<Args>(args)...);
       } else if constexpr (!std::is_void_v<typename Program::Returned>) {
         return detail::Replicas::make<Mirrored<typename Program::Result>>();  // Spares the caller further errors.
       }
@@ -182,8 +179,9 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
   template <Name... Axes, class Tree>
   auto local_variable(const Tree& initial) {
     constexpr MeshAxes axes = detail::data_axes<MeshType, Axes...>();
-    return this->template collect<Tree, axes>([&](int local, Communicator& link) {
-      return this->placed(detail::share_of(to(host, initial), link, axes), local);
+    return detail::with_first_process_value(*this, to(host, initial), [&](const Tree& whole) {
+      return this->template collect<Tree, axes>(
+          [&](int local, Communicator& link) { return this->placed(detail::share_of(whole, link, axes), local); });
     });
   }
 
@@ -195,14 +193,15 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
                      [](const Tree& tree, Communicator& link) { return detail::read_variables<axes>(tree, link); })[0];
   }
 
-  /// Sets the variables so that `read` gives `whole`, which must be the same in every process.
+  /// Sets the variables so that `read` gives the first process's `whole`.
   template <class Tree, Name... Own>
   void assign(Varying<Tree, Own...>& variables, const std::type_identity_t<Tree>& whole) {
     this->here().require_copies(variables.size(), "the variable");
-    const Tree source = to(host, whole);
-    this->on_each_replica([&](int local, Communicator& link) {
-      const MeshAxes axes = variables.template axes_in<MeshType>();
-      detail::overwrite(detail::Replicas::of(variables)[local], detail::share_of(source, link, axes));
+    detail::with_first_process_value(*this, to(host, whole), [&](const Tree& source) {
+      this->on_each_replica([&](int local, Communicator& link) {
+        const MeshAxes axes = variables.template axes_in<MeshType>();
+        detail::overwrite(detail::Replicas::of(variables)[local], detail::share_of(source, link, axes));
+      });
     });
   }
 
@@ -224,6 +223,17 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
 
   template <class F, class... Args>
   using ProgramOf = detail::Function<F, MeshType, typename detail::OnReplica<Args, MeshType>::Compiled...>;
+
+  template <class Program, class... Args, class... Given>
+  auto run_program(Given&&... given) {
+    constexpr MeshAxes varying = detail::checked_plan<Program>().results_vary;
+    this->template require_same_arguments<Args...>(given...);
+    return this->template with_arguments<typename Program::Returned, varying, Args...>(
+        [&](int local, auto&... trees) {
+          return this->template call<Program, Args...>(local, std::index_sequence_for<Args...>{}, trees...);
+        },
+        given...);
+  }
 
   template <class... Options>
   static int default_replicas(const Options&... options) {

@@ -320,6 +320,9 @@ TEST_F(FullSharding, RefusesCallsOutOfOrder) {
   test::expect_error([&] { sharded.clip_by_global_norm(1); }, {"clip_by_global_norm needs a gradient"});
   sharded.backward(loss_of, batch_on(strategy));
   test::expect_error([&] { sharded.clip_by_global_norm(0); }, {"must be above 0"});
+  test::expect_error([&] { sharded.backward(loss_of, batch_on(strategy)); }, {"would replace a gradient"});
+  sharded.discard_gradient();
+  sharded.backward(loss_of, batch_on(strategy));
   sharded.update();
   test::expect_error([&] { sharded.update(); }, {"update needs a gradient"});
 }

@@ -18,10 +18,10 @@ namespace weft {
 template <class Model, template <class> class Optimizer, class Strategy>
 class FullySharded {
  public:
-  /// Copies each replica's part of the two trees, which must be the same in every process. It refers to `strategy`.
+  /// Copies each replica's part of the first process's two trees. It refers to `strategy`.
   FullySharded(Strategy& strategy, const Model& model, const Optimizer<Model>& optimizer)
       : strategy_(&strategy),
-        state_(std::make_unique<State>(strategy, axes, model, optimizer)),
+        state_(make_state(strategy, model, optimizer)),
         share_(on_each(Tensor<Element>(1.0 / strategy.topology().group_size(axes)))),
         summary_(on_each(detail::fsdp::GradientSummary{})),
         always_(strategy.replicate(Tensor<bool>(true))) {}
@@ -77,6 +77,9 @@ class FullySharded {
     return finite;
   }
 
+  /// Drops the gradient in place of an update.
+  void discard_gradient() { has_gradients_ = false; }
+
   /// A number, a `Tensor<float>`, or a schedule, which is read at the optimizer's present step.
   template <class Rate>
   void set_learning_rate(const Rate& rate) {
@@ -118,6 +121,14 @@ class FullySharded {
   using Element = typename State::Element;
   static constexpr MeshAxes axes = MeshType::template axes<"data">;
 
+  static std::unique_ptr<State> make_state(Strategy& strategy, const Model& model, const Optimizer<Model>& optimizer) {
+    return detail::with_first_process_value(strategy, model, [&](const Model& weights) {
+      return detail::with_first_process_value(strategy, optimizer, [&](const Optimizer<Model>& moments) {
+        return std::make_unique<State>(strategy, axes, weights, moments);
+      });
+    });
+  }
+
   template <class Tree>
   Varying<Tree, "data"> on_each(const Tree& tree) {
     return detail::Replicas::take<Varying<Tree, "data">>(strategy_->replicate(tree),
@@ -144,7 +155,10 @@ class FullySharded {
   template <class Scaling, class Loss, class... Args>
   auto differentiate(const Scaling& scaling, const Loss& loss, Args&&... args) {
     compile(loss);  // Refuses one that captures.
-    has_gradients_ = false;
+    if (has_gradients_) {
+      detail::fail("backward would replace a gradient that no update has used, since gradients do not accumulate. ",
+                   "Call update first, or discard_gradient");
+    }
     on_each_shard(&Shard::gather_weights);
     auto value = strategy_->run(compile(detail::fsdp::Differentiate<Loss, axes>{}), state_->gathered,
                                 std::as_const(share_), scaling, std::forward<Args>(args)...);

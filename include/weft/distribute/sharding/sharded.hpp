@@ -61,14 +61,15 @@ struct OnReplica<A, MeshType, Sharded<Tree, Layouts, OwnMesh>> {
 
 }  // namespace detail
 
-/// Splits a tree, which must be the same in every process.
+/// Splits the first process's tree.
 template <const LayoutMap& Layouts, class B, class Link, class MeshType, class Tree>
 Sharded<Tree, Layouts, MeshType> shard(Strategy<B, Link, MeshType>& strategy, const Tree& tree) {
   Sharded<Tree, Layouts, MeshType> sharded(strategy);
   std::size_t next = 0;
   const auto split = [&](const auto& leaf) {
-    const auto on_host = to(host, leaf);
-    detail::ShardAccess::scatter(sharded, next++, on_host.data());
+    detail::with_first_process_value(strategy, to(host, leaf), [&](const auto& whole) {
+      detail::ShardAccess::scatter(sharded, next++, whole.data());
+    });
   };
   for_each_leaf(split, tree);
   return sharded;
