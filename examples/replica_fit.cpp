@@ -112,6 +112,7 @@ void fit_round(Replicas& strategy, const Config& config, const Measurements& mea
       ensemble_of([&](int /*member*/) { return optim::EarlyStopping<Model>{config.patience, config.min_improvement}; });
 
   // Checkpoints leave out the samples, which are large and can be drawn again, but only from the same seed.
+  // `fit` compares it too, if the checkpoint records its settings.
   Tensor<std::int32_t> seed = config.seed;
   const auto require_same_seed = [&] {
     if (seed.item() != config.seed) detail::fail(config.loop.model_dir.string(), " is from seed=", seed.item());
@@ -125,8 +126,11 @@ void fit_round(Replicas& strategy, const Config& config, const Measurements& mea
   };
   train::LoopOptions options = config.loop;
   if (!options.model_dir.empty()) options.model_dir /= round.name();
-  const auto [loop, members] = train::fit_ensemble(strategy, options, step, models, stopping,
-                                                   train::entry("optimizer", nadams), train::entry("seed", seed));
+  const auto [loop, members] = train::fit_ensemble(
+      strategy, options, step, models, stopping, train::entry("optimizer", nadams), train::entry("seed", seed),
+      train::fixed("tables", to(host, setting->tables)), train::fixed("x", to(host, setting->at)),
+      train::fixed("measurements", measured), train::fixed("training_fraction", config.training_fraction),
+      train::fixed("clip_norm", config.clip_norm), train::fixed("threshold", config.threshold));
   require_same_seed();
   if (taken >= 100) outcome.rss_growth_kib += resident_kib() - settled_kib;
   outcome.steps = std::max(outcome.steps, loop.step);

@@ -115,9 +115,10 @@ void train_and_test(const Config& config) {
     return train::Scalars{{"accuracy", strategy.read(accuracy).result()}};
   };
 
-  const train::LoopResult result =
-      train::fit(strategy, config.loop, train::Task{batches, step, summarize, evaluate}, train::entry("model", model),
-                 train::entry("optimizer", optimizer), train::entry("losses", losses));
+  const train::LoopResult result = train::fit(
+      strategy, config.loop, train::Task{batches, step, summarize, evaluate}, train::entry("model", model),
+      train::entry("optimizer", optimizer), train::entry("losses", losses), train::fixed("seed", config.seed),
+      train::fixed("learning_rate", config.learning_rate), train::fixed("warmup_steps", config.warmup_steps));
   std::printf("steps=%jd skipped_steps=%jd ", std::intmax_t{result.step},
               std::intmax_t{optimizer->scaling.skipped_steps.item()});
   result.interrupted ? std::puts("interrupted=1")

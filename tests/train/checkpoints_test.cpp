@@ -1,10 +1,12 @@
 // Checkpoints in one process: their format, their retention, and what kills, full disks and damage do to them.
 #include <gmock/gmock.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstdint>
+#include <limits>
 #include <weft/train/checkpoints.hpp>
 #include <weft/weft.hpp>
 
@@ -111,13 +113,41 @@ TEST_F(Checkpoints, RestoreOnAnotherReplicaCount) {
 TEST_F(Checkpoints, KeepTheLastOnes) {
   EXPECT_EQ(restore(), std::nullopt);
   for (const int step : {8, 9, 10}) save(step);
-  EXPECT_THAT(names_in(folder), ElementsAre("step-10", "step-9"));
+  EXPECT_THAT(names_in(folder), ElementsAre(".lock", "step-10", "step-9"));
   EXPECT_EQ(restore(), 10);
   checkpoints.restore_step(9, entry("model", model));
   expect_all(model, 9);
   expect_error([&] { checkpoints.restore_step(8, entry("model", model)); }, {"step 8", "step-9, step-10"});
   save(1);
   EXPECT_THAT(checkpoints.steps(), ElementsAre(1, 9, 10));
+}
+
+TEST_F(Checkpoints, ASaveReadsNoMoreOfTheFolderAsItFills) {
+  const train::Checkpoints many(folder, {.keep = 100'000});
+  const int watch = inotify_init1(IN_NONBLOCK);
+  for (int step = 0; step < 60; ++step) {
+    if (step == 50) {
+      ASSERT_GE(inotify_add_watch(watch, many.path_of(0).c_str(), IN_OPEN), 0);
+    }
+    many.save(step, entry("model", model));
+  }
+  char events[4096];
+  EXPECT_EQ(read(watch, events, sizeof events), -1) << "a save opened an old checkpoint";
+  close(watch);
+  EXPECT_EQ(many.steps().size(), 60);
+
+  const train::Checkpoints fewer(folder, {.keep = 40});
+  for (int step = 60; step < 63; ++step) fewer.save(step, entry("model", model));
+  EXPECT_EQ(fewer.steps().front(), 23);
+}
+
+TEST_F(Checkpoints, RefuseANewNanAndKeepOneThatWasAlwaysThere) {
+  const float none = std::numeric_limits<float>::quiet_NaN();
+  for (int step = 1; step <= 2; ++step) checkpoints.save(step, entry("model", all(1)), entry("best", none));
+  expect_error([&] { checkpoints.save(3, entry("model", all(none))); }, {"model.weight holds NaN at step 3"});
+  EXPECT_THAT(checkpoints.steps(), ElementsAre(1, 2));
+  checkpoints.save(3, entry("model", all(none), {.may_hold_nan = true}));
+  EXPECT_EQ(restore(), 3);
 }
 
 TEST_F(Checkpoints, DeleteNothingOfOthers) {
@@ -145,9 +175,9 @@ TEST_F(Checkpoints, AKillAtAnyByteLeavesTheOldOne) {
       expect_all(model, 1);
     }
   }
-  EXPECT_THAT(names_in(folder), ElementsAre(".step-2.partial", "step-1"));
+  EXPECT_THAT(names_in(folder), ElementsAre(".lock", ".step-2.partial", "step-1"));
   save(3);
-  EXPECT_THAT(names_in(folder), ElementsAre("step-1", "step-3"));
+  EXPECT_THAT(names_in(folder), ElementsAre(".lock", "step-1", "step-3"));
 }
 
 TEST_F(Checkpoints, AKillAtAnyMomentLeavesAWholeOne) {
@@ -218,7 +248,7 @@ TEST_F(Checkpoints, AFullDiskIsAnErrorThatLosesNothing) {
     _exit(HasFailure() ? 1 : 0);
   };
   EXPECT_EXIT(fill_disk(), testing::ExitedWithCode(0), "");
-  EXPECT_THAT(names_in(folder), ElementsAre("step-1"));
+  EXPECT_THAT(names_in(folder), ElementsAre(".lock", "step-1"));
   EXPECT_EQ(restore(), 1);
   expect_all(model, 1);
 }
@@ -239,7 +269,7 @@ TEST_F(Checkpoints, ACorruptOneIsPassedOverNotCountedAndReplaced) {
   save(3);
   EXPECT_EQ(restore(), 3);
   save(4);
-  EXPECT_THAT(names_in(folder), ElementsAre("step-3", "step-4"));
+  EXPECT_THAT(names_in(folder), ElementsAre(".lock", "step-3", "step-4"));
 }
 
 TEST_F(Checkpoints, AllCorruptIsAnError) {

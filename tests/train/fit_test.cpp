@@ -198,6 +198,75 @@ TEST_F(Fit, ASignalEndsItAfterTheLoopAndHandlersComeBack) {
   }
 }
 
+TEST_F(Fit, ARepeatedSignalEndsAStuckStep) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto send = [&](int signal, int times) {
+    Training training;
+    training.after_step = [&](int /*step*/) {
+      for (int i = 0; i < times; ++i) std::raise(signal);
+      std::_Exit(0);
+    };
+    training.fit({.steps = 1, .progress = false});
+  };
+  EXPECT_EXIT(send(SIGTERM, 2), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(send(SIGTERM, 3), testing::KilledBySignal(SIGTERM), "");
+  EXPECT_EXIT(send(SIGINT, 2), testing::KilledBySignal(SIGINT), "");
+}
+
+TEST_F(Fit, AnEmptyFolderIsNoCheckpoint) {
+  fs::create_directories(folder_ / "step-1000");
+  EXPECT_EQ(Training().fit(options_).resumed_from, std::nullopt);
+  EXPECT_THAT(saved(), ElementsAre(5, 10, 12));
+}
+
+TEST_F(Fit, ASecondLoopInTheProcessIsRefusedAndTheFirstGoesOn) {
+  Training first;
+  first.after_step = [&](int /*step*/) { expect_error([&] { Training().fit(options_); }, {"in use by another job"}); };
+  EXPECT_EQ(first.fit(options_).step, 12);
+}
+
+TEST_F(Fit, TellsAChangedRateFromOneThatTheRunDecays) {
+  const auto decaying = [&](Training& training, float rate) {
+    const auto set_rate = [&training](float value) {
+      optim::Adam<Weight> adam = *training.adam;
+      adam.learning_rate = value;
+      training.strategy.assign(training.adam, adam);
+    };
+    set_rate(rate);
+    training.after_step = [&training, set_rate](int step) {
+      set_rate(training.adam->learning_rate.item() / 2);
+      if (step == 13 && training.order.size() == 26) throw Error("weft: a passing fault");
+    };
+  };
+  Training first;
+  decaying(first, 1);
+  options_.steps = 14;
+  expect_error([&] { first.fit(options_); }, {"a passing fault"});
+  EXPECT_EQ(first.fit(options_).resumed_from, 10) << "objects that are ahead of the checkpoint are no change";
+
+  options_.steps = 15;
+  Training other;
+  decaying(other, 2);
+  expect_error([&] { other.fit(options_); }, {"adam.learning_rate was 1.0 and is 2.0"});
+  EXPECT_EQ(other.step(), 0);
+  decaying(other, 1);
+  other.fit(options_);
+  EXPECT_EQ(other.adam->learning_rate.item(), 1.f / (1 << 15));
+}
+
+TEST_F(Fit, ResumesFromACheckpointThatRecordsNoSettings) {
+  fs::copy(fs::path(__FILE__).parent_path() / "data/format-1", folder_, fs::copy_options::recursive);
+  Training resumed;
+  testing::internal::CaptureStderr();
+  const train::LoopResult result = resumed.fit(options_);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("does not record the settings"));
+  EXPECT_EQ(result.resumed_from, 5);
+  Training whole;
+  whole.fit({.steps = 12, .progress = false});
+  EXPECT_THAT(resumed.order, testing::ElementsAreArray(whole.order.begin() + 10, whole.order.end()));
+  EXPECT_THAT(resumed.weights(), testing::Pointwise(testing::FloatNear(1e-6f), whole.weights()));
+}
+
 TEST_F(Fit, RefusesDataThatIgnoresTheSavedPosition) {
   Training training;
   training.passes_start = false;

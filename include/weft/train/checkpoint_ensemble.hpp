@@ -35,6 +35,8 @@ void for_each_portion(const Strategy& strategy, const Varying<Share, Axes...>& e
 
 template <class Value>
 struct EnsembleAccess {
+  static constexpr EntryKind kind = EntryKind::ensemble;
+
   static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {
     for_each_portion(strategy, value, [&](const HeldPortion& held) { add_source(sources, name, held); });
   }

@@ -2,27 +2,35 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "weft/distribute/arguments.hpp"
 #include "weft/io/leaves.hpp"
+#include "weft/io/safetensors_parser.hpp"
 
 namespace weft {
 namespace train {
+
+struct EntryOptions {
+  bool may_hold_nan = false;  ///< Otherwise a new NaN or infinity in it means that the run has diverged.
+};
 
 template <class Value>
 struct Entry {
   std::string name;
   Value value;
+  EntryOptions options;
 };
 
 /// Names a tree of tensors, arrays and numbers, a `Mirrored` tree, or a `Varying` tree of variables or metrics. The
 /// entry refers to `value`, unless that is a temporary, which it keeps and can only save.
 template <class T>
-Entry<std::conditional_t<std::is_reference_v<T>, T, const T>> entry(std::string name, T&& value) {
-  return {std::move(name), std::forward<T>(value)};
+Entry<std::conditional_t<std::is_reference_v<T>, T, const T>> entry(std::string name, T&& value,
+                                                                    EntryOptions options = {}) {
+  return {std::move(name), std::forward<T>(value), options};
 }
 
 }  // namespace train
@@ -38,6 +46,32 @@ struct Destinations {
   std::vector<Target> targets;
   /// Every process runs these once the targets are loaded.
   std::vector<std::function<void()>> finishers;
+  /// Sees the checkpoint's metadata first. It may throw, or name leaves that are not to be loaded.
+  std::function<std::vector<std::string>(const io::Metadata&)> leaves_to_keep = {};
+};
+
+/// The members of an ensemble diverge one by one, and metrics only report on a run.
+enum class EntryKind { state, ensemble, metrics };
+
+/// The leaves of some entries, as this process has them.
+struct Contents {
+  struct Traits {
+    EntryKind kind;
+    train::EntryOptions options;
+  };
+
+  std::vector<Source> sources;
+  std::map<std::string, Traits, std::less<>> entries;
+
+  EntryKind kind_of(std::string_view path) const { return traits_of(path).kind; }
+  bool may_hold_nan(std::string_view path) const {
+    return traits_of(path).options.may_hold_nan || kind_of(path) == EntryKind::metrics;
+  }
+  const Traits& traits_of(std::string_view path) const {
+    const auto found = entries.find(path.substr(0, path.find('.')));
+    if (found == entries.end()) fail("another process saves ", path, ". Every process must give the same entries");
+    return found->second;
+  }
 };
 
 /// Specialize this for another kind of value. Every process calls `save` or `restore`, so they may use collectives.
@@ -45,6 +79,7 @@ template <class Tree>
 struct EntryAccess {
   static_assert(!has_part<IsVarying, Tree>(),
                 "weft: a Varying inside a struct, tuple or container cannot be checkpointed; give it its own entry");
+  static constexpr EntryKind kind = EntryKind::state;
 
   static void save(auto& /*strategy*/, std::string_view name, const Tree& tree, std::vector<Source>& sources) {
     add_sources(sources, name, tree);
@@ -57,6 +92,7 @@ struct EntryAccess {
 template <class Tree, Name... Axes>
 struct EntryAccess<Varying<Tree, Axes...>> {
   using Value = Varying<Tree, Axes...>;
+  static constexpr EntryKind kind = Value::is_mirrored ? EntryKind::state : EntryKind::metrics;
 
   static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {
     check(strategy, name, value);
@@ -97,6 +133,23 @@ inline std::vector<std::string> checked_entry_names(std::vector<std::string> nam
     if (std::count(names.begin(), names.end(), name) > 1) fail("a checkpoint has two entries named '", name, "'");
   }
   return names;
+}
+
+template <class Strategy, class... Values>
+Contents contents_of([[maybe_unused]] Strategy& strategy, const train::Entry<Values>&... entries) {
+  checked_entry_names({entries.name...});
+  Contents all{{}, {{entries.name, {EntryAccess<std::remove_cvref_t<Values>>::kind, entries.options}}...}};
+  (EntryAccess<std::remove_cvref_t<Values>>::save(strategy, entries.name, entries.value, all.sources), ...);
+  return all;
+}
+
+template <class Strategy, class... Values>
+Destinations destinations_of([[maybe_unused]] Strategy& strategy, const train::Entry<Values>&... entries) {
+  static_assert((!std::is_const_v<std::remove_reference_t<Values>> && ...),
+                "weft: a checkpoint cannot be restored into a const value or a temporary");
+  Destinations all{checked_entry_names({entries.name...}), {}, {}};
+  (EntryAccess<std::remove_cvref_t<Values>>::restore(strategy, entries.name, entries.value, all), ...);
+  return all;
 }
 
 }  // namespace detail

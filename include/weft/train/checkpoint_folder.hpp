@@ -2,46 +2,44 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <vector>
 
+#include "weft/train/checkpoint_lock.hpp"
 #include "weft/train/checkpoint_reader.hpp"
 #include "weft/train/checkpoint_shard_writer.hpp"
 
 namespace weft::detail {
 
-inline void warn_of_checkpoint(std::string_view message) {
-  std::fputs(text("weft: warning: ", message, "\n").c_str(), stderr);
-}
-
 class CheckpointFolder {
   using File = std::filesystem::path;
 
  public:
-  explicit CheckpointFolder(File path) : path_(std::move(path)) {
+  CheckpointFolder(File path, int keep) : path_(std::move(path)), keep_(keep) {
+    if (keep_ < 1) fail("at least one checkpoint must be kept, not ", keep_);
     if (path_.empty()) fail("checkpoints need a folder, and its name is empty");
   }
 
   const File& path() const { return path_; }
   File path_of(std::int64_t step) const { return path_ / text("step-", step); }
 
-  /// In increasing order. A folder that holds only other files is someone else's, whatever its name.
+  /// In increasing order. A folder with no shard is no checkpoint, whatever its name.
   std::vector<std::int64_t> steps() const {
-    std::vector<std::int64_t> found;
-    for (const File& item : items_of(path_)) {
-      const std::optional<std::int64_t> step = number_between("step-", item.filename().string());
-      if (!step || !is_folder(item)) continue;
-      const std::vector<File> files = items_of(item);
-      if (files.empty() || std::any_of(files.begin(), files.end(), shard_of)) found.push_back(*step);
-    }
-    std::sort(found.begin(), found.end());
+    std::vector<std::int64_t> found = step_folders();
+    std::erase_if(found, [&](std::int64_t step) { return std::ranges::none_of(items_of(path_of(step)), is_shard); });
     return found;
   }
 
-  /// One process starts a save, and learns the `shift` of its shards.
+  void create() const { create(path_); }
+
+  /// One process starts a save, and learns the `shift` of its shards. From then on, this object holds the folder's
+  /// lock.
   template <class = void>
-  std::int64_t begin(std::int64_t step) const {
+  std::int64_t begin(std::int64_t step) {
+    create();
+    if (lock_ == nullptr || !lock_->is_held_by_parent()) lock_ = FolderLock::acquire(path_);
     std::int64_t shift = 0;
     if (is_folder(path_of(step))) {
       is_intact(step);  // This throws for a checkpoint of a newer format, which must not be lost.
@@ -51,22 +49,22 @@ class CheckpointFolder {
              ". Move that file away");
       }
     }
-    remove_leftovers();
+    needs_listing() ? remove_leftovers() : abandon(step);
     create(partial_of(step));
     return shift;
   }
 
   /// Then any process writes a shard.
   template <class = void>
-  void write(const ShardLabel& label, std::vector<Source> sources) const {
+  void write(const ShardLabel& label, std::vector<Source> sources, const io::Metadata& metadata) const {
     const std::string name = shard_name(label.file());
     OutputFile file(partial_of(label.step) / name, path_of(label.step) / name);
-    write_shard(file, std::move(sources), label, text("cannot write ", path_of(label.step).string()));
+    write_shard(file, std::move(sources), label, text("cannot write ", path_of(label.step).string()), metadata);
     sync_name(partial_of(label.step) / name);
   }
 
-  /// Last, one rename commits them all. None can replace a folder that holds files, so there it is that of the first
-  /// shard, which says which others count.
+  /// Last, one rename commits them all. `rename` cannot replace a non-empty folder, so to overwrite a step, this
+  /// commits by renaming its first shard, which says which others count.
   void commit(const ShardLabel& label) const {
     const File target = path_of(label.step);
     if (!is_folder(target)) return rename_durably(partial_of(label.step), target);
@@ -82,22 +80,46 @@ class CheckpointFolder {
 
   /// Deletes the checkpoints that are older than `keep` intact ones, of which `newest` is the first.
   template <class = void>
-  void prune(std::int64_t newest, int keep) const {
-    std::vector<std::int64_t> older = steps();
+  void prune(std::int64_t newest) {
+    if (!needs_listing()) {
+      ++*count_;
+      return;
+    }
+    std::vector<std::int64_t> older = step_folders();
+    count_ = std::ssize(older);
     std::erase_if(older, [&](std::int64_t step) { return step >= newest; });
-    if (std::ssize(older) < keep) return;
+    if (std::ssize(older) < keep_) return;
     for (int kept = 1; !older.empty(); older.pop_back()) {
       try {
-        const bool intact = is_intact(older.back());
-        if (kept == keep) remove_shards(path_of(older.back()));
-        if (kept < keep && intact) ++kept;
-      } catch (const Error& error) {
+        const bool is_trusted = kept > most_verified && kept < keep_;
+        const bool intact = is_trusted ? exists(path_of(older.back()) / shard_name(0)) : is_intact(older.back());
+        if (kept == keep_) remove_shards(path_of(older.back()));
+        if (kept < keep_ && intact) ++kept;
+      } catch (const std::exception& error) {
         warn_of_checkpoint(text("leaving checkpoint ", path_of(older.back()).string(), ": ", cause_of(error)));
       }
     }
   }
 
  private:
+  /// So that a save does not read all of a large `keep`.
+  static constexpr int most_verified = 8;
+
+  /// While a large folder is filling up to `keep`, a count stands in for listing it at every save.
+  bool needs_listing() const { return !count_ || *count_ < 32 || *count_ >= keep_; }
+
+  std::vector<std::int64_t> step_folders() const {
+    std::vector<std::int64_t> found;
+    for (const File& item : items_of(path_)) {
+      const std::optional<std::int64_t> step = number_between("step-", item.filename().string());
+      if (step && is_folder(item)) found.push_back(*step);
+    }
+    std::ranges::sort(found);
+    return found;
+  }
+
+  static bool is_shard(const File& file) { return shard_of(file).has_value(); }
+
   File partial_of(std::int64_t step) const { return path_ / text(".step-", step, ".partial"); }
 
   static bool is_folder(const File& path) {
@@ -153,6 +175,9 @@ class CheckpointFolder {
   }
 
   File path_;
+  int keep_;
+  std::shared_ptr<FolderLock> lock_;
+  std::optional<std::int64_t> count_;  ///< At least as many as there are checkpoints.
 };
 
 }  // namespace weft::detail

@@ -57,6 +57,12 @@ class Quorum {
     return answers;
   }
 
+  std::vector<Wire> ask_for_wires(FunctionRef<Wire()> work) const {
+    std::vector<Wire> wires;
+    for (std::string& bytes : ask([&] { return work().bytes; })) wires.emplace_back().bytes = std::move(bytes);
+    return wires;
+  }
+
   /// The same, for work that has no answer.
   void run(FunctionRef<void()> work) const {
     ask([&] {

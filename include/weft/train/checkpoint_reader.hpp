@@ -21,6 +21,8 @@ class CheckpointReader {
     for (const auto& [path, leaf] : leaves_) require_whole(path, leaf);
   }
 
+  const io::Metadata& metadata() const { return shards_.front().metadata(); }
+
   /// The leaves of the entries with these names.
   Catalog leaves(const std::vector<std::string>& names) const {
     const auto wanted = [&](const std::string& path) {

@@ -40,6 +40,7 @@ class Shard {
   }
 
   const Catalog& entries() const { return contents_.entries; }
+  const io::Metadata& metadata() const { return contents_.metadata; }
   ShardLabel label() const {
     const std::int64_t shift = contents_.metadata.contains("shift") ? number("shift") : 0;
     if (shift > ShardLabel::max_shift) refuse_with("its 'shift' is too large");

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <type_traits>
 
 #include "weft/distribute/strategy.hpp"
@@ -66,12 +67,32 @@ inline constexpr bool is_ensemble = false;
 template <class Tree, Index Capacity>
 inline constexpr bool is_ensemble<Ensemble<Tree, Capacity>> = true;
 
+inline void require_same_size(const Tensor<std::int32_t>& a, const Tensor<std::int32_t>& b) {
+  // Reading from a device would stall every step, so each thread does it once for a pair of addresses.
+  thread_local std::set<std::pair<const void*, const void*>> compared;
+  const std::pair<const void*, const void*> pair(Internals::buffer(a)->data(), Internals::buffer(b)->data());
+  if (compared.contains(pair)) return;
+  if (a.item() != b.item())
+    fail("each_member was given ensembles of ", a.item(), " and ", b.item(), " members. Make them with one number");
+  if (compared.size() == 64) compared.clear();
+  if (device_of(a) != host) compared.insert(pair);
+}
+
 /// Holds `F` as a base, so that it is empty whenever `F` is.
 template <class F>
 class EachMember : private F {
  public:
   constexpr EachMember() = default;
   constexpr explicit EachMember(const F& f) : F(f) {}
+
+  /// Throws if the ensembles differ in size, since their slots would then hold different members.
+  template <class First, class... Others>
+  static void check_arguments(const First& first, const Others&... others) {
+    [[maybe_unused]] const auto check = [&]<class Other>([[maybe_unused]] const Other& other) {
+      if constexpr (is_ensemble<First> && is_ensemble<Other>) require_same_size(first.total, other.total);
+    };
+    (check(others), ...);
+  }
 
   template <class First, class... Rest>
   constexpr auto operator()(First& ensemble, Rest&&... rest) const {
@@ -117,14 +138,18 @@ auto make_ensemble(Strategy<B, Link, MeshType>& strategy, int members, const F& 
   constexpr MeshAxes axes = MeshType::template axes<Axes...>;
   const Topology& topology = strategy.topology();
   auto shares = strategy.distribute_values([&](int rank) {
-    return detail::share_of_ensemble<Capacity>(make, members, topology.index_in_group(rank, axes),
-                                               topology.group_size(axes));
+    auto share = detail::share_of_ensemble<Capacity>(make, members, topology.index_in_group(rank, axes),
+                                                     topology.group_size(axes));
+    if constexpr (constexpr MeshAxes copies = MeshType::all & ~axes; copies != 0) {
+      detail::exchange(share, share, *detail::host_group().communicator, {{}, {}, copies, Operation::broadcast});
+    }
+    return share;
   });
   return detail::Replicas::take<detail::Spread<typename decltype(shares)::value_type, axes, MeshType>>(
       std::move(shares), [](auto& share) -> auto& { return share; });
 }
 
-/// `f` for each member. It sees one member of each `Ensemble` among the arguments, which must have been made alike,
+/// `f` for each member. It sees one member of each `Ensemble` among the arguments, which must be of one size,
 /// and all of any other. What it assigns to a member stays, and what it returns makes an `Ensemble`.
 template <class F>
 constexpr auto each_member(const F& f) {

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <type_traits>
 
 #include "weft/distribute/strategy.hpp"
 #include "weft/train/checkpoints.hpp"
 #include "weft/train/loop.hpp"
+#include "weft/train/run_guard.hpp"
 
 namespace weft {
 namespace train {
@@ -36,11 +38,36 @@ struct LoopState {
   DataPosition position;
 };
 
-template <class Owner, class Task, class... Entries>
+/// The size and order of the dataset that a position is in. A stream has neither.
+inline std::string describe_dataset(const DataPosition& position) {
+  const Pass pass = Pass::saved_at(position);
+  if (pass.size <= 0) return "";
+  return text(pass.size, " examples",
+              pass.shuffled != 0 ? text(" shuffled by key ", position.key.item()) : " in order");
+}
+
+/// Each sorts one of the last arguments of `fit`: it returns an entry, and adds a fixed value to `declared`.
+template <class Value>
+auto sort_argument(const train::Entry<Value>& entry, NamedTexts& /*declared*/) {
+  return std::tie(entry);
+}
+inline std::tuple<> sort_argument(const train::Fixed& fixed, NamedTexts& declared) {
+  for (const auto& [name, value] : fixed.values) {
+    if (!declared.emplace(name, value).second) fail("train::fit was given two fixed values named '", name, "'");
+  }
+  return {};
+}
+
+/// `Entries` is a tuple of references.
+template <class Owner, class Task, class Entries>
 class TaskTrainee final : public Trainee {
  public:
-  TaskTrainee(Owner& strategy, const train::LoopOptions& options, Task& task, const Entries&... entries)
-      : strategy_(strategy), options_(options), task_(task), entries_(entries...) {}
+  TaskTrainee(Owner& strategy, const train::LoopOptions& options, Task& task, const Entries& entries,
+              NamedTexts declared)
+      : strategy_(strategy),
+        task_(task),
+        entries_(entries),
+        guard_(Quorum(strategy), options, contents(), std::move(declared)) {}
 
   Extent open_epoch(std::int64_t epoch) override {
     const DataPosition& start = state_.position;
@@ -48,6 +75,7 @@ class TaskTrainee final : public Trainee {
     if (pass.position().examples.item() != start.examples.item()) {
       fail("the task's data would repeat examples after a resume. Give distribute the option .start = start");
     }
+    notes_.data = describe_dataset(pass.position());
     next_ = pass.begin();
     if constexpr (requires { pass.size(); }) {
       return {start.steps.item(), pass.size()};
@@ -68,20 +96,23 @@ class TaskTrainee final : public Trainee {
     state_.position = DataPosition{};
   }
 
-  void save(std::int64_t step, std::int64_t epochs) override {
-    state_ = {epochs, pass_ ? pass_->position() : DataPosition{}};
-    std::apply(
-        [&](const Entries&... all) { checkpoints().save(strategy_, step, train::entry("loop", state_), all...); },
-        entries_);
+  void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due) override {
+    state_.epochs = epochs;
+    if (pass_) state_.position = pass_->position();
+    notes_.evaluation_due = evaluation_due;
+    guard_.checkpoint(step, contents(), notes_);
   }
 
-  std::optional<std::int64_t> restore(std::int64_t& epochs) override {
-    const std::optional<std::int64_t> step = std::apply(
-        [&](const Entries&... all) { return checkpoints().restore(strategy_, train::entry("loop", state_), all...); },
-        entries_);
-    epochs = state_.epochs.item();
-    return step;
+  std::optional<Resumption> resume() override {
+    const auto destinations = [&](const auto&... all) { return destinations_of(strategy_, loop_entry(), all...); };
+    const std::optional<std::int64_t> step = guard_.restore(std::apply(destinations, entries_), notes_);
+    if (!step) return std::nullopt;
+    check_data();
+    if (notes_.evaluation_due) guard_.note_saved(*step, contents());
+    return Resumption{*step, state_.epochs.item(), notes_.evaluation_due};
   }
+
+  void wait_for_processes() override { strategy_.wait_for_processes(); }
 
   int largest_of_all(int own) override {
     return strategy_.template reduce<Max>(strategy_.run([own] { return Tensor<std::int32_t>(own); })).item();
@@ -90,17 +121,28 @@ class TaskTrainee final : public Trainee {
  private:
   using Pass = std::invoke_result_t<decltype(Task::data)&, std::int64_t, const DataPosition&>;
 
-  train::Checkpoints& checkpoints() {
-    if (!checkpoints_) checkpoints_.emplace(options_.model_dir, train::CheckpointOptions{options_.keep_checkpoints});
-    return *checkpoints_;
+  auto loop_entry() { return train::entry("loop", state_); }
+  Contents contents() {
+    return std::apply([&](const auto&... all) { return contents_of(strategy_, loop_entry(), all...); }, entries_);
+  }
+
+  /// In mid-epoch the pass itself refuses other data. At an epoch's end, this asks what that epoch's would be today.
+  void check_data() {
+    const bool is_between_epochs = std::as_const(state_).position.steps.item() == 0;
+    if (notes_.data.empty() || (!is_between_epochs && !guard_.accepts("data"))) return;
+    const std::int64_t epoch = state_.epochs.item() - (is_between_epochs ? 1 : 0);
+    const std::string found = describe_dataset(task_.data(epoch, DataPosition{}).position());
+    if (found == notes_.data) return;
+    if (!guard_.accepts("data")) guard_.refuse_changes({{"data", notes_.data, found.empty() ? "a stream" : found}});
+    state_.position = DataPosition{};
   }
 
   Owner& strategy_;
-  const train::LoopOptions& options_;
   Task& task_;
-  std::tuple<const Entries&...> entries_;
-  std::optional<train::Checkpoints> checkpoints_;
+  Entries entries_;
   LoopState state_;
+  RunGuard::Notes notes_;
+  RunGuard guard_;
   std::optional<Pass> pass_;
   typename Pass::Iterator next_{};
 };
@@ -110,12 +152,17 @@ class TaskTrainee final : public Trainee {
 namespace train {
 
 /// Runs `task` until the target in `options`, from the newest checkpoint in `model_dir` if there is one. `entries` are
-/// what checkpoints hold, as `entry("model", model)`; the name "loop" is taken. SIGTERM and SIGINT end it early, after
-/// a checkpoint. Every process must call this with the same options.
+/// what checkpoints hold, as `entry("model", model)`, and any `fixed` values; the name "loop" is taken. SIGTERM and
+/// SIGINT end it early, after a checkpoint. It throws if an entry diverges, if another job has the folder, or if a
+/// setting or the data differs from the checkpoint's. Every process calls it with the same options.
 template <class Owner, class Data, class Step, class... Entries>
 LoopResult fit(Owner& strategy, const LoopOptions& options, Task<Data, Step> task, const Entries&... entries) {
-  weft::detail::TaskTrainee<Owner, Task<Data, Step>, Entries...> trainee(strategy, options, task, entries...);
-  return weft::detail::Loop(options, strategy.first_rank() == 0, trainee, task.summarize, task.evaluate).run();
+  const weft::detail::LoopSchedule schedule(options);
+  weft::detail::NamedTexts declared;
+  const auto saved = std::tuple_cat(weft::detail::sort_argument(entries, declared)...);
+  weft::detail::TaskTrainee trainee(strategy, options, task, saved, std::move(declared));
+  return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainee, task.summarize, task.evaluate)
+      .run();
 }
 
 }  // namespace train

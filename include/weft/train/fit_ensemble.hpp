@@ -110,8 +110,17 @@ EnsembleResult fit_ensemble(Owner& strategy, LoopOptions options, const std::fun
   const auto pass = [&](std::int64_t /*epoch*/, const DataPosition& start) {
     return weft::detail::PassWhile([&] { return count()["running"] > 0; }, options.steps_per_loop, start.steps.item());
   };
-  const LoopResult loop = fit(strategy, options, Task{pass, [&](None /*batch*/) { step(); }, count},
-                              entry("model", models), entry("stopping", stopping), entries...);
+  // `stopping` reports a member that diverges, and keeps its best weights, so even all of them may.
+  const auto unchecked = []<class Given>(const Given& given) -> decltype(auto) {
+    if constexpr (std::is_same_v<Given, Fixed>) {
+      return (given);
+    } else {
+      return entry(given.name, given.value, {.may_hold_nan = true});
+    }
+  };
+  const LoopResult loop =
+      fit(strategy, options, Task{pass, [&](None /*batch*/) { step(); }, count}, unchecked(entry("model", models)),
+          unchecked(entry("stopping", stopping)), unchecked(entries)...);
 
   constexpr auto restore =
       compile(each_member([](Model& model, const optim::EarlyStopping<Model>& own) { own.restore(model); }));

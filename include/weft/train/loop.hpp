@@ -29,10 +29,19 @@ class Trainee {
   virtual void take_step() = 0;
   virtual void close_epoch() = 0;
 
-  virtual void save(std::int64_t step, std::int64_t epochs) = 0;
-  /// The step of the newest checkpoint, if there is one. Then it sets `epochs` too.
-  virtual std::optional<std::int64_t> restore(std::int64_t& epochs) = 0;
+  struct Resumption {
+    std::int64_t step;
+    std::int64_t epochs;
+    bool evaluation_due;
+  };
 
+  /// Throws if the run has diverged. Otherwise it saves, if there is a folder and anything new to save.
+  virtual void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due) = 0;
+  /// Loads the newest checkpoint, if there is one.
+  virtual std::optional<Resumption> resume() = 0;
+
+  /// Has no timeout, since one process may summarize or evaluate alone.
+  virtual void wait_for_processes() = 0;
   /// The largest number that any process gives.
   virtual int largest_of_all(int own) = 0;
 };
@@ -41,9 +50,9 @@ class Loop {
  public:
   using Measure = std::function<train::Scalars()>;
 
-  Loop(const train::LoopOptions& options, bool is_first, Trainee& trainee, const Measure& summarize,
-       const Measure& evaluate)
-      : schedule_(options),
+  Loop(const LoopSchedule& schedule, const train::LoopOptions& options, bool is_first, Trainee& trainee,
+       const Measure& summarize, const Measure& evaluate)
+      : schedule_(schedule),
         report_(options, is_first),
         has_files_(!options.model_dir.empty()),
         trainee_(&trainee),
@@ -51,17 +60,26 @@ class Loop {
         evaluate_(&evaluate) {}
 
   train::LoopResult run() {
-    if (has_files_) result_.resumed_from = trainee_->restore(result_.epochs);
+    const std::optional<Trainee::Resumption> resumed = trainee_->resume();
+    if (resumed) {
+      result_.resumed_from = resumed->step;
+      result_.epochs = resumed->epochs;
+    }
     result_.step = summarized_at_ = result_.resumed_from.value_or(0);
     if (result_.resumed_from) report_.say(text("resumed from step ", result_.step));
     if (is_finished()) {
       evaluate();
+      if (resumed && resumed->evaluation_due) checkpoint(false);
       return result_;
     }
 
     const StopRequest stop;
     report_.open_events(result_.resumed_from ? result_.step + 1 : 0);
     if (poll(false) == Status::failed) raise_failure();
+    if (resumed && resumed->evaluation_due) {
+      evaluate();
+      checkpoint(false);
+    }
     while (!is_finished() && !result_.interrupted) run_epoch(stop);
     if (result_.interrupted) {
       report_.say(text("interrupted at step ", result_.step, has_files_ ? "; run it again to resume" : ""));
@@ -100,23 +118,32 @@ class Loop {
     return has_more;
   }
 
-  /// The checkpoint comes last, so that a run which resumes from it has nothing to make up.
+  /// The checkpoint comes before the evaluation, which may be long or fail. It notes that one is due, for a run that
+  /// resumes from it, and is written again if the evaluation changes an entry.
   void between_loops(LoopSchedule::Due due, const StopRequest& stop) {
     if (due.summary) summarize();
-    if (due.evaluation) evaluate();
-    const Status status = poll(stop.was_made());
-    if (has_files_ && (due.checkpoint || status != Status::going)) {
-      report_.erase_bar();
-      trainee_->save(result_.step, result_.epochs);
+    const bool evaluates = due.evaluation && *evaluate_;
+    Status status = poll(stop.was_made());
+    if (due.checkpoint || status != Status::going) checkpoint(evaluates);
+    if (evaluates && status != Status::failed) {
+      evaluate();
+      status = poll(stop.was_made());
+      if (due.checkpoint || status != Status::going) checkpoint(false);
     }
     if (status == Status::failed) raise_failure();
     result_.interrupted = status == Status::stopping && !is_finished();
+  }
+
+  void checkpoint(bool evaluation_due) {
+    if (has_files_) report_.erase_bar();
+    trainee_->checkpoint(result_.step, result_.epochs, evaluation_due);
   }
 
   void summarize() {
     if (result_.step == summarized_at_) return;
     report_.erase_bar();
     train::Scalars scalars = *summarize_ ? (*summarize_)() : train::Scalars{};
+    if (*summarize_) trainee_->wait_for_processes();
     scalars.emplace("steps_per_second", static_cast<double>(result_.step - summarized_at_) / training_time_.count());
     report_.record(result_.step, "train", scalars);
     summarized_at_ = result_.step;
@@ -127,6 +154,7 @@ class Loop {
     if (!*evaluate_) return;
     report_.erase_bar();
     result_.evaluation = (*evaluate_)();
+    trainee_->wait_for_processes();
     report_.record(result_.step, "evaluation", result_.evaluation);
   }
 

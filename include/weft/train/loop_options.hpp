@@ -25,6 +25,7 @@ struct LoopOptions {
   int keep_checkpoints = 3;
   std::filesystem::path model_dir = {};
   bool progress = true;
+  std::vector<std::string> accept_changes = {};
 
   /// The step at which the run will end, as a schedule needs to know.
   std::int64_t target(std::int64_t steps_per_epoch) const {
@@ -42,7 +43,8 @@ struct LoopOptions {
             {"checkpoint_interval", "steps between checkpoints; 0 is each epoch", at_least(0)},
             {"keep_checkpoints", "how many of the newest to keep", at_least(1)},
             {"model_dir", "the folder for checkpoints and TensorBoard's files, and to resume from; empty for none"},
-            {"progress", "print summaries and evaluations, and on a terminal a bar"}};
+            {"progress", "print summaries and evaluations, and on a terminal a bar"},
+            {"accept_changes", "the settings that a resumed run is to take new values for, as its refusal names them"}};
   }
 };
 

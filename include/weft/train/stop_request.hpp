@@ -10,20 +10,21 @@
 
 namespace weft::detail {
 
-/// Several can be alive at once, and all hear a signal. The last to go restores the handlers that the first found.
+/// A repeated signal ends the process, which may be stuck. Several can be alive at once, and all hear a signal. The
+/// last to go restores the handlers that the first found.
 class StopRequest {
  public:
   StopRequest() {
     const std::lock_guard lock(mutex);
     if (listeners++ > 0) return;
+    interrupts = terminations = 0;
     for (std::size_t i = 0; i < signals.size(); ++i) {
       sigaction(signals[i], nullptr, &previous[i]);
       if (previous[i].sa_handler == SIG_IGN) continue;
       struct sigaction action{};
-      action.sa_handler = [](int /*signal*/) { ++received; };
+      action.sa_handler = hear;
       sigemptyset(&action.sa_mask);
-      // A second Ctrl-C means now. A second SIGTERM is often the first again, from a launcher that passes it on.
-      action.sa_flags = static_cast<int>(SA_RESTART | (signals[i] == SIGINT ? SA_RESETHAND : 0));
+      action.sa_flags = SA_RESTART;
       sigaction(signals[i], &action, nullptr);
     }
   }
@@ -43,7 +44,17 @@ class StopRequest {
   static_assert(std::atomic<unsigned>::is_always_lock_free);
   static constexpr std::array signals{SIGTERM, SIGINT};
 
+  /// A second Ctrl-C means now. A second SIGTERM is often the first again, from a launcher that passes it on.
+  static void hear(int number) {
+    ++received;
+    if (number == SIGINT ? ++interrupts < 2 : ++terminations < 3) return;
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+
   static inline std::atomic<unsigned> received = 0;
+  static inline std::atomic<unsigned> interrupts = 0;
+  static inline std::atomic<unsigned> terminations = 0;
   static inline std::mutex mutex;
   static inline int listeners = 0;
   static inline std::array<struct sigaction, signals.size()> previous{};

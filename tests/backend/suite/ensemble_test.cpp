@@ -154,6 +154,8 @@ TEST(Ensemble, RefusesWhatDoesNotFit) {
   Fit fit(2, 1, 1);
   expect_error([&] { fit.weight(1); }, {"member 1 is out of range"});
   expect_error([&] { fit.finish({}); }, {"limit of steps"});
+  fit.trainers = Fit(2, 2, 1).trainers;
+  expect_error([&] { fit.steps(1); }, {"ensembles of 1 and 2 members"});
 }
 
 }  // namespace

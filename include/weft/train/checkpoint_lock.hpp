@@ -1,0 +1,111 @@
+// Keeps a second job from writing to a folder of checkpoints.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "weft/comm/fatal.hpp"
+
+namespace weft::detail {
+
+inline void warn_of_checkpoint(std::string_view message) { print_error(text("warning: ", message)); }
+
+/// A POSIX lock on the file `.lock`. It works across hosts on NFS, ends with its process, and passes to no child.
+/// Since such a lock belongs to a whole process, all who write to one folder there share one of these.
+class FolderLock {
+ public:
+  /// Throws if another process has the folder, which must exist. Null if no lock can be had there.
+  static std::shared_ptr<FolderLock> acquire(const std::filesystem::path& folder) {
+    std::error_code error;
+    const std::filesystem::path file = canonical(folder, error) / ".lock";
+    if (error) return nullptr;
+    const std::scoped_lock guard(registry().mutex);
+    std::weak_ptr<FolderLock>& known = registry().locks[file];
+    std::shared_ptr<FolderLock> lock = known.lock();
+    if (lock == nullptr || lock->process_ != getpid()) known = lock = std::make_shared<FolderLock>(file);
+    if (lock->take(folder)) return lock;
+    const std::error_code cause(errno, std::generic_category());
+    if (access(folder.c_str(), W_OK) == 0 && !std::exchange(registry().has_warned, true)) {
+      warn_of_checkpoint(text("cannot lock ", file.string(), ": ", cause.message(), ". Start no second job there"));
+    }
+    return nullptr;
+  }
+
+  explicit FolderLock(std::filesystem::path file) : file_(std::move(file)) {}
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (descriptor_ < 0 || process_ != getpid()) return;
+    const std::scoped_lock guard(registry().mutex);
+    if (is_held_ && is_current()) unlink(file_.c_str());
+    close(descriptor_);
+  }
+
+  /// A child that `fork` made to save in the background is part of its parent's job.
+  bool is_held_by_parent() const { return process_ == getppid(); }
+
+  [[noreturn]] static void refuse(const std::filesystem::path& folder, std::string_view holder) {
+    fail(folder.string(), " is in use by another job", holder,
+         ", whose checkpoints this one would overwrite. Choose another folder, or stop that job");
+  }
+
+  /// Whether a training loop of this process is using the folder.
+  std::atomic<bool> has_loop = false;
+
+ private:
+  struct Registry {
+    std::recursive_mutex mutex;
+    std::map<std::filesystem::path, std::weak_ptr<FolderLock>> locks;
+    bool has_warned = false;
+  };
+
+  /// It is never destroyed, since a static `Checkpoints` may outlive it otherwise.
+  static Registry& registry() {
+    static auto* const only = new Registry;
+    return *only;
+  }
+
+  /// A holder removes the file as it leaves, so a lock counts only if the name still leads to the locked file.
+  bool take(const std::filesystem::path& folder) {
+    do {
+      if (descriptor_ < 0 || !is_current()) {
+        if (descriptor_ >= 0) close(descriptor_);
+        descriptor_ = open(file_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (descriptor_ < 0) return false;
+      }
+      struct flock whole{};
+      whole.l_type = F_WRLCK;
+      is_held_ = fcntl(descriptor_, F_SETLK, &whole) == 0;
+      if (!is_held_ && errno != EACCES && errno != EAGAIN) return false;
+      if (!is_held_) {
+        fcntl(descriptor_, F_GETLK, &whole);
+        refuse(folder, whole.l_pid > 0 ? text(" (process ", whole.l_pid, ")") : "");
+      }
+    } while (!is_current());
+    return true;
+  }
+
+  bool is_current() const {
+    struct stat named{};
+    struct stat opened{};
+    return stat(file_.c_str(), &named) == 0 && fstat(descriptor_, &opened) == 0 && named.st_ino == opened.st_ino;
+  }
+
+  std::filesystem::path file_;
+  pid_t process_ = getpid();
+  int descriptor_ = -1;
+  bool is_held_ = false;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,181 @@
+// Saves and resumes a training run, and protects it from divergence, a second job, and changed settings.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weft/train/checkpoint_store.hpp"
+#include "weft/train/loop_options.hpp"
+#include "weft/train/run_settings.hpp"
+
+namespace weft::detail {
+
+/// Every process makes the same calls, and they all return the same or throw the same.
+class RunGuard {
+ public:
+  /// What a checkpoint says of the loop, beside its entry.
+  struct Notes {
+    bool evaluation_due = false;
+    std::string data;  ///< The size and order of the last dataset that was opened. Empty if that is not known.
+  };
+
+  /// `contents` are the entries as the program has made them.
+  RunGuard(Quorum quorum, const train::LoopOptions& options, const Contents& contents, NamedTexts declared)
+      : quorum_(std::move(quorum)), options_(&options), at_start_(quorum_, contents) {
+    settings_.declared = std::move(declared);
+    require_agreement();
+    if (options.model_dir.empty()) return;
+    store_.emplace(options.model_dir, options.keep_checkpoints);
+    settings_.initial = scalars_of(quorum_, contents);
+    quorum_.run([&] { quorum_.leads() ? claim_folder() : void(); });
+  }
+  RunGuard(const RunGuard&) = delete;
+  RunGuard& operator=(const RunGuard&) = delete;
+
+  /// Loads the newest checkpoint, if there is one, and returns its step.
+  std::optional<std::int64_t> restore(Destinations destinations, Notes& notes) {
+    if (!store_) return std::nullopt;
+    destinations.leaves_to_keep = [&](const io::Metadata& metadata) {
+      const auto due = metadata.find("evaluation_due");
+      if (due == metadata.end()) return resume_without_record();
+      const auto data = metadata.find("data");
+      const bool is_unfinished = quorum_.ask([&] { return text(exists(evaluation_mark()) ? "yes" : ""); })[0] == "yes";
+      notes = {due->second == "1" && is_unfinished, data == metadata.end() ? "" : data->second};
+      return resume_with(RunSettings::read(metadata));
+    };
+    return store_->read_newest(quorum_, destinations);
+  }
+
+  /// Notes that the checkpoint of `step` holds these contents.
+  void note_saved(std::int64_t step, const Contents& contents) { saved_.emplace(step, Survey(quorum_, contents)); }
+
+  /// Whether the options let this setting change.
+  bool accepts(std::string_view name) const {
+    return std::ranges::any_of(options_->accept_changes, [&](const std::string& accepted) {
+      return name == accepted || name.starts_with(accepted + ".");
+    });
+  }
+
+  [[noreturn]] void refuse_changes(const std::vector<RunSettings::Change>& changes) const {
+    std::string details;
+    std::string names;
+    for (const auto& [name, before, after] : changes) {
+      details += text(details.empty() ? "" : "; ", name, " was ", before, " and is ", after);
+      names += text(names.empty() ? "" : ",", name);
+    }
+    fail("the run in ", options_->model_dir.string(), " was started with other settings: ", details,
+         ". Give the old values, or use another model_dir. To continue with the new ones on purpose, give the loop ",
+         "the option accept_changes=", names);
+  }
+
+  /// Throws if a leaf has become NaN or infinite. Otherwise it saves, unless there is no folder, or it has saved these
+  /// values at this step.
+  void checkpoint(std::int64_t step, const Contents& contents, const Notes& notes) {
+    Survey survey(quorum_, contents);
+    for (const Survey::Leaf& leaf : survey.not_finite()) {
+      if (leaf.finiteness > at_start_.finiteness(leaf.path)) refuse_divergence(leaf, step);
+    }
+    if (!store_) return;
+    if (notes.evaluation_due && quorum_.leads()) std::ofstream{evaluation_mark()};
+    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(survey)) save(step, contents, notes);
+    saved_.emplace(step, std::move(survey));
+    if (std::error_code ignored; !notes.evaluation_due && quorum_.leads()) remove(evaluation_mark(), ignored);
+  }
+
+ private:
+  /// It is there from just before a checkpoint until the end of the evaluation that follows, so that a run which
+  /// resumes repeats no evaluation that was completed.
+  std::filesystem::path evaluation_mark() const { return options_->model_dir / ".evaluating"; }
+
+  void save(std::int64_t step, const Contents& contents, const Notes& notes) {
+    io::Metadata metadata{{"evaluation_due", notes.evaluation_due ? "1" : "0"}};
+    if (!notes.data.empty()) metadata["data"] = notes.data;
+    settings_.current = scalars_of(quorum_, contents);
+    settings_.write(metadata);
+    store_->write(quorum_, step, contents.sources, metadata);
+  }
+
+  void require_agreement() const {
+    NamedTexts own = settings_.declared;
+    own["the loop's options"] =
+        text_of_checksum(text(options_->steps, ",", options_->epochs, ",", options_->steps_per_loop, ",",
+                              options_->summary_interval, ",", options_->evaluation_interval, ",",
+                              options_->checkpoint_interval, ",", options_->model_dir.empty() ? "" : "files", ",",
+                              train::fixed("", options_->accept_changes).values.begin()->second));
+    const auto pack = [&] {
+      Wire wire;
+      for (const auto& [name, value] : own) {
+        wire.put(name);
+        wire.put(value);
+      }
+      return wire;
+    };
+    NamedTexts first;
+    for (Wire& wire : quorum_.ask_for_wires(pack)) {
+      while (!wire.finished()) {
+        const auto name = wire.take<std::string>();
+        const auto value = wire.take<std::string>();
+        if (first.emplace(name, value).first->second != value)
+          fail("the processes differ in ", name, ". Every process must give train::fit the same");
+      }
+    }
+  }
+
+  void claim_folder() {
+    try {
+      store_->folder().create();
+    } catch (const Error&) {
+      return;  // Whatever is first written there says why.
+    }
+    const std::shared_ptr<FolderLock> lock = FolderLock::acquire(options_->model_dir);
+    if (lock == nullptr) return;
+    if (lock->has_loop.exchange(true)) FolderLock::refuse(options_->model_dir, " in this process");
+    claim_ = {lock.get(), [lock](FolderLock* /*same*/) { lock->has_loop = false; }};
+  }
+
+  /// Both return the leaves that keep the values which the program gave them.
+  std::vector<std::string> resume_with(const RunSettings& saved) {
+    std::vector<RunSettings::Change> refused;
+    std::vector<std::string> kept;
+    for (const RunSettings::Change& change : saved.changes_in(settings_)) {
+      accepts(change.name) ? kept.push_back(change.name) : refused.push_back(change);
+    }
+    if (!refused.empty()) refuse_changes(refused);
+    for (const auto& [path, value] : saved.initial) {
+      if (settings_.initial.contains(path) && std::ranges::find(kept, path) == kept.end())
+        settings_.initial[path] = value;
+    }
+    std::erase_if(kept, [&](const std::string& name) { return !settings_.initial.contains(name); });
+    return kept;
+  }
+
+  std::vector<std::string> resume_without_record() const {
+    std::vector<std::string> kept;
+    for (const std::string& name : options_->accept_changes) {
+      if (settings_.initial.contains(name)) kept.push_back(name);
+    }
+    if (quorum_.leads()) {
+      warn_of_checkpoint(text("the checkpoint in ", options_->model_dir.string(), " does not record the settings that ",
+                              "its run began with. Its values, such as the learning rate, replace the program's, ",
+                              "unless the option accept_changes names them"));
+    }
+    return kept;
+  }
+
+  Quorum quorum_;
+  const train::LoopOptions* options_;
+  Survey at_start_;  ///< A mask of infinities, or a NaN that stands for "none yet", is no divergence.
+  RunSettings settings_;
+  std::optional<CheckpointStore> store_;
+  std::shared_ptr<FolderLock> claim_;
+  std::optional<std::pair<std::int64_t, Survey>> saved_;
+};
+
+}  // namespace weft::detail
