@@ -3,7 +3,7 @@
 set -euo pipefail
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
 
-known=(collectives kills training)
+known=(collectives kills training faults)
 for run; do
   [[ " ${known[*]} " == *" $run "* ]] || { echo "weft: soak takes any of ${known[*]}, not '$run'." >&2 && exit 2; }
 done
@@ -15,8 +15,11 @@ export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 for run; do
   preset=tests program=weft_soak
   if [[ $run == collectives ]]; then preset=tsan program=weft_soak_collectives; fi
+  if [[ $run == faults ]]; then program=weft_soak_job; fi
   built=$root/build/soak-$preset
-  cmake -S "$root" --preset $preset -B "$built" -DWEFT_TEST_SUBSET=soak -DWEFT_USE_MPI=OFF >&2
+  cmake -S "$root" --preset $preset -B "$built" -DWEFT_TEST_SUBSET=soak >&2
   cmake --build "$built" --target $program >&2
-  timeout --foreground --verbose --signal=KILL 30m "$built/tests/soak/$program" --gtest_filter="${run^}.*"
+  command=("$built/tests/soak/$program" --gtest_filter="${run^}.*")
+  if [[ $run == faults ]]; then command=("$root/tests/soak/faults.sh" "${command[0]}"); fi
+  timeout --foreground --verbose --signal=KILL 30m "${command[@]}"
 done

@@ -92,7 +92,7 @@ TEST(Kills, LoseNoCheckpoint) {
     const int newest = verified_save(checkpoints, steps.back());
     EXPECT_TRUE(newest == reported || newest == reported + 1) << newest << " is there, and " << reported << " returned";
     EXPECT_EQ(verified_save(checkpoints, steps.back() - 1), 2 * steps.back() - 1);
-    const auto leftovers = std::ssize(test::names_in(scratch.path)) - std::ssize(steps);
+    const auto leftovers = std::ssize(test::names_in(scratch.path)) - std::ssize(steps) - 1;  // One is the lock's file.
     EXPECT_LE(leftovers, 1);
     // A kill may come between a commit and the pruning, which the next whole save makes up for.
     most_steps = (reported >= next ? keep : most_steps) + 1;
