@@ -7,10 +7,12 @@
 #include <map>
 #include <memory>
 #include <ostream>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "weft/debug/traffic.hpp"
 #include "weft/plan/describe.hpp"
 #include "weft/plan/watcher.hpp"
 
@@ -22,7 +24,7 @@ struct KernelProfile {
   Index launches = 0;
   double seconds = 0;
   double operations = 0;  ///< A multiply-add counts as two, and any other operation on one element as one.
-  double bytes = 0;       ///< Of its operands and results, each counted once.
+  double bytes = 0;       ///< Of the elements that it reads and writes, each counted once.
 
   double gigaflops() const { return operations / seconds * 1e-9; }
   double gigabytes_per_second() const { return bytes / seconds * 1e-9; }
@@ -75,7 +77,7 @@ class Profiler final : public Watcher {
     if (totals.launches++ == 0) totals.description = describe(plan, kernel);
     totals.seconds += finished.time.count();
     totals.operations += static_cast<double>(operations_of(plan, kernel));
-    for (const Place& place : plan.places_of(launch)) totals.bytes += static_cast<double>(place.bytes());
+    totals.bytes += static_cast<double>(bytes_of_launch(plan, launch));
   }
 
   Profile result() const {
@@ -86,8 +88,25 @@ class Profiler final : public Watcher {
   }
 
  private:
+  /// Kernels that are not fused work on whole arrays, and every kernel writes the whole of its results.
+  Index bytes_of_launch(const PlanView& plan, const Launch& launch) {
+    const Kernel& kernel = plan.kernels[launch.kernel];
+    const std::span<const Place> places = plan.places_of(launch);
+    std::vector<Index>& read = elements_read_[&kernel];
+    while (is_fused(kernel.kind) && read.size() < places.size())
+      read.push_back(elements_read(plan, kernel, static_cast<int>(read.size())));
+    Index bytes = 0;
+    for (std::size_t slot = 0; slot < places.size(); ++slot) {
+      const Place& place = places[slot];
+      const bool whole = place.written || !is_fused(kernel.kind);
+      bytes += whole ? place.bytes() : std::min(read[slot], place.count) * size_of(place.type);
+    }
+    return bytes;
+  }
+
   std::thread::id owner_ = std::this_thread::get_id();
   std::map<const Kernel*, KernelProfile> totals_;
+  std::map<const Kernel*, std::vector<Index>> elements_read_;  ///< For each slot.
 };
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 // `profile` and `check_nans`, alone and on replicas.
 #include <gtest/gtest.h>
 
+#include <cstdint>
 #include <sstream>
 #include <weft/debug.hpp>
 
@@ -39,6 +40,30 @@ TEST(Profiles, CountEachKernelsLaunchesArithmeticAndBytes) {
   std::ostringstream table;
   table << found;
   EXPECT_NE(table.str().find("map over 16: sqrt\n"), std::string::npos) << table.str();
+}
+
+template <class Function>
+double bytes_of(const Function& function, const auto&... arguments) {
+  double bytes = 0;
+  for (const KernelProfile& kernel : profile([&] { function(arguments...); }).kernels) bytes += kernel.bytes;
+  return bytes;
+}
+
+TEST(Profiles, CountOnlyThePartOfAnOperandThatIsRead) {
+  using Table = Tensor<float, 64, 4>;
+  using Row = Tensor<std::int32_t, 1>;
+  const Table table = place(Table{});
+  constexpr auto one_row = compile<test::Backend>([](const Table& x, const Row& row) { return take(x, row); });
+  // The index is read and copied by its check, and read again.
+  EXPECT_EQ(bytes_of(one_row, table, place(Row{})), 3 * 4 + (4 + 4) * 4);
+
+  constexpr auto overlapping_columns =
+      compile<test::Backend>([](const Table& x) { return slice<1, 0, 2>(x) + slice<1, 1, 3>(x); });
+  EXPECT_EQ(bytes_of(overlapping_columns, table), (64 * 3 + 64 * 2) * 4);
+
+  constexpr auto corners =
+      compile<test::Backend>([](const Table& x) { return matmul(slice<0, 0, 4>(x), transpose(slice<0, 60, 64>(x))); });
+  EXPECT_EQ(bytes_of(corners, table), (16 + 16 + 16) * 4);
 }
 
 TEST(Profiles, FollowTheFirstReplicaThroughItsCollectives) {
