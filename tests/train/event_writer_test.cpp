@@ -9,6 +9,7 @@
 #include <string_view>
 #include <weft/train/event_writer.hpp>
 
+#include "io/scratch.hpp"
 #include "support/errors.hpp"
 
 namespace event_writer_test {
@@ -57,6 +58,19 @@ TEST(EventWriter, StartsANewFileThatSortsLastAndTellsItsFirstStep) {
   EXPECT_THAT(hex_of_file(second.path()), testing::ContainsRegex("10073a020801.*" + hex("loss") + "150000003f.{8}$"));
   test::expect_error([&] { train::EventWriter(first.path() / "below"); }, {"cannot write events", "Not a directory"});
   fs::remove_all(folder);
+}
+
+TEST(EventWriter, RefusesATagThatIsNotUtf8) {
+  const test::Scratch scratch;
+  train::EventWriter writer(scratch.path);
+  writer.scalar("caf\xc3\xa9 \xf0\x9f\x93\x89", 1, 0);
+  writer.flush();
+  const std::string before = hex_of_file(writer.path());
+  // Latin-1, a character that is cut short, one that is overlong, a surrogate, and one past U+10FFFF.
+  for (const std::string bad : {"\xe9!", "\xe2\x82", "\xc0\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80"})
+    test::expect_error([&] { writer.scalar("loss/" + bad, 1, 0); }, {R"("loss/\ufffd)", "not UTF-8"});
+  writer.flush();
+  EXPECT_EQ(hex_of_file(writer.path()), before);
 }
 
 }  // namespace event_writer_test

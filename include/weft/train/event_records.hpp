@@ -3,12 +3,14 @@
 
 #include <bit>
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "weft/core/error.hpp"
 #include "weft/io/crc32c.hpp"
+#include "weft/io/messages.hpp"
 
 namespace weft::detail::events {
 
@@ -35,25 +37,49 @@ inline std::string field(unsigned number, float value) {
   return varint(number << 3U | 5U) + little_endian(std::bit_cast<std::uint32_t>(value), 4);
 }
 
+/// A field of the type `string`. One that is not UTF-8 would make a reader give up on the whole file.
+inline std::string string_field(unsigned number, std::string_view characters) {
+  const nlohmann::json json(characters);
+  try {
+    static_cast<void>(json.dump());
+  } catch (const nlohmann::json::type_error&) {
+    fail("cannot write ", excerpt(json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)),
+         " to an event file: it is not UTF-8, which TensorBoard needs. Convert it first");
+  }
+  return field(number, characters);
+}
+
+// The numbers of the fields, as MESSAGE_FIELD.
+inline constexpr unsigned event_wall_time = 1;
+inline constexpr unsigned event_step = 2;
+inline constexpr unsigned event_file_version = 3;
+inline constexpr unsigned event_summary = 5;
+inline constexpr unsigned event_session_log = 7;
+inline constexpr unsigned session_log_status = 1;
+inline constexpr unsigned summary_value = 1;
+inline constexpr unsigned value_tag = 1;
+inline constexpr unsigned value_simple_value = 2;
+
 inline std::uint32_t masked_checksum(std::string_view bytes) {
   return std::rotr(crc32c(std::as_bytes(std::span(bytes))), 15) + 0xA282EAD8U;
 }
 
 inline std::string record(double wall_time, std::string_view content) {
-  const std::string event = text(field(1, wall_time), content);
+  const std::string event = text(field(event_wall_time, wall_time), content);
   const std::string length = little_endian(event.size(), 8);
   return length + little_endian(masked_checksum(length), 4) + event + little_endian(masked_checksum(event), 4);
 }
 
-inline std::string file_version() { return field(3, "brain.Event:2"); }
+inline std::string file_version() { return string_field(event_file_version, "brain.Event:2"); }
 
 inline std::string session_start(std::int64_t step) {
   constexpr std::int64_t status_start = 1;
-  return field(2, step) + field(7, field(1, status_start));
+  return field(event_step, step) + field(event_session_log, field(session_log_status, status_start));
 }
 
 inline std::string scalar(std::string_view tag, float value, std::int64_t step) {
-  return field(2, step) + field(5, field(1, field(1, tag) + field(2, value)));
+  const std::string tagged = string_field(value_tag, tag) + field(value_simple_value, value);
+  return field(event_step, step) + field(event_summary, field(summary_value, tagged));
 }
 
 }  // namespace weft::detail::events

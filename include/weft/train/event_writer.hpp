@@ -33,7 +33,8 @@ class EventWriter {
     flush();
   }
 
-  /// TensorBoard groups tags by what precedes a slash, and keeps each value as a `float`.
+  /// TensorBoard groups tags by what precedes a slash, and keeps each value as a `float`. A tag that is not UTF-8
+  /// is an error, and leaves the file as it was.
   void scalar(std::string_view tag, double value, std::int64_t step) {
     write(weft::detail::events::scalar(tag, static_cast<float>(value), step));
   }
