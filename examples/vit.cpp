@@ -66,6 +66,8 @@ constexpr auto test_step = compile([](const Model& model, metrics::Accuracy& acc
 
 /// A split of the files as a dataset, which copies no image.
 struct Examples {
+  static constexpr bool concurrent_reads = true;
+
   const support::fashion_mnist::Split& split;
 
   Index size() const { return static_cast<Index>(split.size()); }

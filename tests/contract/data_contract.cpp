@@ -142,6 +142,8 @@ TEST(Data, ProcessesThatDisagreeAreAllToldHow) {
   expect_error([&] { deal(9, {.batch_size = 4 + other}); }, {"batches of 4", "batches of 5"});
   expect_error([&] { deal(9, {.shuffle = Key{7 + other}}); }, {"key 7", "key 8"});
   expect_error([&] { steps_of(strategy.distribute<Batch>(Source{{4 + other}})); }, {"same in every process"});
+  expect_error([&] { steps_of(strategy.distribute<Batch>(Source{{4 + other, other}})); },
+               {"same in every process", "in step 0", "different examples"});
 
   auto batches = strategy.distribute<Batch>(Dataset{{9}}, {.batch_size = 4});
   batches[0];

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <iterator>
 #include <ranges>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "support/errors.hpp"
@@ -34,6 +36,43 @@ DataPosition position_after(int steps, int replicas, Data data, const BatchOptio
   auto batches = strategy.distribute<Batch>(std::move(data), options);
   for (auto step = batches.begin(); steps-- > 0; ++step) *step;
   return batches.position();
+}
+
+/// Like a `FILE`: a read seeks, takes a while, and gives whichever example was sought last.
+struct Seeking {
+  std::atomic<int>* sought;
+
+  int size() const { return *sought = 60; }
+  Example operator[](Index i) const {
+    *sought = static_cast<int>(i);
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    return Numbers{}.at(*sought);
+  }
+};
+
+TEST(Datasets, AreReadByOneThreadAtATime) {
+  std::atomic<int> sought = 0;
+  const Steps expected = dealt(2, Dataset{{60}});
+  EXPECT_EQ(dealt(2, Seeking{&sought}), expected);
+
+  // The first pass reads ahead while the second runs, over another copy of the dataset.
+  Replicas strategy(2);
+  auto first = strategy.distribute<Batch>(Seeking{&sought}, {.prefetch = 10});
+  EXPECT_EQ(dealt(2, Seeking{&sought}, {.prefetch = 1}), expected);
+  EXPECT_EQ(steps_of(first), expected);
+}
+
+TEST(Datasets, ThatSayTheyAreSafeAreReadAtOnce) {
+  // Neither replica's read returns until the other's has begun.
+  std::atomic<int> readers = 0;
+  const Dataset data{{.end = 2, .reads = &readers, .awaited_reads = 2}};
+  EXPECT_EQ(dealt(2, data), (Steps{{0, 1}}));
+}
+
+TEST(Sources, AreOpenedOneAtATime) {
+  std::atomic<int> sought = 0;
+  const auto open = [&](int shard, int shards) { return Source{{12, Seeking{&sought}[shard].number, shards}}; };
+  EXPECT_EQ(dealt(3, open), dealt(3, Sharded{{12, 12, 12}}));
 }
 
 TEST(Sources, AStreamIsDealtAsADatasetIs) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <ctime>
@@ -263,6 +264,30 @@ TEST(ParameterServer, TrainsWithACompiledStep) {
     for (int i = 1; i <= 6; ++i) coordinator.schedule(step, 10., 0.5f / static_cast<float>(i));
     coordinator.join();
     EXPECT_NEAR(coordinator.read(variables).model.item(), 15.5, 1e-5);
+  });
+}
+
+/// Each example is the number of other reads that were under way when its own began.
+struct Watchful {
+  std::atomic<int>* readers;
+
+  static int size() { return 12; }
+  Example operator[](Index /*i*/) const {
+    const int others = (*readers)++;
+    std::this_thread::sleep_for(2ms);
+    --*readers;
+    return {static_cast<float>(others)};
+  }
+};
+
+TEST(Coordinator, LetsOneWorkerAtATimeReadADataset) {
+  Cluster strategy = cluster_of({.servers = 2, .max_staleness = 0});
+  std::atomic<int> readers = 0;
+  const auto batches = strategy.per_worker_dataset<Batch>(Watchful{&readers}, Key{7});
+  const auto draw = strategy.task([&](Hand& worker) { return std::pair(worker.index(), worker.next(batches)); });
+  strategy.coordinate([&](Coordinator& coordinator) {
+    const std::vector draws{coordinator.schedule(draw), coordinator.schedule(draw), coordinator.schedule(draw)};
+    for (const auto& drawn : draws) EXPECT_THAT(numbers_of(coordinator.fetch(drawn).second), ElementsAre(0, 0, 0, 0));
   });
 }
 

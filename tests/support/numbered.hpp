@@ -31,6 +31,7 @@ struct Numbers {
   int stride = 1;
   int broken = -1;
   std::atomic<int>* reads = nullptr;
+  int awaited_reads = 0;  ///< No read returns until this many have begun.
 
   int count() const { return first < end ? (end - first + stride - 1) / stride : 0; }
   Example at(weft::Index i) const {
@@ -38,6 +39,7 @@ struct Numbers {
     if (reads != nullptr) {
       ++*reads;
       reads->notify_all();
+      for (int seen = *reads; seen < awaited_reads; seen = *reads) reads->wait(seen);
     }
     if (number == broken) throw std::domain_error("unreadable");
     return {number, static_cast<float>(number + 1)};
@@ -45,6 +47,8 @@ struct Numbers {
 };
 
 struct Dataset {
+  static constexpr bool concurrent_reads = true;
+
   Numbers numbers;
 
   int size() const { return numbers.count(); }

@@ -18,6 +18,8 @@ class Columns {
                 "weft: give one column for each member of the example, in their order");
 
  public:
+  static constexpr bool concurrent_reads = (ConcurrentlyReadable<Column> && ...);
+
   explicit Columns(Column&&... given) : columns_(std::forward<Column>(given)...) { check(Members{}); }
 
   Index size() const { return std::ssize(std::get<0>(columns_)); }

@@ -9,11 +9,13 @@
 
 #include "weft/data/batch.hpp"
 #include "weft/data/pass.hpp"
+#include "weft/data/read_lock.hpp"
 #include "weft/data/shuffle.hpp"
 
 namespace weft {
 
-/// Examples by index, as in a `std::vector`. `[]` may return by value, and several threads call it at once.
+/// Examples by index, as in a `std::vector`. `[]` may return by value, and one thread calls it at a time,
+/// unless the type is `ConcurrentlyReadable`.
 template <class T>
 concept ExampleSet = requires(const std::remove_reference_t<T>& examples) {
   std::ssize(examples);
@@ -21,6 +23,12 @@ concept ExampleSet = requires(const std::remove_reference_t<T>& examples) {
 };
 
 namespace detail {
+
+template <class Examples>
+Index example_count(const Examples& examples) {
+  const auto lock = lock_for_reading<Examples>();
+  return std::ssize(examples);
+}
 
 /// The readers of sources have the same members. Steps count from where the pass starts.
 template <class Examples>
@@ -35,10 +43,11 @@ class DatasetReader {
   /// Readies a shard that this process will read, and returns how many examples it found to skip.
   static Index open(int /*shard*/) { return 0; }
 
-  /// Fills a prepared batch, and returns how many examples it found. Different shards are read at once.
+  /// Fills a prepared batch, and returns how many examples it found. Shards may call this at once.
   template <class Batch>
   Index read(Index step, int shard, Batch& batch) const {
     const Share share = Share::of(pass_.examples_in(step), shard, shards_);
+    const auto lock = lock_for_reading<Examples>();
     for (Index row = 0; row < share.count; ++row) {
       Batcher<Batch>::put(batch, row, std::as_const(examples_)[index_of(step, shard, share, row)]);
     }

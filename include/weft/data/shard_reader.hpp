@@ -1,6 +1,7 @@
 // Reads each shard from a source of its own.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -20,7 +21,13 @@ class ShardReader {
   ShardReader(Open&& open, const Pass& pass, int shards, int /*prefetch*/)
       : open_(std::forward<Open>(open)), pass_(pass), shards_(shards), cursors_(shards) {}
 
-  Index open(int shard) { return cursors_[shard].emplace(open_, shard, shards_).skip(pass_.steps * rows_of(shard)); }
+  Index open(int shard) {
+    {
+      const std::scoped_lock lock(opening_);
+      cursors_[shard].emplace(open_, shard, shards_);
+    }
+    return cursors_[shard]->skip(pass_.steps * rows_of(shard));
+  }
 
   template <class Batch>
   Index read(Index /*step*/, int shard, Batch& batch) {
@@ -41,6 +48,7 @@ class ShardReader {
   Index rows_of(int shard) const { return Share::of(pass_.batch_size, shard, shards_).count; }
 
   Open open_;
+  std::mutex opening_;
   Pass pass_;
   int shards_;
   std::vector<std::optional<Cursor<std::invoke_result_t<const Open&, int, int>>>> cursors_;

@@ -18,7 +18,8 @@ concept ExampleSource = requires(T& source) {
   *source.next();
 };
 
-/// A function of `(shard, shards)` that opens the source of one shard. Several threads call it at once.
+/// A function of `(shard, shards)` that opens the source of one shard. One thread calls it at a time. The sources
+/// that it returns are independent, so different threads read them at once.
 template <class T>
 concept ShardedSource = requires(const std::remove_reference_t<T>& open) {
   { open(0, 1) } -> ExampleSource;

@@ -1,6 +1,7 @@
 // Reads one source that is the same in every process, and deals its examples to the shards as a dataset's are dealt.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <iterator>
 #include <mutex>
@@ -35,6 +36,14 @@ class StreamReader {
     for (Index row = 0; row < share.count; ++row) Batcher<Batch>::put(batch, row, examples[share.first + row]);
     Batcher<Batch>::finish(batch, share.count);
     return std::ssize(examples);
+  }
+
+  /// A hash of all the examples of the step that was loaded last.
+  template <class Batch>
+  Index digest_of(Index step) const {
+    std::uint64_t digest = 0;
+    for (const Example& example : steps_[step % std::ssize(steps_)]) Batcher<Batch>::hash(digest, example);
+    return static_cast<Index>(digest);
   }
 
   void count_real_rows(Index /*step*/, std::span<Index> counts) const {

@@ -59,9 +59,10 @@ class Feed {
     replicas_.run([&](int local, Communicator& link) {
       auto& loader = members_[local].loader;
       const Index found = loader ? loader->load(step, replicas_.runner(local), batches[local]) : 0;
-      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, found);
+      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, {found, digest_of(step, local)});
     });
     const Index examples = count_real_rows(step);
+    require_same_stream(step);
     if (!ExampleSet<Examples> && pass_.steps + step == 0) pass_.require_a_step(examples);
     if (examples < (pass_.drop_remainder != 0 ? pass_.batch_size : 1)) return 0;
     spread(batches);
@@ -82,6 +83,14 @@ class Feed {
     int shard = 0;
     std::optional<Loader<Batch, Reader>> loader;
   };
+
+  /// What a replica found in a step.
+  struct Found {
+    Index examples = 0;
+    Index digest = 0;
+  };
+
+  static constexpr bool is_stream = !ExampleSet<Examples> && ExampleSource<Examples>;
 
   const Topology& topology() const { return replicas_.topology(); }
 
@@ -104,7 +113,7 @@ class Feed {
                  const BatchOptions& options) const {
     Pass pass{Pass::unknown};
     if constexpr (ExampleSet<Examples>) {
-      pass.size = std::ssize(examples);
+      pass.size = example_count(examples);
     } else if constexpr (!ExampleSource<Examples>) {
       pass.sources = shards_;
     }
@@ -136,7 +145,7 @@ class Feed {
         member.loader.emplace(reader_, member.shard, steps(), prefetch,
                               replicas_.runner(local).backend().staging_memory());
       }
-      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, skipped);
+      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, {skipped});
     });
     if (ExampleSet<Examples>) return;
     if (const Index skipped = count_real_rows(0); skipped != pass_.examples) {
@@ -145,8 +154,31 @@ class Feed {
     }
   }
 
+  const Found& found_by(int shard) const { return found_[topology().group_member(0, along_, shard)]; }
+
+  /// Each process keeps only its share of a stream, so if the streams differed, examples would be lost or repeated. The
+  /// replicas of a process share one reader, and the first of them that reads hashes the step for all.
+  Index digest_of([[maybe_unused]] Index step, [[maybe_unused]] int local) const {
+    if constexpr (is_stream) {
+      const auto reads = [](const Member& member) { return member.loader.has_value(); };
+      const bool is_first = std::find_if(members_.begin(), members_.end(), reads) - members_.begin() == local;
+      // The low bit tells a digest from none.
+      if (is_first && replicas_.local_replicas() < topology().replicas())
+        return reader_.template digest_of<Batch>(step) | 1;
+    }
+    return 0;
+  }
+
+  void require_same_stream(Index step) const {
+    for (int shard = 1; is_stream && shard < shards_; ++shard) {
+      if (found_by(shard).digest == 0 || found_by(shard).digest == found_by(0).digest) continue;
+      fail("a stream must be the same in every process, but in step ", pass_.steps + step, " shards 0 and ", shard,
+           " found different examples. Seed it alike, or to give each its own, pass a function of (shard, shards)");
+    }
+  }
+
   Index count_real_rows(Index step) {
-    for (int shard = 0; shard < shards_; ++shard) counts_[shard] = found_[topology().group_member(0, along_, shard)];
+    for (int shard = 0; shard < shards_; ++shard) counts_[shard] = found_by(shard).examples;
     reader_.count_real_rows(step, counts_);
     return std::accumulate(counts_.begin(), counts_.end(), Index{0});
   }
@@ -187,7 +219,7 @@ class Feed {
   Pass pass_;
   Reader reader_;
   std::vector<Member> members_;  ///< After the reader, which their threads use until they go.
-  Poll<Index> found_;
+  Poll<Found> found_;
   std::vector<Index> counts_;  ///< The real rows of each shard.
 };
 

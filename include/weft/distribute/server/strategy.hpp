@@ -63,10 +63,11 @@ class ParameterServerStrategy {
   /// each pass. It refers to `examples`, unless that is a temporary, which it keeps.
   template <class Batch, ExampleSet Examples>
   PerWorkerDataset<Batch> per_worker_dataset(Examples&& examples, const Key& shuffle) const {
-    const Index size = std::ssize(examples);
+    const Index size = detail::example_count(examples);
     if (size < workers()) detail::fail(workers(), " workers need an example each, but there are ", size);
     const auto held = std::make_shared<const std::tuple<Examples>>(std::forward<Examples>(examples));
     const auto put = [held](Batch& batch, Index row, Index index) {
+      const auto lock = detail::lock_for_reading<Examples>();
       detail::Batcher<Batch>::put(batch, row, std::as_const(std::get<0>(*held))[index]);
     };
     return per_worker([size, key = shuffle.bits.item(), put](const WorkerPlace& place) {
