@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "Tensors and collectives, fused at compil
 
 option(WEFT_USE_MPI "Find MPI, and define weft::mpi" OFF)
 option(WEFT_USE_DLPACK "Find DLPack, and define weft::dlpack" OFF)
+option(WEFT_USE_ZLIB "Find zlib, and define weft::npz" OFF)
 option(WEFT_INSTALL "Add the rules that install Weft" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples (needs zlib)" OFF)
 option(WEFT_BUILD_TESTS "Build the tests (needs GoogleTest and zlib)" OFF)
@@ -15,6 +16,7 @@ endif()
 
 if(WEFT_BUILD_TESTS)
   set(WEFT_USE_DLPACK ON)
+  set(WEFT_USE_ZLIB ON)
 endif()
 
 include(cmake/dependencies.cmake)

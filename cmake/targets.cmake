@@ -40,3 +40,8 @@ if(WEFT_USE_DLPACK AND NOT TARGET weft::dlpack)
   weft_require_dlpack()
   weft_add_target(weft::dlpack weft::weft dlpack::dlpack)
 endif()
+
+if(WEFT_USE_ZLIB AND NOT TARGET weft::npz)
+  weft_require_zlib()
+  weft_add_target(weft::npz weft::weft ZLIB::ZLIB)
+endif()

@@ -6,7 +6,7 @@ set(WEFT_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
 add_library(weft_testing INTERFACE)
 target_include_directories(weft_testing INTERFACE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_testing INTERFACE weft_development weft::dlpack)
+target_link_libraries(weft_testing INTERFACE weft_development weft::dlpack weft::npz)
 
 # For tests that take far longer to optimize than to run.
 add_library(weft_unoptimized INTERFACE)

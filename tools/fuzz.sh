@@ -4,7 +4,7 @@ set -euo pipefail
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
 built=$root/build/fuzz
 
-known=(npy safetensors checkpoint configuration)
+known=(npy npz safetensors index.json checkpoint configuration)
 readers=() flags=()
 for argument; do
   if [[ $argument == -[!-]*=* ]]; then

@@ -1,15 +1,20 @@
-"""Writes tests/io/data with NumPy and the safetensors package, and checks that they read what Weft writes.
+"""Writes tests/io/data with NumPy, safetensors and huggingface_hub, and checks that they read what Weft writes.
 
 Usage: python tools/make_file_fixtures.py
 
 The files in tests/io/data/weft are Weft's own, and the tests pin their bytes. This script only reads them.
 """
 
+import io
+import json
+import zipfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
+from huggingface_hub import split_state_dict_into_shards_factory
 from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -38,6 +43,53 @@ def write_npy_files() -> None:
     write_npy("records", np.zeros(1, [("x", "<f4")]))
 
 
+class Pipe(io.BytesIO):
+    """Cannot go back, so zipfile puts each member's sizes in a data descriptor after it."""
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        raise io.UnsupportedOperation
+
+
+def write_npz_files() -> None:
+    arrays: dict[str, Any] = {
+        "matrix": MATRIX.astype("<f4"),
+        "nested.cube": np.asfortranarray((CUBE - 12).astype(">i2")),
+        "empty": np.zeros((0, 3), "<f4"),
+        "scalar": 2.5,
+    }
+    np.savez(DATA / "plain.npz", **arrays)
+    np.savez_compressed(DATA / "compressed.npz", **arrays)
+    np.savez(DATA / "nothing.npz")
+    pipe = Pipe()
+    np.savez_compressed(pipe, **arrays)
+    (DATA / "streamed.npz").write_bytes(pipe.getvalue())
+    # The directory that a file of over 4 GiB gets.
+    with mock.patch.object(zipfile, "ZIP64_LIMIT", 0):
+        np.savez_compressed(DATA / "zip64.npz", **arrays)
+
+    np.savez_compressed(
+        DATA / "mixed.npz",
+        np.full(200_000, 7, np.uint8),
+        objects=np.array([{}]),
+        records=np.zeros(1, [("x", "<f4")]),
+        seven=np.zeros((1,) * 7),
+        words=np.array(["cat"]),
+    )
+    with zipfile.ZipFile(DATA / "mixed.npz", "a") as archive:
+        archive.writestr(zipfile.ZipInfo("notes.txt"), "not an array")
+
+
+def write_shards(tensors: dict[str, NDArray[Any]]) -> None:
+    """As `save_pretrained` does for a model that is larger than its `max_shard_size`."""
+    split = split_state_dict_into_shards_factory(
+        tensors, get_storage_size=lambda x: x.nbytes, filename_pattern="model{suffix}.safetensors", max_shard_size=100
+    )
+    for file, names in split.filename_to_tensors.items():
+        save_file({name: tensors[name] for name in names}, DATA / file, {"format": "pt"})
+    index = {"metadata": split.metadata, "weight_map": split.tensor_to_filename}
+    (DATA / "model.safetensors.index.json").write_text(json.dumps(index, indent=2, sort_keys=True) + "\n")
+
+
 def write_safetensors_files() -> None:
     """A model as PyTorch would lay it out."""
     published: dict[str, NDArray[Any]] = {
@@ -48,6 +100,9 @@ def write_safetensors_files() -> None:
         "position_ids": np.array([[-1, 0, 300]], np.int16),
     }
     save_file(published, DATA / "published.safetensors", {"format": "pt", "note": 'café "x"\n'})
+    write_shards(published)
+    seven = {"matrix": MATRIX.astype(np.float32), "seven": CUBE.astype(np.uint8).reshape(1, 1, 2, 1, 3, 2, 2)}
+    save_file(seven, DATA / "seven_axes.safetensors")
 
 
 def check_what_weft_wrote() -> None:
@@ -72,5 +127,6 @@ def check_what_weft_wrote() -> None:
 
 if __name__ == "__main__":
     write_npy_files()
+    write_npz_files()
     write_safetensors_files()
     check_what_weft_wrote()

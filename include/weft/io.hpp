@@ -2,6 +2,6 @@
 #pragma once
 
 #include "weft/data/columns.hpp"
-#include "weft/data/mapped_rows.hpp"
+#include "weft/io/mapped_rows.hpp"
 #include "weft/io/npy.hpp"
 #include "weft/io/safetensors.hpp"

@@ -1,6 +1,4 @@
 // Files of fixed-size rows, and examples made from several of them.
-#include "weft/data/mapped_rows.hpp"
-
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,10 +8,11 @@
 #include <fstream>
 #include <string>
 #include <vector>
+#include <weft/io.hpp>
 
+#include "io/scratch.hpp"
 #include "support/errors.hpp"
 #include "weft/comm/threads.hpp"
-#include "weft/data/columns.hpp"
 #include "weft/distribute/strategy.hpp"
 
 namespace mapped_rows_test {
@@ -69,6 +68,36 @@ TEST_F(Mapped, ABadFileIsNamedWithTheCause) {
   expect_error([&] { map(folder_ / "pipe"); }, {"pipe", "not a regular file"});
 }
 
+TEST_F(Mapped, FindsTheRowsOfANpyFile) {
+  const fs::path path = test::fixture("matrix_f4.npy");
+  const MappedRows<float, 3> rows(path);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0](0), 1);
+  EXPECT_EQ(rows[1](2), 6);
+  EXPECT_EQ((MappedRows<float, 3>(path, {.rows = 1}).size()), 1);
+  EXPECT_EQ((MappedRows<float, 3>(test::fixture("empty.npy")).size()), 0);
+  EXPECT_EQ(MappedRows<std::int64_t>(test::fixture("labels_i8.npy"))[2], 255);
+  EXPECT_EQ(MappedRows<std::uint8_t>(test::fixture("mask.npy")).size(), 3);
+  // An offset chooses other rows, or the bytes of elements that Weft has no type for.
+  EXPECT_EQ(MappedRows<float>(path, {.offset = 128})[5], 6);
+  EXPECT_EQ(MappedRows<float>(test::fixture("complex.npy"), {.offset = 128}).size(), 2);
+}
+
+TEST_F(Mapped, RefusesAFileThatSaysItHasOtherRows) {
+  const auto refused = [](const char* name, std::string_view cause, Index offset = 0) {
+    expect_error([&] { MappedRows<float, 2>(test::fixture(name), {.offset = offset}).size(); }, {name, cause});
+  };
+  refused("matrix_f4.npy", "holds f32[2, 3], not rows of f32[2]");
+  refused("matrix_f4.npy", "within its .npy header of 128 bytes", 64);
+  refused("labels_i8.npy", "holds i64[3]", 128);
+  refused("scalar.npy", "holds f64[]");
+  refused("matrix_fortran.npy", "Fortran order", 128);
+  refused("records.npy", "its elements are records");
+  refused("plain.npz", "it is a .npz file");
+  refused("published.safetensors", "it is a safetensors file");
+  expect_error([] { MappedRows<double, 3>(test::fixture("matrix_f8_big_v3.npy")).size(); }, {"big-endian"});
+}
+
 TEST_F(Mapped, ReachesRowsBeyondFourGibibytes) {
   const fs::path path = write("sparse", {});
   fs::resize_file(path, std::uintmax_t{5} << 30);
@@ -92,6 +121,8 @@ struct Batch {
 TEST_F(Mapped, ColumnsMakeExamplesWithoutCopyingThem) {
   const Pairs pairs(write("pairs", {0, 1, 10, 11, 20, 21}));
   const auto examples = zip_columns<Example>(pairs, std::vector<std::int32_t>{7, 8, 9});
+  static_assert(ConcurrentlyReadable<decltype(examples)>);
+  static_assert(!ConcurrentlyReadable<Columns<Example, Pairs, std::string>>);
   const Example second = examples[1];
   EXPECT_EQ(second.pair.data(), pairs[1].data());
 

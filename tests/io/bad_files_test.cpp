@@ -1,10 +1,12 @@
-// All four readers on mutants of good files, and on input at and past each of their limits.
+// Every reader on mutants of good files, and on input at and past each of their limits.
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <random>
 #include <string>
 
@@ -114,7 +116,8 @@ TEST_F(Limits, OfSafetensorsAndCheckpoints) {
   };
   EXPECT_EQ(io::Safetensors(with_shape("[1,1,1,1,1,1]" + repeated("\n ", 1000))).read<int>("a\"").item(), 7);
   refused(huge(bytes_of(std::uint64_t{100'000'001})), "limit of 100000000 bytes");
-  refused(with_shape("[1,1,1,1,1,1,1]"), "more than 6 numbers");
+  expect_refusal([&] { io::Safetensors(with_shape("[1,1,1,1,1,1,1]")).shape("a\""); }, "more than 6 axes");
+  refused(with_shape("[2" + repeated(",2", 1'000'000) + "]"), "too large");
   refused(with_shape(std::string(5'000'000, '[')), "a list in its shape");
   refused(with_shape(std::string(5'000'000, '\n')), "more than 1000 tabs and line breaks");
   refused(with_shape("[1000000000000]"), "does not fit its data_offsets");
@@ -124,6 +127,71 @@ TEST_F(Limits, OfSafetensorsAndCheckpoints) {
   const std::string names = R"({"__metadata__":{)" + repeated(R"("": "",)", 1'000'000);
   refused(with_header(names), "the key '' twice");
   refused(with_header(names + R"("":""}})"), "more than 1000000 names");
+}
+
+TEST_F(Limits, OfAnIndexOfShards) {
+  const auto refused = [](const fs::path& path, std::string_view cause) {
+    expect_refusal([&] { io::Safetensors{path}.names(); }, cause);
+  };
+  const auto nested = [&](int levels) {
+    return test::write_file(file,
+                            R"({"weight_map":{},"x":)" + repeated("[", levels - 1) + repeated("]", levels - 1) + "}");
+  };
+  EXPECT_TRUE(io::Safetensors(nested(32)).names().empty());
+  refused(nested(33), "more than 32 levels");
+  refused(huge(R"({"weight_map":)"), "at most 100000000 bytes");
+  refused(test::write_file(file, "{" + std::string(5'000'000, '\n')), "more than 1000 tabs and line breaks");
+  refused(test::write_file(file, "{" + repeated(R"("":"",)", 1'000'001)), "more than 1000000 names");
+}
+
+/// Blocks of deflate that stand alone, and so can be repeated. None of them ends the stream.
+std::string deflated(std::string bytes) {
+  z_stream stream{};
+  deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  std::string packed(4096, '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FULL_FLUSH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+TEST_F(Limits, OfNpz) {
+  // One deflated member, a.npy, with the header of `elements` bytes, and then `mebibytes` of zeros.
+  const auto with = [&](Index elements, int mebibytes, std::uint16_t members = 1) {
+    const std::string header = detail::npy_header(DType::u8, {1, {elements}});
+    const std::string last_block("\3\0", 2);
+    const std::string packed =
+        deflated(header) + repeated(deflated(std::string(1 << 20, '\0')), mebibytes) + last_block;
+    const auto word = [](auto number) { return bytes_of(static_cast<std::uint32_t>(number)); };
+    const std::string fields = std::string("\24\0\0\0\10\0", 6) + word(0) + word(0) + word(packed.size()) +
+                               word(std::ssize(header) + elements) + word(5);
+    const std::string local = "PK\3\4" + fields + "a.npy" + packed;
+    const std::string directory =
+        repeated(std::string("PK\1\2\24\0", 6) + fields + std::string(14, '\0') + "a.npy", members);
+    return test::write_file(file, local + directory + "PK\5\6" + word(0) + bytes_of(members) + bytes_of(members) +
+                                      word(directory.size()) + word(local.size()) + std::string(2, '\0'));
+  };
+  const auto refused = [](const fs::path& path, std::string_view cause) {
+    expect_refusal([&] { io::Npz(path).read<std::uint8_t>("a"); }, cause);
+  };
+  refused(with(1 << 20, 1), "fails its checksum");
+  refused(with(100, 8192), "inflates past the 228 bytes that it declares");
+  refused(with(100, 0), "inflates to fewer than the 228 bytes");
+  refused(with(1 << 30, 1), "cannot give");
+  refused(with(1 << 20, 1, 60'000), "overlaps");
+
+  // A gigabyte is not inflated to learn its shape, or that it does not fit.
+  std::map<std::string, Tensor<std::uint8_t, 2>> model{{"a", {}}};
+  const fs::path large = with(1 << 30, 1024);
+  expect_refusal([&] { io::load_npz(large, model); }, "u8[1073741824] in the file");
+
+  std::string crowded = test::read_file(test::fixture("zip64.npz"));
+  crowded.replace(crowded.find("PK\6\6") + 32, 8, bytes_of(std::uint64_t{1'000'001}));
+  refused(test::write_file(file, crowded), "more than 1000000 entries");
 }
 
 TEST_F(Limits, OfConfigurations) {

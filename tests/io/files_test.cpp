@@ -1,8 +1,10 @@
 // .npy and safetensors files, against those of NumPy and the safetensors package, and with every kind of damage.
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <weft/io.hpp>
@@ -18,6 +20,7 @@ using test::expect_error;
 using test::fixture;
 using test::read_file;
 using testing::ElementsAre;
+namespace fs = std::filesystem;
 using Matrix = Tensor<float, 2, 3>;
 using Floats = std::map<std::string, Array<float>>;
 
@@ -181,20 +184,72 @@ TEST_F(Safetensors, RefusesBadHeaders) {
   refused("{" + entry("a", "3", "0,3") + "}", "cut short: 'a'");
   refused("{" + entry("a", "3", "0,2") + "}", "'a' is u8[3]");
   refused("{" + entry("a", "4294967296,4294967296", "0,0") + "}", "does not fit", "");
-  refused("{" + entry("a", "1,1,1,1,1,1,2", "0,2") + "}", "more than 6");
+  refused("{" + entry("a", "1,1,1,1,1,1,3", "0,2") + "}", "does not fit");
+  refused("{" + entry("a", "1,1,1,1,1,4294967296,4294967296", "0,0") + "}", "too large", "");
   refused("{" + entry("a", "-2", "0,2") + "}", "negative");
   refused("{" + entry("a", "2", "0,2.0") + "}", "a float in its data_offsets");
   refused("{" + entry("a", std::string(100'000, '['), "0,2") + "}", "a list in its shape");
   refused("{" + entry("__metadata__", "2", "0,2") + "}", "'__metadata__' cannot have a list");
   refused("{" + entry("\xff", "2", "0,2") + "}", "UTF-8");
   refused(R"({"a":{"dtype":"U8","dtype":"U8"}})", "'dtype' twice");
-  refused(R"({"a":{"dtype":"F128"}})", "unknown dtype");
   refused(R"({"a":{"dtype":"U8"}})", "needs a dtype, a shape");
   refused(R"({"__metadata__":{"k":"1","k":"2"}})", "'k' twice");
   refused(R"({"__metadata__":{"k":1}})", "a number in its k");
   refused("[]", "not JSON");
   refused(R"({"a\u001b[2J\u0000\n":1})", R"('a\x1b[2J\x00\x0a' cannot have a number)");
-  expect_error([] { io::Safetensors(fixture("mask.npy")).names(); }, {"limit of 100000000"});
+  expect_error([&] { io::Safetensors(test::write_file(file, "some other file")).names(); }, {"limit of 100000000"});
+}
+
+TEST_F(Safetensors, LoadsTheRestBesideAnEntryThatNoArrayHolds) {
+  const io::Safetensors seven(fixture("seven_axes.safetensors"));
+  Floats model{{"matrix", {}}};
+  seven.load(model, {.unused = io::Unused::ignore});
+  EXPECT_THAT(values(model["matrix"]), ElementsAre(1, 2, 3, 4, 5, 6));
+  expect_error([&] { seven.load(model); }, {"no leaf takes its entry 'seven'"});
+  expect_error([&] { seven.read<int>("seven"); }, {"'seven' has more than 6 axes"});
+  model["seven"];
+  expect_error([&] { seven.load(model); }, {"seven has more than 6 axes"});
+
+  const io::Safetensors newer(safetensors(R"({"a":{"dtype":"F128","shape":[],"data_offsets":[0,16]},)"
+                                          R"("b":{"dtype":"U8","shape":[],"data_offsets":[16,17]}})",
+                                          std::string(17, '\7')));
+  EXPECT_EQ(newer.read<int>("b").item(), 7);
+  expect_error([&] { newer.read<float>("a"); }, {"'a' holds elements of a type that Weft does not read"});
+}
+
+TEST_F(Safetensors, SaysWhatAnotherFileIs) {
+  const auto refused = [&](const std::string& bytes, std::string_view kind, std::string_view remedy) {
+    test::write_file(file, bytes);
+    expect_error([&] { io::load_safetensors<Matrix>(file); }, {"some.file", kind, remedy});
+    expect_error([&] { io::load_npy<Matrix>(file); }, {"some.file", kind, remedy});
+  };
+  const auto zip = [](const std::string& member) {
+    return "PK\3\4" + std::string(22, '\0') + std::string{static_cast<char>(member.size()), 0, 0, 0} + member;
+  };
+  refused("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 435755784\n", "Git LFS", "git lfs pull");
+  refused(zip("archive/data.pkl"), "a PyTorch file", "torch.load");
+  refused("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.", "a PyTorch file", "torch.load");
+  refused(zip("model.txt"), "a zip archive", "Unpack");
+  refused(read_file(fixture("plain.npz")), "a .npz file", "io::load_npz");
+  refused("\x89HDF\r\n\x1a\n", "an HDF5 file", "Python");
+  refused("\x80\x04}\x94.", "a Python pickle", "Python");
+  refused(std::string("\x1f\x8b\x08\0\0\0\0\0\0\3", 10), "a gzip file", "Unpack");
+  refused("<!doctype html>", "a web page", "Download the file itself");
+  expect_error([] { io::Safetensors(fixture("mask.npy")).names(); }, {"it is a .npy file", "io::load_npy"});
+}
+
+TEST_F(Safetensors, NoticesThatAnOpenFileWasOverwritten) {
+  io::save_safetensors(file, matrix());
+  const io::Safetensors replaced(file);
+  io::save_safetensors(file, Matrix{});
+  EXPECT_THAT(values(replaced.read<float>("")), ElementsAre(1, 2, 3, 4, 5, 6));
+
+  const io::Safetensors overwritten(file);
+  test::write_file(file, read_file(fixture("published.safetensors")));
+  Matrix kept = matrix();
+  expect_error([&] { overwritten.read<float>(""); }, {"some.file", "overwritten since it was opened"});
+  expect_error([&] { overwritten.load(kept); }, {"overwritten"});
+  EXPECT_EQ(kept(0, 0), 1);
 }
 
 TEST_F(Safetensors, LoadsInPlaceOrNotAtAll) {
@@ -226,6 +281,44 @@ TEST_F(Safetensors, AFailedSaveLeavesTheOldFile) {
   expect_error([&] { io::save_safetensors(scratch.path / "no/such", matrix()); }, {"no/such", "No such file"});
   EXPECT_EQ(read_file(file), "old");
   EXPECT_THAT(test::names_in(scratch.path), ElementsAre("some.file"));
+}
+
+using Saving = Files;
+
+TEST_F(Saving, ReplacesTheTargetOfASymbolicLink) {
+  const fs::path target = scratch.path / "store/weights";
+  fs::create_directory(target.parent_path());
+  fs::create_symlink("weights", scratch.path / "store/latest");
+  fs::create_symlink("store/latest", file);
+
+  io::save_npy(file, matrix());  // The target does not exist yet.
+  EXPECT_EQ(read_file(target), read_file(fixture("matrix_f4.npy")));
+  io::save_safetensors(file, matrix() * 2.f);
+  EXPECT_EQ(io::load_safetensors<Matrix>(target)(1, 2), 12);
+  EXPECT_TRUE(fs::is_symlink(file) && fs::is_symlink(scratch.path / "store/latest"));
+  EXPECT_THAT(test::names_in(target.parent_path()), ElementsAre("latest", "weights"));
+
+  fs::create_symlink("loop", scratch.path / "loop");
+  expect_error([&] { io::save_npy(scratch.path / "loop", matrix()); }, {"loop", "symbolic links"});
+}
+
+TEST_F(Saving, LeavesAWriteProtectedFile) {
+  test::write_file(file, "old");
+  fs::permissions(file, fs::perms::owner_read | fs::perms::others_read);
+  fs::permissions(scratch.path, fs::perms::all);
+  const Matrix x = matrix();
+  const auto save = [&] {
+    constexpr uid_t nobody = 65534;
+    if (geteuid() == 0 && seteuid(nobody) != 0) _exit(2);  // Root may write to anything.
+    try {
+      io::save_npy(file, x);
+    } catch (const Error& error) {
+      _exit(std::string_view(error.what()).ends_with("some.file: Permission denied") ? 0 : 3);
+    }
+    _exit(1);
+  };
+  EXPECT_EXIT(save(), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(read_file(file), "old");
 }
 
 using Mapping = Files;
@@ -293,6 +386,17 @@ TEST_F(Mapping, KeepsANewHeadOnRequest) {
   EXPECT_EQ(model["head"].item(), 5);
 }
 
+TEST_F(Mapping, RefusesToLoadNothing) {
+  const io::LoadOptions lenient{.unused = io::Unused::ignore, .missing = io::Missing::keep};
+  Floats model{{"body", {}}};
+  io::save_safetensors(file, Floats{{"module.body", {}}});
+  expect_error([&] { io::load_safetensors(file, model, lenient); }, {"some.file", "'module.body'", "wants 'body'"});
+  expect_error([&] { io::load_safetensors<Floats>(file, lenient); }, {"the model has no leaves"});
+  io::save_safetensors(file, Floats{});
+  expect_error([&] { io::load_safetensors(file, model, lenient); }, {"The file is empty"});
+  EXPECT_TRUE(io::load_safetensors<Floats>(file).empty());
+}
+
 TEST_F(Mapping, RefusesBadRules) {
   std::map<std::string, Matrix> model{{"w", matrix()}};
   io::save_safetensors(file, model);
@@ -307,6 +411,55 @@ TEST_F(Mapping, RefusesBadRules) {
   refused({.leaf = "w", .file_shape = {4, -1}}, "cannot reshape [4, -1] to the [2, 3] of w");
   refused({.leaf = "w", .file_shape = {1, 6}}, "its rule says [1, 6]", false);
   refused({.leaf = "w", .permute = {1, 0}}, "[3, 2] once permuted", false);
+}
+
+using Shards = Files;
+
+TEST_F(Shards, LoadThroughTheirIndexAlsoFromHuggingFacesCache) {
+  const std::string index = "model.safetensors.index.json";
+  const fs::path snapshot = scratch.path / "snapshots/0123";
+  fs::create_directories(snapshot);
+  fs::create_directory(scratch.path / "blobs");
+  int blobs = 0;
+  for (const std::string& name : test::names_in(fixture(""))) {
+    if (!name.starts_with("model")) continue;
+    const std::string blob = "blobs/" + std::to_string(blobs++);
+    fs::copy_file(fixture(name), scratch.path / blob);
+    fs::create_symlink("../../" + blob, snapshot / name);
+  }
+  ASSERT_GT(blobs, 2);
+
+  for (const fs::path& path : {fixture(index), snapshot / index}) {
+    const auto model = io::load_safetensors<Model>(path, {.rules = rules, .spare = {"position_ids"}});
+    EXPECT_THAT(values(model.blocks[1]), ElementsAre(2, 4, 6, 8, 10, 12));
+    EXPECT_EQ(model.patches(11, 1), 23);
+    const io::Safetensors shards(path);
+    EXPECT_EQ(shards.names(), io::Safetensors(fixture("published.safetensors")).names());
+    EXPECT_THAT(values(shards.read<int>("position_ids")), ElementsAre(-1, 0, 300));
+    EXPECT_EQ(shards.metadata().at("format"), "pt");
+  }
+}
+
+TEST_F(Shards, MustLieInTheFolderAndAgreeWithTheIndex) {
+  io::save_safetensors(scratch.path / "one", Floats{{"a", {}}, {"both", Array<float>({1}, {1})}});
+  io::save_safetensors(scratch.path / "two", Floats{{"b", {}}, {"both", Array<float>({1}, {2})}});
+  const auto open = [&](const std::string& map) {
+    return io::Safetensors(test::write_file(file, R"({"metadata":{"weight_map":[1]},"weight_map":)" + map + "}"));
+  };
+  const auto refused = [&](const std::string& map, std::string_view cause) {
+    expect_error([&] { open(map); }, {cause});
+  };
+  EXPECT_EQ(open(R"({"a":"one","b":"./two","both":"two"})").read<float>("both").item(), 2);
+  EXPECT_THAT(open(R"({"a":"one"})").names(), ElementsAre("a", "both"));
+  refused(R"({"a":"one","b":"two"})", "two shards have 'both'");
+  refused(R"({"b":"one"})", "puts 'b' in one, which has no such entry");
+  refused(R"({"a":"three"})", "three: No such file");
+  refused(R"({"a":"one","a":"one"})", "'a' twice");
+  const std::string roundabout = "../" + scratch.path.filename().string() + "/one";
+  for (const std::string& shard : {roundabout, (scratch.path / "one").string(), std::string(R"(one\u0000)")})
+    refused(R"({"a":")" + shard + "\"}", "does not name a file within its folder");
+  for (const char* map : {"[]", R"("one")", R"({"a":1})", R"({"a":{}})"}) refused(map, "must be an object");
+  expect_error([&] { io::Safetensors(test::write_file(file, R"({"depth":1})")).names(); }, {"no 'weight_map'"});
 }
 
 }  // namespace files_test

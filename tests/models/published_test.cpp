@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 #include <weft/models.hpp>
+#include <weft/sharding.hpp>
 
 #include "io/scratch.hpp"
 #include "reference.hpp"
@@ -91,6 +92,35 @@ TEST(PublishedBert, LoadsUnderEitherNameButRefusesAnUntiedDecoder) {
   test::expect_error([&] { load(); }, {"cls.predictions.decoder.weight", "words.weight", "differ"});
 }
 
+/// The stored weights of that name, in a folder with a config.json whose object has these `members`.
+std::filesystem::path with_config(const test::Scratch& scratch, const std::string& name, const std::string& members) {
+  test::write_file(scratch.path / "config.json", "{" + members + "}");
+  return test::write_file(scratch.path / "model.safetensors", test::read_file(test::reference_path(name)));
+}
+
+TEST(PublishedBert, MustAgreeWithTheConfigBesideItsWeights) {
+  const test::Scratch scratch;
+  const auto load = [&](const std::string& members, const io::LoadOptions& options = models::bert_for_masked_lm()) {
+    return io::load_safetensors<Bert>(with_config(scratch, "bert", members), options);
+  };
+  const std::string right = R"("num_attention_heads":2,"layer_norm_eps":0.01)";
+  const std::string four_heads = R"("num_attention_heads":4,"layer_norm_eps":0.01)";
+  const Bert expected = load_reference<Bert>("bert", models::bert_for_masked_lm());
+  expect_matches("weights", load(right + R"(,"hidden_act":"gelu","text_config":{"num_attention_heads":4})"), expected);
+  expect_matches("beside another program's config", load(R"("epochs":3)"), expected);
+
+  test::expect_error([&] { load(four_heads); }, {"num_attention_heads is 4 in", "config.json, and 2", "Nothing"});
+  test::expect_error([&] { load(R"("num_attention_heads":2)"); }, {"layer_norm_eps is 1e-12 by default", "0.01"});
+  test::expect_error([&] { load(right + R"(,"hidden_act":"gelu_new")"); }, {R"(hidden_act is "gelu_new")"});
+  test::expect_error([&] { load(right + R"(,"is_decoder":true)"); }, {"is_decoder is true"});
+  test::expect_error([&] { load(right + R"(,"position_embedding_type":"relative_key")"); }, {"relative_key"});
+  test::expect_error([&] { load(right + ","); }, {"config.json", "not a JSON object"});
+
+  io::LoadOptions on_purpose = models::bert_for_masked_lm();
+  on_purpose.config = io::ModelConfig::ignore;
+  expect_matches("on purpose", load(four_heads, on_purpose), expected);
+}
+
 constexpr models::VitOptions vit_options{.block = {.width = 16, .heads = 2, .hidden = 24, .epsilon = 1e-2},
                                          .depth = 1,
                                          .image = 8,
@@ -118,6 +148,25 @@ TEST(PublishedVit, HasThePackagesOutputsAndGradients) {
   const auto [outputs, gradients] = run(load_reference<Vit>("vit", published), expected);
   expect_matches("loss and logits", outputs, {expected.loss, expected.logits});
   expect_matches("gradients", gradients, load_reference<Vit>("vit_gradients", published));
+}
+
+constexpr LayoutMap by_rows{{"head.weight", {"model"}}};
+
+TEST(PublishedVit, MustAgreeWithTheConfigBesideItsWeights) {
+  const test::Scratch scratch;
+  const auto load = [&](const std::string& epsilon) {
+    const auto path = with_config(scratch, "vit", R"("num_attention_heads":2,"layer_norm_eps":)" + epsilon);
+    return io::load_safetensors<Vit>(path, models::vit_for_image_classification(vit_options));
+  };
+  expect_matches("weights", load("1e-2"),
+                 load_reference<Vit>("vit", models::vit_for_image_classification(vit_options)));
+  test::expect_error([&] { load("1e-6"); }, {"layer_norm_eps is 1e-06"});
+
+  using Pair = Mesh<Axis<"model", 2>>;
+  Strategy<Cpu, Threads, Pair> strategy;
+  Sharded<Vit, by_rows, Pair> sharded(strategy);
+  const io::Safetensors file(scratch.path / "model.safetensors");
+  test::expect_error([&] { file.load(sharded, models::vit_for_image_classification(vit_options)); }, {"1e-06"});
 }
 
 /// A constant expression, in which tensors have no storage.

@@ -5,6 +5,7 @@
 #include <weft/io.hpp>
 #include <weft/models.hpp>
 #include <weft/mpi.hpp>
+#include <weft/npz.hpp>
 #include <weft/parameter_server.hpp>
 #include <weft/sharding.hpp>
 #include <weft/train.hpp>

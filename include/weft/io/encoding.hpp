@@ -22,7 +22,8 @@ struct Encoding {
   std::string_view descr;  ///< In .npy, less the byte order.
   Index bits;
   Kind kind;
-  std::string_view label;  ///< In messages.
+  std::string_view label;       ///< In messages.
+  std::string_view fault = {};  ///< Why an entry cannot be read at all, in words that follow its name.
 
   constexpr Index bytes() const { return bits / 8; }
 };
@@ -50,6 +51,13 @@ inline constexpr Encoding encodings[] = {{"BOOL", "b1", 8, Encoding::unsigned_in
                                          {"F6_E2M3", "", 6, Encoding::unsupported, "f6_e2m3"},
                                          {"F6_E3M2", "", 6, Encoding::unsupported, "f6_e3m2"},
                                          {"F4", "", 4, Encoding::unsupported, "f4"}};
+
+// These stand in for the type of an entry that no `Array` could describe, so that the rest of its file can be read.
+inline constexpr Encoding too_many_axes{"", "", 8, Encoding::unsupported, "bytes", "has more than 6 axes"};
+inline constexpr Encoding unknown_elements{
+    "", "", 8, Encoding::unsupported, "bytes", "holds elements of a type that Weft does not read"};
+inline constexpr Encoding not_an_array{"", "", 8, Encoding::unsupported, "bytes", "is not a .npy file"};
+static_assert(max_rank == 6);
 
 inline const Encoding* encoding_of(DType type) { return &encodings[static_cast<int>(type)]; }
 

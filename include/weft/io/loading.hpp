@@ -1,6 +1,7 @@
 // Loads named arrays into the leaves of a tree: all of them, or none.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -17,12 +18,15 @@ namespace io {
 enum class Unused { error, ignore };
 /// What becomes of a leaf that the file lacks.
 enum class Missing { error, keep };
+/// Whether a model such as `Bert` must agree with the transformers package's config.json beside its weights.
+enum class ModelConfig { check, ignore };
 
 struct LoadOptions {
   Mapping rules = {};
   Unused unused = Unused::error;
   Missing missing = Missing::error;
   std::vector<std::string> spare = {};  ///< Patterns of the entries that may go unused in any case.
+  ModelConfig config = ModelConfig::check;
 };
 
 }  // namespace io
@@ -33,11 +37,13 @@ namespace detail {
 class Loading {
  public:
   enum class Types { convert, exact };
+  /// Gives the elements of an entry, for a catalog that has only types and shapes. They must last until `commit`.
+  using Unpack = std::function<Stored(const std::string& name)>;
 
   /// `origin` names the file in messages.
   Loading(std::string origin, const Catalog& catalog, const std::vector<Target>& targets,
-          const io::LoadOptions& options = {}, Types types = Types::convert)
-      : origin_(std::move(origin)), types_(types) {
+          const io::LoadOptions& options = {}, Types types = Types::convert, Unpack unpack = {})
+      : origin_(std::move(origin)), types_(types), unpack_(std::move(unpack)) {
     Mapper mapper(options.rules, text("cannot load ", origin_));
     std::vector<io::Rule> rules;
     for (const Target& target : targets) rules.push_back(mapper.resolve(target.path, target.shape));
@@ -55,6 +61,17 @@ class Loading {
       refuse_fit("no leaf takes its entry '", entry.first, "'", others > 0 ? text(", or ", others, " more") : "");
     }
     for (Copy& copy : copies_) claim(copy);
+  }
+
+  /// Throws if `commit` would change no leaf, unless both the catalog and the tree are empty.
+  void require_a_match(const Catalog& catalog) const {
+    if (!copies_.empty() || (catalog.empty() && !first_sought_)) return;
+    const std::string offered =
+        catalog.empty() ? "The file is empty" : text("The file has '", catalog.begin()->first, "'");
+    if (!first_sought_)
+      refuse_fit("the model has no leaves. ", offered, ". Give its vectors and maps their elements first");
+    refuse_fit("no entry has the name of any leaf. ", offered, ", and the model wants '", *first_sought_,
+               "'. Give rules that map the names");
   }
 
   void commit() const {
@@ -93,6 +110,7 @@ class Loading {
   }
 
   void plan(const Catalog& catalog, Target target, const io::Rule& rule, io::Missing missing) {
+    if (!first_sought_) first_sought_ = rule.from[0];
     std::optional<Stored> chosen;
     std::string tried;
     std::string_view chosen_name;
@@ -121,6 +139,7 @@ class Loading {
   /// The entry with its axes in the order of the leaf.
   Stored fitted(const Stored& entry, const std::string& name, const Target& target, const io::Rule& rule) const {
     const std::string subject = name == target.path ? target.name() : text(target.name(), " (from '", name, "')");
+    if (!entry.encoding().fault.empty()) refuse_fit(subject, " ", entry.encoding().fault);
     const std::string found = text(subject, " is ", entry.describe(), " in the file");
     if (!rule.permute.empty() && std::ssize(rule.permute) != entry.shape().rank)
       refuse_fit(found, ", but its rule permutes ", rule.permute.size(), " axes");
@@ -133,8 +152,9 @@ class Loading {
       refuse_fit(found, rule.permute.empty() ? "" : text(", ", to_string(stored.shape()), " once permuted,"), " and ",
                  describe(target.type, target.shape), " in the model");
     }
-    if (const auto fault = conversion_fault(entry, 0, entry.size(), target.type)) refuse_fit(subject, " ", *fault);
-    return stored;
+    const Stored elements = unpack_ ? unpack_(name) : entry;
+    if (const auto fault = conversion_fault(elements, 0, entry.size(), target.type)) refuse_fit(subject, " ", *fault);
+    return elements.permuted(rule.permute);
   }
 
   void claim(Copy& copy) const {
@@ -150,6 +170,8 @@ class Loading {
 
   std::string origin_;
   Types types_;
+  Unpack unpack_;
+  std::optional<std::string> first_sought_;
   std::set<std::string> used_;
   std::vector<Copy> copies_;
 };

@@ -22,6 +22,7 @@ inline void write_npy(const std::filesystem::path& path, const Source& source) {
 inline void read_npy(const std::filesystem::path& path, const Target& target) {
   const MappedFile file(path);
   Loading(path.string(), {{target.path, parse_npy(file.bytes(), path.string())}}, {target}).commit();
+  file.require_unchanged();
 }
 
 }  // namespace detail

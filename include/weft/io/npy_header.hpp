@@ -5,41 +5,72 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "weft/io/messages.hpp"
+#include "weft/io/file_kind.hpp"
 #include "weft/io/stored.hpp"
 
 namespace weft::detail {
 
-inline constexpr std::string_view npy_magic = "\x93NUMPY";
 inline constexpr std::size_t max_npy_header = 65'535;
+/// The magic string, the version, and the header's length.
+inline constexpr std::size_t max_npy_prefix = 12;
+
+/// The header may be sound, but no `Array` could describe what it holds.
+class UnreadableArray : public Error {
+ public:
+  UnreadableArray(const std::string& cause, const Encoding* encoding)
+      : Error(text("weft: ", cause)), stand_in(encoding) {}
+
+  const Encoding* stand_in;
+};
+
+struct NpyHeader {
+  std::size_t bytes;  ///< Of all that precedes the elements.
+  const Encoding* encoding;
+  Shape shape;
+  std::endian order;
+  bool fortran_order;
+
+  Stored array(const void* elements) const {
+    if (!fortran_order) return {encoding, shape, elements, order};
+    Shape reversed = shape;
+    std::reverse(reversed.dims, reversed.dims + reversed.rank);
+    static constexpr int descending[max_rank] = {5, 4, 3, 2, 1, 0};
+    return Stored(encoding, reversed, elements, order).permuted(std::span(descending).last(reversed.rank));
+  }
+};
 
 class NpyParser {
  public:
-  /// Messages call the file `name`.
-  NpyParser(std::span<const std::byte> file, std::string_view name)
-      : rest_(reinterpret_cast<const char*>(file.data()), file.size()), name_(name) {}
+  /// `start` is the file, or the start of it. Messages call the file `name`.
+  NpyParser(std::span<const std::byte> start, std::string_view name)
+      : start_(start), rest_(as_characters(start)), name_(name) {}
 
-  Stored parse() && {
+  /// Where the elements begin. It needs only the first `max_npy_prefix` bytes.
+  std::size_t header_bytes() && {
     const std::size_t length = parse_prefix();
-    const std::string_view data = rest_.substr(length);
+    return start_.size() - rest_.size() + length;
+  }
+
+  /// The header of a file that has `file_bytes` in all.
+  NpyHeader parse_header(std::size_t file_bytes) && {
+    const std::size_t length = parse_prefix();
+    if (length > rest_.size()) refuse_with("it ends within its header");
+    const std::size_t header = start_.size() - rest_.size() + length;
     rest_ = rest_.substr(0, length);
     parse_dict();
 
     const bool has_order = !descr_->empty() && std::string_view("<>|=").find(descr_->front()) != std::string_view::npos;
     const Encoding* const encoding = find_encoding(&Encoding::descr, descr_->substr(has_order ? 1 : 0));
-    if (encoding == nullptr) refuse_with("its elements are '", *descr_, "', not bools, integers or floats");
+    if (encoding == nullptr)
+      refuse_as(unknown_elements, "its elements are '", *descr_, "', not bools, integers or floats");
     const std::optional<Index> bytes = checked_bytes(*encoding, *shape_);
     if (!bytes) refuse_with("its shape ", to_string(*shape_), " is too large");
-    if (*bytes != std::ssize(data))
-      refuse_with(encoding->label, to_string(*shape_), " takes ", *bytes, " bytes, but it has ", data.size());
-
-    const std::endian order = descr_->front() == '>' ? std::endian::big : std::endian::little;
-    if (!*fortran_order_) return {encoding, *shape_, data.data(), order};
-    Shape reversed = *shape_;
-    std::reverse(reversed.dims, reversed.dims + reversed.rank);
-    static constexpr int descending[max_rank] = {5, 4, 3, 2, 1, 0};
-    return Stored(encoding, reversed, data.data(), order).permuted(std::span(descending).last(reversed.rank));
+    if (std::cmp_not_equal(*bytes, file_bytes - header))
+      refuse_with(encoding->label, to_string(*shape_), " takes ", *bytes, " bytes, but it has ", file_bytes - header);
+    return {header, encoding, *shape_, descr_->front() == '>' ? std::endian::big : std::endian::little,
+            *fortran_order_};
   }
 
  private:
@@ -48,9 +79,17 @@ class NpyParser {
     fail(cannot_read(name_, cause...));
   }
 
-  /// Returns the length of the header, which is all there.
+  template <class... Parts>
+  [[noreturn]] void refuse_as(const Encoding& stand_in, const Parts&... cause) const {
+    throw UnreadableArray(cannot_read(name_, cause...), &stand_in);
+  }
+
+  /// Returns the length of the dict.
   std::size_t parse_prefix() {
-    if (!rest_.starts_with(npy_magic)) refuse_with("it is not a .npy file");
+    if (!rest_.starts_with(npy_magic)) {
+      const std::optional<FileKind> kind = kind_of_file(start_);
+      refuse_with(kind ? kind->in_place_of("a .npy file") : "it is not a .npy file");
+    }
     rest_.remove_prefix(npy_magic.size());
     const std::size_t major = take_number(1);
     const std::size_t minor = take_number(1);
@@ -58,7 +97,6 @@ class NpyParser {
       refuse_with("its version is ", major, ".", minor, ", not 1.0, 2.0 or 3.0");
     const std::size_t length = take_number(major == 1 ? 2 : 4);
     if (length > max_npy_header) refuse_with("its header has ", length, " bytes, and the limit is ", max_npy_header);
-    if (length > rest_.size()) refuse_with("it ends within its header");
     return length;
   }
 
@@ -75,7 +113,7 @@ class NpyParser {
       const std::string_view key = parse_string();
       expect(":");
       if (key == "descr" && !descr_) {
-        if (accept("[")) refuse_with("its elements are records, not bools, integers or floats");
+        if (accept("[")) refuse_as(unknown_elements, "its elements are records, not bools, integers or floats");
         descr_ = parse_string();
       } else if (key == "fortran_order" && !fortran_order_) {
         fortran_order_ = accept("True");
@@ -95,7 +133,7 @@ class NpyParser {
   Shape parse_shape() {
     Shape shape;
     for (expect("("); !accept(")");) {
-      if (shape.rank == max_rank) refuse_with("it has more than ", max_rank, " axes");
+      if (shape.rank == max_rank) refuse_as(too_many_axes, "it has more than ", max_rank, " axes");
       Index extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
       if (error != std::errc{} || extent < 0) refuse_with("its shape holds something other than a size");
@@ -129,6 +167,7 @@ class NpyParser {
     if (!accept(token)) refuse_with("its header is malformed: ", token, " was expected");
   }
 
+  std::span<const std::byte> start_;
   std::string_view rest_;
   std::string_view name_;
   std::optional<std::string_view> descr_;
@@ -138,7 +177,8 @@ class NpyParser {
 
 /// The array in `file`. It allocates nothing unless it throws.
 inline Stored parse_npy(std::span<const std::byte> file, std::string_view name) {
-  return NpyParser(file, name).parse();
+  const NpyHeader header = NpyParser(file, name).parse_header(file.size());
+  return header.array(file.data() + header.bytes);
 }
 
 /// All that precedes the elements, in version 1.0.

@@ -78,24 +78,40 @@ inline void rename_durably(const std::filesystem::path& from, const std::filesys
   sync_name(to);
 }
 
-/// Has `fill` write a file beside `path`, and then renames it.
+/// The file that opening `path` would write: the end of any chain of symbolic links, which need not exist yet.
+inline std::filesystem::path link_target(const std::filesystem::path& path) {
+  constexpr int max_links = 40;
+  std::filesystem::path target = path;
+  for (int links = 0; links <= max_links; ++links) {
+    std::error_code not_a_link;
+    const std::filesystem::path next = std::filesystem::read_symlink(target, not_a_link);
+    if (not_a_link) return target;
+    target = target.parent_path() / next;
+  }
+  refuse_write(path, ELOOP);
+}
+
+/// Has `fill` write a file beside `path`, and then renames it. A symbolic link stays, and its target is replaced.
 inline void write_atomically(const std::filesystem::path& path, FunctionRef<void(OutputFile&)> fill) {
   static std::atomic<unsigned> count = 0;
   std::error_code ignored;
   const auto existing = std::filesystem::status(path, ignored);
   if (exists(existing) && !is_regular_file(existing))
     fail("cannot write ", path.string(), ": it is not a regular file");
+  // A rename would pass over the file's own write protection.
+  if (exists(existing) && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) refuse_write(path);
+  const std::filesystem::path target = link_target(path);
 
   std::filesystem::path temporary;
   do {
-    temporary = path.parent_path() / text(".weft-", ::getpid(), "-", count++, ".partial");
+    temporary = target.parent_path() / text(".weft-", ::getpid(), "-", count++, ".partial");
   } while (std::filesystem::exists(temporary, ignored));
   OutputFile file(temporary, path);
   if (exists(existing)) std::filesystem::permissions(temporary, existing.permissions(), ignored);
   fill(file);
   file.finish();
   try {
-    rename_durably(temporary, path);
+    rename_durably(temporary, target);
   } catch (const Error&) {
     ::unlink(temporary.c_str());
     throw;

@@ -2,84 +2,58 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "weft/data/mapped_file.hpp"
-#include "weft/io/loading.hpp"
+#include "weft/io/array_file.hpp"
+#include "weft/io/safetensors_index.hpp"
 #include "weft/io/safetensors_writer.hpp"
 
 namespace weft::io {
 
 /// An open file, mapped into memory. Its header has been checked, and its entries are read on demand.
-class Safetensors {
+class Safetensors : public detail::ArrayFile {
  public:
+  /// `path` is one file, or the `.index.json` of several shards, which then count as one.
   template <class = void>
-  explicit Safetensors(const std::filesystem::path& path)
-      : file_(std::make_shared<const detail::MappedFile>(path)),
-        contents_(detail::parse_safetensors(file_->bytes(), path.string())) {}
-
-  const Metadata& metadata() const { return contents_.metadata; }
-  bool contains(std::string_view name) const { return contents_.entries.contains(name); }
-
-  /// In alphabetical order.
-  std::vector<std::string> names() const {
-    std::vector<std::string> all;
-    for (const auto& entry : contents_.entries) all.push_back(entry.first);
-    return all;
+  explicit Safetensors(const std::filesystem::path& path) : ArrayFile(path) {
+    const std::span<const std::byte> file = map(path);
+    if (detail::starts_as_json_object(detail::as_characters(file))) {
+      open_shards(path.parent_path(), detail::parse_shard_index(file, path.string()));
+    } else {
+      detail::SafetensorsContents contents = detail::parse_safetensors(file, path.string());
+      entries_ = std::move(contents.entries);
+      metadata_ = std::move(contents.metadata);
+    }
   }
 
-  /// As the format spells it: "F32", "BF16", "I16".
-  std::string_view type(std::string_view name) const { return at(name).encoding().name; }
-  Shape shape(std::string_view name) const { return at(name).shape(); }
-
-  /// One entry, converted to `T`.
-  template <Element T>
-  Array<T> read(std::string_view name) const {
-    return read(name, dtype_of<T>, 0, shape(name)).template as<T>();
-  }
-
-  /// `count` of its elements from number `first` on, in row-major order, with the shape [count].
-  template <Element T>
-  Array<T> read(std::string_view name, Index first, Index count) const {
-    return read(name, dtype_of<T>, first, {1, {count}}).template as<T>();
-  }
-
-  /// As `load_safetensors`.
-  template <class Tree>
-  void load(Tree& tree, const LoadOptions& options = {}) const {
-    std::vector<detail::Target> targets;
-    detail::add_targets(targets, "", tree);
-    detail::Loading(file_->path().string(), contents_.entries, targets, options).commit();
-  }
+  /// Of several shards, each key has its value in the first that has it.
+  const Metadata& metadata() const { return metadata_; }
 
  private:
-  template <class... Parts>
-  [[noreturn]] void refuse_with(const Parts&... cause) const {
-    detail::fail(detail::cannot_read(file_->path().string(), cause...));
+  /// The index decides between shards that have the same entry. One that it leaves out counts all the same.
+  template <class = void>
+  void open_shards(const std::filesystem::path& folder, const detail::ShardIndex& index) {
+    std::set<std::string_view> shards;
+    for (const auto& entry : index) shards.insert(entry.second);
+    for (const std::string_view shard : shards) {
+      const std::filesystem::path path = folder / shard;
+      detail::SafetensorsContents contents = detail::parse_safetensors(map(path), path.string());
+      metadata_.merge(contents.metadata);
+      for (const auto& [name, stored] : contents.entries) {
+        if (const auto listed = index.find(name); listed != index.end() && listed->second != shard) continue;
+        if (!entries_.emplace(name, stored).second) refuse_with("two shards have '", name, "', and it chooses neither");
+      }
+    }
+    for (const auto& [name, shard] : index) {
+      if (!contains(name))
+        refuse_with("it puts '", name, "' in ", shard, ", which has no such entry. Take all files from one revision");
+    }
   }
 
-  const detail::Stored& at(std::string_view name) const {
-    const auto found = contents_.entries.find(name);
-    if (found == contents_.entries.end()) refuse_with("it has no entry '", name, "'");
-    return found->second;
-  }
-
-  AnyArray read(std::string_view name, DType wanted, Index first, const Shape& sizes) const {
-    const detail::Stored& stored = at(name);
-    const Index count = sizes.size();
-    if (first < 0 || count < 0 || count > stored.size() - first)
-      refuse_with("'", name, "' is ", stored.describe(), ", and has no ", count, " elements from number ", first,
-                  " on");
-    if (const auto fault = detail::conversion_fault(stored, first, count, wanted)) refuse_with("'", name, "' ", *fault);
-    AnyArray array(detail::Internals{}, wanted, sizes);
-    detail::convert_into(stored, first, count, wanted, array.address({}));
-    return array;
-  }
-
-  std::shared_ptr<const detail::MappedFile> file_;
-  detail::SafetensorsContents contents_;
+  Metadata metadata_;
 };
 
 /// Saves each leaf under its path, or as `rules` say. The file appears whole, or not at all.
@@ -93,7 +67,7 @@ void save_safetensors(const std::filesystem::path& path, const Tree& tree, const
 }
 
 /// Loads in place: each tensor keeps its device, and its address if that is pinned. An `Array` takes the file's shape.
-/// After an error no leaf has changed.
+/// Every check comes before the first leaf changes. `path` may be the `.index.json` of several shards.
 template <class Tree>
 void load_safetensors(const std::filesystem::path& path, Tree& tree, const LoadOptions& options = {}) {
   Safetensors(path).load(tree, options);

@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "weft/io/convert.hpp"
-#include "weft/io/messages.hpp"
+#include "weft/io/file_kind.hpp"
+#include "weft/io/json_limits.hpp"
 
 namespace weft {
 namespace io {
@@ -23,8 +24,6 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 namespace detail {
 
 inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
-inline constexpr std::size_t max_safetensors_names = 1'000'000;
-inline constexpr Index max_safetensors_breaks = 1000;
 inline constexpr std::string_view metadata_key = "__metadata__";
 
 /// It borrows the bytes of the file.
@@ -40,6 +39,9 @@ class SafetensorsEvents {
  public:
   /// Messages call the file `name`.
   SafetensorsEvents(std::span<const std::byte> file, std::string_view name) : name_(name) {
+    if (!starts_as_safetensors(as_characters(file))) {
+      if (const std::optional<FileKind> kind = kind_of_file(file)) refuse_with(kind->in_place_of("a safetensors file"));
+    }
     std::uint64_t length = 0;
     if (file.size() < sizeof length) refuse_with("it has only ", file.size(), " bytes");
     length = load_unaligned<std::uint64_t>(file.data());
@@ -52,7 +54,7 @@ class SafetensorsEvents {
     json_ = {reinterpret_cast<const char*>(file.data()) + sizeof length, length};
     // The parser would skip a byte-order mark, and stop at a null.
     if (!json_.starts_with('{') || json_.find('\0') != std::string_view::npos) refuse_with("its header is not JSON");
-    check_limits();
+    if (const auto excess = json_excess(json_)) refuse_with("its header has ", *excess);
   }
 
   std::string_view json() const { return json_; }
@@ -94,7 +96,7 @@ class SafetensorsEvents {
     if (place_ == Place::metadata) return contents_.metadata.emplace(field_, std::move(value)).second;
     require(place_ == Place::entry && field_ == "dtype", "a string");
     entry_.encoding = find_encoding(&Encoding::name, value);
-    if (entry_.encoding == nullptr) refuse_with("'", key_, "' has the unknown dtype '", value, "'");
+    if (entry_.encoding == nullptr) entry_.encoding = &unknown_elements;
     return true;
   }
 
@@ -107,8 +109,11 @@ class SafetensorsEvents {
   bool number_unsigned(std::uint64_t number) {
     require(place_ == Place::list && std::in_range<Index>(number), "a number");
     Shape& list = field_ == "shape" ? entry_.shape : entry_.offsets;
-    if (list.rank == max_rank) refuse_with("'", key_, "' has more than ", max_rank, " numbers in its ", field_);
-    list = list.then(static_cast<Index>(number));
+    if (list.rank < max_rank) {
+      list = list.then(static_cast<Index>(number));
+    } else if (field_ == "shape") {
+      fold_axis(static_cast<Index>(number));
+    }
     return true;
   }
 
@@ -129,33 +134,12 @@ class SafetensorsEvents {
     const Encoding* encoding = nullptr;
     Shape shape;
     Shape offsets;
+    bool folded = false;  ///< The file has more axes than `shape` can hold.
   };
 
   template <class... Parts>
   [[noreturn]] void refuse_with(const Parts&... cause) const {
     fail(cannot_read(name_, cause...));
-  }
-
-  /// One pass that allocates nothing. Each name has one string as a value: a dtype, or a metadata key's own. To report
-  /// bad syntax, the parser spells out all since the last string, with eight bytes for each tab or line break.
-  void check_limits() const {
-    std::size_t names = 0;
-    Index breaks = 0;
-    bool follows_colon = false;
-    for (const char *at = json_.data(), *const end = at + json_.size(); at < end; ++at) {
-      if (*at == '"') {
-        if (follows_colon && ++names > max_safetensors_names)
-          refuse_with("its header has more than ", max_safetensors_names, " names");
-        while (at + 1 < end && *++at != '"') at += *at == '\\' && at + 1 < end ? 1 : 0;
-        breaks = 0;
-      }
-      if (*at == '\n' || *at == '\r' || *at == '\t') {
-        if (++breaks > max_safetensors_breaks)
-          refuse_with("its header has more than ", max_safetensors_breaks, " tabs and line breaks between two strings");
-      } else if (*at != ' ') {
-        follows_colon = *at == ':';
-      }
-    }
   }
 
   bool require(bool allowed, std::string_view what) const {
@@ -169,18 +153,29 @@ class SafetensorsEvents {
     return true;
   }
 
+  /// An entry that no `Array` could describe is listed as its bytes, under a type that says why.
   void add_entry() {
-    const auto& [fields, encoding, shape, offsets] = entry_;
+    const auto& [fields, encoding, shape, offsets, folded] = entry_;
     if (fields.size() != 3 || offsets.rank != 2)
       refuse_with("'", key_, "' needs a dtype, a shape and two data_offsets");
-    if (offsets[1] < offsets[0] || checked_bytes(*encoding, shape) != offsets[1] - offsets[0]) {
-      refuse_with("'", key_, "' is ", encoding->label, to_string(shape), ", which does not fit its data_offsets ",
-                  to_string(offsets));
+    const Index bytes = offsets[1] - offsets[0];
+    if (bytes < 0 || (encoding != &unknown_elements && checked_bytes(*encoding, shape) != bytes)) {
+      refuse_with("'", key_, "' is ", encoding->label, to_string(shape), folded ? " with its last axes merged" : "",
+                  ", which does not fit its data_offsets ", to_string(offsets));
     }
     if (offsets[1] > std::ssize(data_))
       refuse_with("it is cut short: '", key_, "' ends at byte ", offsets[1], " of data that has ", data_.size());
-    const auto added = contents_.entries.emplace(key_, Stored(encoding, shape, data_.data() + offsets[0])).first;
-    ranges_.emplace_back(offsets[0], offsets[1], added->first);
+    const Encoding* const listed = folded ? &too_many_axes : encoding;
+    const Stored stored(listed, listed->fault.empty() ? shape : Shape{1, {bytes}}, data_.data() + offsets[0]);
+    ranges_.emplace_back(offsets[0], offsets[1], contents_.entries.emplace(key_, stored).first->first);
+  }
+
+  /// Merges one more axis into the last, which keeps the number of elements.
+  void fold_axis(Index extent) {
+    Index& last = entry_.shape.dims[max_rank - 1];
+    if (extent > 0 && last > std::numeric_limits<Index>::max() / extent) refuse_with("'", key_, "' is too large");
+    last *= extent;
+    entry_.folded = true;
   }
 
   std::string_view name_;

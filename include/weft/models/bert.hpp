@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
+#include "weft/models/encoder_config.hpp"
 #include "weft/nn/embedding.hpp"
 #include "weft/nn/transformer.hpp"
 
@@ -37,6 +39,11 @@ struct Bert {
   nn::Linear<width, width, T> transform;
   nn::LayerNorm<width, T, Options.block.epsilon> transform_norm;
   Tensor<T, Options.vocabulary> word_bias;
+
+  /// What a config.json beside its weights must say.
+  static std::vector<detail::ConfigValue> transformers_config() {
+    return detail::encoder_config(Options.block, /*published_norm_first=*/false);
+  }
 
   /// `real` is false for padding. All the tokens are of the first segment.
   template <Expression Tokens, Expression Real, nn::Mode M = nn::Evaluation>

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <type_traits>
+#include <vector>
 
+#include "weft/models/encoder_config.hpp"
 #include "weft/nn/convolution.hpp"
 #include "weft/nn/embedding.hpp"
 #include "weft/nn/transformer.hpp"
@@ -46,6 +48,11 @@ struct Vit {
   std::array<nn::TransformerBlock<Options.block, T>, Options.depth> blocks;
   nn::LayerNorm<width, T, Options.block.epsilon> norm;
   nn::Linear<width, Options.classes, T> head;
+
+  /// What a config.json beside its weights must say.
+  static std::vector<detail::ConfigValue> transformers_config() {
+    return detail::encoder_config(Options.block, /*published_norm_first=*/true);
+  }
 
   template <Expression X, nn::Mode M = nn::Evaluation>
   constexpr auto operator()(const X& images, const M& mode = {}) const {

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "io/properties/archives.hpp"
 #include "io/properties/arrays.hpp"
 #include "io/properties/checkpoint.hpp"
 #include "io/properties/configuration.hpp"
@@ -14,7 +15,11 @@ struct Reader {
   bool (*check)(Bytes input);  ///< Says whether the input was accepted, and throws if the property is broken.
 };
 
-inline constexpr Reader readers[] = {
-    {"npy", npy}, {"safetensors", safetensors}, {"checkpoint", checkpoint}, {"configuration", configuration}};
+inline constexpr Reader readers[] = {{"npy", npy},
+                                     {"npz", npz},
+                                     {"safetensors", safetensors},
+                                     {"index.json", shard_index},
+                                     {"checkpoint", checkpoint},
+                                     {"configuration", configuration}};
 
 }  // namespace test::properties

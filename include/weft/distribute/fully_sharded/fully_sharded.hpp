@@ -109,9 +109,9 @@ class FullySharded {
   const Mirrored<Optimizer<None>>& settings() const { return state_->settings; }
 
   /// These stand for the unsharded trees in `train::entry` and `io::load_safetensors`.
-  detail::fsdp::Portions& model() { return state_->model; }
+  detail::fsdp::PortionsOf<Model>& model() { return state_->model; }
   detail::fsdp::Portions& optimizer() { return state_->optimizer; }
-  const detail::fsdp::Portions& model() const { return state_->model; }
+  const detail::fsdp::PortionsOf<Model>& model() const { return state_->model; }
   const detail::fsdp::Portions& optimizer() const { return state_->optimizer; }
 
  private:

@@ -72,4 +72,12 @@ class Portions {
   std::vector<Held> held_;
 };
 
+/// Those of a `Tree`. Loading asks that type what a config.json must say.
+template <class Tree>
+struct PortionsOf : Portions {
+  using Whole = Tree;
+
+  PortionsOf() = default;  // An aggregate would be taken for a tree.
+};
+
 }  // namespace weft::detail::fsdp

@@ -53,7 +53,7 @@ class State {
   std::vector<Chunks> chunks;
   Mirrored<Optimizer<None>> settings;
   Mirrored<Flags> flags;
-  Portions model;
+  PortionsOf<Model> model;
   Portions optimizer;
 
  private:

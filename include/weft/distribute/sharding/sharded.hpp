@@ -13,6 +13,7 @@ namespace weft {
 template <class Tree, const LayoutMap& Layouts, class MeshType>
 class Sharded : public detail::ShardStore {
  public:
+  using Whole = Tree;
   using Leaves = detail::Placed<Tree, Layouts, MeshType>;
   static_assert(Leaves::check());
 
