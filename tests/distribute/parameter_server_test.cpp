@@ -281,7 +281,7 @@ struct Watchful {
 };
 
 TEST(Coordinator, LetsOneWorkerAtATimeReadADataset) {
-  Cluster strategy = cluster_of({.servers = 2, .max_staleness = 0});
+  Cluster strategy = cluster_of();
   std::atomic<int> readers = 0;
   const auto batches = strategy.per_worker_dataset<Batch>(Watchful{&readers}, Key{7});
   const auto draw = strategy.task([&](Hand& worker) { return std::pair(worker.index(), worker.next(batches)); });
