@@ -23,7 +23,8 @@ namespace test::properties {
 class CheckpointRecipe {
  public:
   explicit CheckpointRecipe(std::string_view recipe) {
-    while (!recipe.empty() && shards_.size() < 8) {
+    // There is always a shard, since an empty folder is no checkpoint.
+    while (shards_.empty() || (!recipe.empty() && shards_.size() < 8)) {
       shards_.emplace_back();
       for (std::string_view lines = take_until("\n\n", recipe); !lines.empty();) add(take_until("\n", lines));
     }
