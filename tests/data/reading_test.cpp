@@ -20,6 +20,7 @@ namespace reading_test {
 using namespace weft;
 using namespace test::numbered;
 using test::expect_error;
+using test::numbered::Sharded;  // Not the one of <weft/sharding.hpp>, which a source beside this may include.
 
 using Replicas = Strategy<Cpu, Threads>;
 using Steps = std::vector<Rows>;
