@@ -64,11 +64,12 @@ struct Body {
     }
   }
 
-  /// Asks for the memory that `visit` will stream through at the cursor.
-  template <Index Run, int Count>
+  /// Asks for the memory that `visit` will stream through at the cursor: what it `Reads`, and what it `Writes`.
+  template <bool Reads = true, bool Writes = true, Index Run, int Count>
   WEFT_HOST_INLINE static void prefetch(const Memory& memory, Cursor<Run, Count> cursor) {
-    (prefetch_step<Only<Steps, !Steps::per_line && (Steps::code == Code::load || Steps::store != -1)>>(memory.addresses,
-                                                                                                       cursor),
+    (prefetch_step<
+         Only<Steps, !Steps::per_line && ((Reads && Steps::code == Code::load) || (Writes && Steps::store != -1))>>(
+         memory.addresses, cursor),
      ...);
   }
 

@@ -26,6 +26,12 @@ struct RowKernel {
   template <int Pass>
   static constexpr bool fetches = Pass == B::last_stage - 1 && Rows * Length >= worth_fetching;
 
+  /// If that pass is too quick for all of it, memory would rest during the others, so the last fetches the reads.
+  static constexpr bool spreads = group == 1 && B::last_stage > 1 &&
+                                  fetches<B::last_stage - 1>&& B::steps_in(B::last_stage > 0 ? B::last_stage - 1 : 0) <=
+                                      4 &&
+                                  !B::reduces_in(B::last_stage);
+
   /// What a row keeps from one pass to the next.
   struct State {
     Totals totals;
@@ -50,7 +56,8 @@ struct RowKernel {
       Totals parts[ways];
       (B::template clear<Pass>(parts[Way]), ...);
       for (Index vector = begin, end = std::min(begin + 64 * ways, covered); vector < end; vector += ways) {
-        if constexpr (fetches<Pass>) B::prefetch(memory, Cursor<Length, ways * lanes>{row + group, vector * lanes});
+        if constexpr (fetches<Pass>)
+          B::template prefetch<!spreads>(memory, Cursor<Length, ways * lanes>{row + group, vector * lanes});
         (visit<Pass>(memory, row, vector + Way, values, parts[Way], state), ...);
       }
       (B::template merge<Pass>(totals, parts[Way]), ...);
@@ -79,7 +86,11 @@ struct RowKernel {
       B::prefetch(memory, Cursor<Length, Length>{row + group, 0});
     }
     if constexpr (blocked ? vectors % ways != 0 : vectors > 0) {
-      for (; vector < vectors; ++vector) visit<Pass>(memory, row, vector, values, totals, state);
+      for (; vector < vectors; ++vector) {
+        if constexpr (spreads && Pass == B::last_stage)
+          B::template prefetch<true, false>(memory, Cursor<Length, lanes>{row + 1, vector * lanes});
+        visit<Pass>(memory, row, vector, values, totals, state);
+      }
     }
     if constexpr (tail > 0) visit<Pass, tail>(memory, row, vectors, values, totals, state);
 
