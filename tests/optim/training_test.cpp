@@ -76,7 +76,7 @@ TEST(Clipping, ScalesAllLeavesTogetherOrEachAlone) {
   expect_values(alone.bias, {0, 6.5}, epsilons<float>(1));
 
   expect_values(std::get<1>(clip(zeros_like(gradients), Tensor<float>(1.f))).bias, {0, 0});
-  const Model overflowed{{{3e30f, 0}}, {1, 1}};
+  const Model overflowed{{{INFINITY, 0}}, {1, 1}};
   expect_values(std::get<1>(clip(overflowed, Tensor<float>(1.f))).bias, {not_a_number, not_a_number});
   expect_error([&] { optim::clip_by_global_norm(gradients.bias, 0); }, {"above 0"});
 }

@@ -80,6 +80,23 @@ TEST(Plan, EqualLayersShareOneKernel) {
 
 TEST(Plan, AChainOfAnyDepthAlternatesBetweenTwoBuffers) { EXPECT_EQ(stack_plan<12>.workspace_bytes, 2 * rows_bytes); }
 
+TEST(Plan, ALongReductionStoresOnlyItsPartialResultsAtAnyLength) {
+  constexpr Index prime = 65537;
+  using Bytes = Tensor<std::uint8_t, 3300, prime>;
+  using Halves = Tensor<half, prime, 64>;
+  using Square = Tensor<float, 4099, 4099>;
+  const auto expect_small = [](const Explanation& plan, Index elements) {
+    EXPECT_LT(plan.workspace_bytes, elements / 32) << plan;
+  };
+  expect_small(explain(compile([](const Bytes& x) { return sum<1>(x); })), Bytes::size());
+  expect_small(explain(compile([](const Halves& x) { return max<0>(x); })), Halves::size());
+  // The difference has two readers, and one of its operands is a broadcast.
+  constexpr auto spread = [](const auto& x, const auto& row) { return mean(where(x > row, square(x - row), x - row)); };
+  expect_small(explain(compile(spread), Halves(), Tensor<half, 64>()), Halves::size());
+  expect_small(explain(compile([](const Square& x, const Tensor<float, 4099>& row) { return sum(exp(x - row)); })),
+               Square::size());
+}
+
 TEST(Plan, PrintsEachLaunchWithItsArithmeticAndItsMemory) {
   std::ostringstream out;
   out << explain(compile([](const Layer& layer, const Rows& x) { return max<1>(matmul(x, layer.weight)); }));

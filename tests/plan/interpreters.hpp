@@ -25,6 +25,7 @@ inline double apply_named(std::string_view name, double a, double b, double c) {
   if (name == "multiply") return a * b;
   if (name == "divide") return a / b;
   if (name == "negate") return -a;
+  if (name == "abs") return std::abs(a);
   if (name == "where") return a != 0 ? b : c;
   if (name == "equal") return a == b;
   if (name == "less") return a < b;

@@ -30,7 +30,7 @@ struct Promise {
   double double_ulps = 0;
   /// A result below this many times the smallest normal number may be 0.
   double flushes_below = 0;
-  /// Whether the error counts in ULPs of the argument, since the formula cancels where the result is much smaller.
+  /// Whether the error counts in ULPs of the argument, since a much smaller result magnifies its rounding.
   bool in_ulps_of_argument = false;
 };
 
@@ -58,6 +58,7 @@ std::vector<Function<T>> functions() {
   using W = Wider<T>;
   static constexpr W root_two = std::numbers::sqrt2_v<W>;
   static constexpr auto logistic = [](W x) { return 1 / (1 + std::exp(-x)); };
+  static constexpr auto gated = [](W x, W gate) { return std::max(x, std::numeric_limits<W>::lowest()) * gate; };
   // clang-format off
   return {
       unary<T>("sqrt", {0.5, 0.5}, [](X x) { return sqrt(x); }, [](W x) { return std::sqrt(x); }),
@@ -78,12 +79,12 @@ std::vector<Function<T>> functions() {
       unary<T>("sigmoid", {3, 3, 1}, [](X x) { return sigmoid(x); }, logistic),
       unary<T>("softplus", {3.5, 3.5, 1}, [](X x) { return softplus(x); },
                [](W x) { return std::max(x, W(0)) + std::log1p(std::exp(-std::abs(x))); }),
-      unary<T>("silu", {4, 4, 256}, [](X x) { return silu(x); }, [](W x) { return x * logistic(x); }),
+      unary<T>("silu", {4, 4}, [](X x) { return silu(x); }, [](W x) { return gated(x, logistic(x)); }),
       unary<T>("elu", {1.5, 1}, [](X x) { return elu(x); }, [](W x) { return x > 0 ? x : std::expm1(x); }),
       unary<T>("gelu", {2, 2, 0, true}, [](X x) { return gelu(x); },
-               [](W x) { return x * std::erfc(-x / root_two) / 2; }),
+               [](W x) { return gated(x, std::erfc(-x / root_two) / 2); }),
       unary<T>("gelu_tanh", {3.5, 2.5, 0, true}, [](X x) { return gelu_tanh(x); }, [](W x) {
-        return x * logistic(2 * root_two * std::numbers::inv_sqrtpi_v<W> * (x + W(0.044715L) * x * x * x));
+        return gated(x, logistic(2 * root_two * std::numbers::inv_sqrtpi_v<W> * (x + W(0.044715L) * x * x * x)));
       }),
   };
   // clang-format on

@@ -1,6 +1,11 @@
 // What Weft needs of the compiler beyond the standard, on the host and on a GPU.
 #pragma once
 
+// These options let the compiler drop the tests for NaN and infinity, and the roundings that `exp` and `log` rely on.
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "weft: -ffast-math, -Ofast, -ffinite-math-only and -fassociative-math give wrong numbers; build without them"
+#endif
+
 /// Whether a function is being compiled, so that tensors are nodes. `std::is_constant_evaluated()` is a call, and the
 /// compiler would generate code for the graph-building branch behind it before finding that branch dead.
 #define WEFT_TRACING __builtin_is_constant_evaluated()

@@ -116,6 +116,32 @@ constexpr void require_fit([[maybe_unused]] N number) {
   }
 }
 
+/// Refuses an operand that would silently become infinite, as in `floats / 1e40`.
+template <Element T, Number N>
+constexpr void require_finite_fit([[maybe_unused]] N number) {
+  if constexpr (FloatElement<T> && std::is_floating_point_v<N> && sizeof(N) > sizeof(Compute<T>)) {
+    using Limits = std::numeric_limits<Compute<T>>;
+    // From half a last place beyond the largest value, a number rounds to infinity.
+    constexpr N bound = N{Limits::max()} * (1 + N{Limits::epsilon()} / 4);
+    const N size = number < 0 ? -number : number;
+    if (!(size > bound) || size == std::numeric_limits<N>::infinity()) return;
+    refuse("weft: this number is too large for the tensor's arithmetic, and would be infinite; use cast<double>(x)");
+  }
+}
+
+/// `number` rounded to the digits of `T`, but not to its range: it becomes neither infinite nor zero.
+template <NarrowFloat T>
+constexpr float with_digits_of(float number) {
+  const float size = number < 0 ? -number : number;
+  if (!(size < 0x1.ffp127f)) return number;
+  // A subnormal half is a multiple of 2^-24, which is the last place of a float near 0.75.
+  if (std::is_same_v<T, half> && size < 0x1p-14f) return size > 0x1p-25f ? number + 0.75f - 0.75f : number;
+  constexpr int dropped = std::numeric_limits<float>::digits - std::numeric_limits<T>::digits;
+  const auto bits = std::bit_cast<std::uint32_t>(number);
+  const auto nearest = (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped << dropped;
+  return nearest << 1 == 0 ? number : std::bit_cast<float>(nearest);
+}
+
 template <Element T, Number N>
 T element_from(N number) {
   return static_cast<T>(static_cast<Compute<T>>(static_cast<Compute<N>>(number)));

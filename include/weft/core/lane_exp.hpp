@@ -41,6 +41,16 @@ WEFT_INLINE Lanes<float, N> exp_in_range(Lanes<float, N> x) {
       polynomial(octaves.rest, 1.f, 1.f, 0.49999994f, 0.16666521f, 0.041668262f, 0.008368673f, 0.0013820995f));
 }
 
+/// 2^x to within 2 ULPs, for |x| <= 126.
+template <int N>
+WEFT_INLINE Lanes<float, N> exp2_in_range(Lanes<float, N> x) {
+  constexpr float rounder = 0x1.8p23f + 127;  // Leaves the biased exponent of the result in the lowest bits of the sum.
+  const auto rounded = x + rounder;
+  const auto rest = x - (rounded - rounder);
+  return polynomial(rest, 1.f, 0.693147004f, 0.240222424f, 0.0555073395f, 0.00967151299f, 0.00132647203f) *
+         reinterpret<float>(reinterpret<std::int32_t>(rounded) << 23);
+}
+
 /// Leaves underflow to the caller.
 template <int N>
 WEFT_INLINE Lanes<float, N> exp(Lanes<float, N> x) {

@@ -51,18 +51,31 @@ WEFT_INLINE Lanes<T, N> sqrt(Lanes<T, N> x) {
   return evaluate<PacketTraits<T>::HasSqrt>(x, exact, [](T v) { return std::sqrt(v); });
 }
 
+/// Below this, `exp` would be subnormal.
+template <class T>
+inline constexpr T exp_underflow = T(std::is_same_v<T, float> ? -87.33654 : -708.3964185322641);
+
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> exp(Lanes<T, N> x) {
   // Eigen 3.4 clamps its argument, so that exp(-inf) would be a small positive number. Results that would be
   // subnormal are zero on every back end; they are never computed, which would be slow as well.
-  constexpr T underflow = std::is_same_v<T, float> ? T(-87.33654) : T(-708.3964185322641);
-  const auto vanishes = x < underflow;
+  const auto vanishes = x < T{exp_underflow<T>};
   if constexpr (is_float_vector<T, N>) {
     return where(vanishes, 0, floats::exp(x));
   } else {
     const auto result = evaluate<PacketTraits<T>::HasExp>(
         where(vanishes, 0, x), [](auto p) { return Eigen::internal::pexp(p); }, [](T v) { return std::exp(v); });
     return where(vanishes, 0, result);
+  }
+}
+
+/// `exp` without its test for overflow. It may lose a NaN.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> exp_of_nonpositive(Lanes<T, N> x) {
+  if constexpr (is_float_vector<T, N>) {
+    return where(x < T{exp_underflow<T>}, 0, floats::exp_in_range(x));
+  } else {
+    return exp(x);
   }
 }
 
@@ -95,6 +108,18 @@ WEFT_INLINE Lanes<T, N> log1p(Lanes<T, N> x) {
   const auto sum = x + 1;
   const auto logarithm = log(sum);
   return where((sum == 1) | (sum == logarithm), x, x * (logarithm / (sum - 1)));
+}
+
+/// `log1p` without its tests for special values, for a finite x that is not negative. It keeps a NaN.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> log1p_in_range(Lanes<T, N> x) {
+  if constexpr (is_float_vector<T, N>) {
+    const auto sum = x + 1;
+    // What the sum rounded off counts divided by the sum. It matters only for a small x, so 1 - x will do for that.
+    return multiply_add(x - (sum - 1), at_least(1 - x, 0), floats::log_in_range(sum));
+  } else {
+    return log1p(x);
+  }
 }
 
 /// Here and in `rint`, Eigen loses the sign of a zero where the processor has no instruction that rounds.

@@ -60,6 +60,27 @@ WEFT_INLINE Lanes<T, N> clamp(Lanes<T, N> x, T low, T high) {
   }
 }
 
+/// The smaller of the two, and `high` if `x` is NaN.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> at_most(Lanes<T, N> x, std::type_identity_t<Lanes<T, N>> high) {
+#ifdef EIGEN_VECTORIZE_SSE2
+  // On x86 this is one instruction, which gives its first argument if either is NaN.
+  if constexpr (fills_packet<T, N>())
+    return Lanes<T, N>::of(Eigen::internal::pmin(Packet<T, N>(high.raw), Packet<T, N>(x.raw)));
+#endif
+  return where(x < high, x, high);
+}
+
+/// The larger of the two, and `low` if `x` is NaN.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> at_least(Lanes<T, N> x, std::type_identity_t<Lanes<T, N>> low) {
+#ifdef EIGEN_VECTORIZE_SSE2
+  if constexpr (fills_packet<T, N>())
+    return Lanes<T, N>::of(Eigen::internal::pmax(Packet<T, N>(low.raw), Packet<T, N>(x.raw)));
+#endif
+  return where(x > low, x, low);
+}
+
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> abs(Lanes<T, N> x) {
   if constexpr (std::is_floating_point_v<T>) {

@@ -32,9 +32,12 @@ struct Accumulator {
     Accumulator whole = *this;
     detail::sum_where_it_varies(whole, count.value);
     *this = zeros_like(*this);
-    const Tensor share = 1 / where(whole.count.value > 0, whole.count.value, 1);
-    detail::scale_parameters(whole.gradients.value, share);
-    return {whole.loss.value * share, whole.gradients.value};
+    const Tensor divisor = where(whole.count.value > 0, whole.count.value, 1);
+    const auto average = [&]<class Leaf>(Leaf& leaf) {
+      leaf *= 1 / detail::operand<typename Leaf::value_type>(divisor);
+    };
+    for_each_parameter(average, whole.gradients.value);
+    return {whole.loss.value / divisor, whole.gradients.value};
   }
 };
 

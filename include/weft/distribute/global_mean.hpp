@@ -42,10 +42,15 @@ constexpr auto global_mean(const Values& values, const Mask& mask) {
   using T = std::conditional_t<std::is_same_v<Given, double>, double, float>;
   static_assert(std::is_same_v<typename Mask::value_type, bool>, "weft: the mask of global_mean must be bool");
   const auto kept = detail::leading<Values>(mask);
-  std::pair<Tensor<T>, Tensor<T>> parts(sum(where(kept, detail::operand<T>(values), 0)),
-                                        sum(cast<T>(kept)) * (Values::shape.size() / Mask::shape.size()));
+  // Powers of two keep the sums in range: each replica's in `T`, and that of all replicas in double.
+  constexpr double own_unit = detail::headroom(dtype_of<T>, Values::shape.size());
+  constexpr double common_unit = 0x1p-24;
+  const auto total = sum(where(kept, detail::operand<T>(values), 0) * own_unit);
+  std::pair<Tensor<double>, Tensor<double>> parts(
+      cast<double>(total) * (common_unit / own_unit),
+      cast<double>(sum(kept)) * (Values::shape.size() / Mask::shape.size()));
   detail::sum_where_it_varies(parts, parts);  // Their ratio is the same over any other axes.
-  return eval(parts.first / maximum(parts.second, 1));
+  return eval(detail::narrowed<T>(parts.first / (maximum(parts.second, 1) * common_unit)));
 }
 
 template <Expression Values>

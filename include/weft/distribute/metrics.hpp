@@ -90,7 +90,9 @@ struct Accuracy {
     static_assert(std::is_same_v<typename Mask::value_type, bool>,
                   "weft: the mask of Accuracy is bool; for weights, use metrics::Mean of predictions == labels");
     if constexpr (Predictions::rank == Labels::rank + 1) {
-      update(cast<typename Labels::value_type>(argmax<-1>(predictions)), labels, mask);
+      // Labels of 8 bits, or halves, could not tell every class from the others.
+      using Class = std::conditional_t<FloatElement<typename Labels::value_type>, double, std::int64_t>;
+      update(cast<Class>(argmax<-1>(predictions)), cast<Class>(labels), mask);
     } else {
       static_assert(Predictions::shape == Labels::shape, "weft: Accuracy needs one prediction for each label");
       detail::tally(correct, predictions == labels, mask);

@@ -122,7 +122,7 @@ class Backward {
     } else if (node.kind == NodeKind::apply) {
       if (node.b == 0) refuse("weft: grad reached a primitive that has no `derivative`; add one, or stop_gradient");
       Var shares[max_inputs];
-      node.pullback(g.value, y, x, shares);
+      pull_back_primitive(g.value, y, x, shares);
       for (int i = 0; i < node.arity; ++i) {
         if (shares[i].exists()) share(i, {shares[i], g.mask, g.clean && shares[i].id == g.value.id});
       }
@@ -149,6 +149,21 @@ class Backward {
         share(1, {build::matmul_laid_like(x[1], build::transpose_matrices(x[0]), product), {}});
     } else {
       share(0, of_first_input(node, g, y, x));
+    }
+  }
+
+  /// The derivative of an operation on halves is computed in float, from a result that was not rounded, so that only
+  /// the cotangents themselves need to fit in a half.
+  constexpr void pull_back_primitive(const Var& g, const Var& y, const Var* x, Var* shares) const {
+    Node node = y.node();
+    if (node.type == compute_type(node.type)) return node.pullback(g, y, x, shares);
+    Var wide[max_inputs];
+    for (int i = 0; i < node.arity; ++i) node.inputs[i] = (wide[i] = build::widen(x[i])).id;
+    node.type = compute_type(node.type);
+    const Var wide_g = build::widen(g);
+    node.pullback(wide_g, graph_.add(node), wide, shares);
+    for (int i = 0; i < node.arity; ++i) {
+      if (shares[i].exists()) shares[i] = shares[i].id == wide_g.id ? g : build::cast(shares[i], x[i].type());
     }
   }
 

@@ -154,6 +154,9 @@ constexpr Var cast(const Var& x, DType type) {
   return x.type() == type ? x : x.graph->add({NodeKind::cast, type, x.node().shape, 1, {x.id}});
 }
 
+/// `x` in the type that its arithmetic is done in.
+constexpr Var widen(const Var& x) { return cast(x, compute_type(x.type())); }
+
 constexpr Var opaque(const Var& x) { return unary(NodeKind::opaque, x, x.shape()); }
 constexpr Var stop_gradient(const Var& x) { return unary(NodeKind::stop_gradient, x, x.shape()); }
 constexpr Var frozen(const Var& x) {

@@ -118,6 +118,8 @@ constexpr Var apply(std::index_sequence<I...> /*inputs*/, const Each<Var, I>&...
     node.pullback = pull_back<Op, I...>;
   }
   for (const Var& input : inputs) {
+    // A plain number meets halves as a float, and the result is a half.
+    if (!Predicate<Op> && input.type() != compute_type(input.type())) node.type = input.type();
     const int shape = graph[input.id].shape;
     if (node.shape == 0) node.shape = shape;
     if (shape == 0 || shape == node.shape) continue;
@@ -136,6 +138,17 @@ constexpr Var as_var(const X& x, const Var& like) {
   }
 }
 
+namespace build {
+
+/// `y`, which `grad` differentiates with respect to `xs` by `pullback`, and not by the nodes that made it.
+template <class... Xs>
+constexpr Var with_derivative(std::string_view name, Pullback pullback, const Var& y, const Xs&... xs) {
+  Node node{NodeKind::custom, y.type(), y.node().shape, 1 + sizeof...(Xs), {y.id, xs.id...}, hash_of(name)};
+  node.pullback = pullback;
+  return y.graph->add(node);
+}
+
+}  // namespace build
 }  // namespace detail
 
 /// `elementwise` within a derivative, where the operands are nodes. Tensors have their own.

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "weft/core/reduction.hpp"
+#include "weft/graph/primitives/arithmetic.hpp"
 #include "weft/graph/views.hpp"
 
 namespace weft::detail {
@@ -24,14 +25,32 @@ constexpr Var identity(Graph& graph, DType type, Reduction reduction) {
   return graph.constant(type, identity_of<int>(reduction));
 }
 
-/// A length for the first stage: one that divides `length` if there is one, so that nothing is padded.
+/// A length for the first stage: the one that leaves the least of `length` over.
 constexpr Index stage_length(Index length) {
   constexpr Index preferred = 4096;
-  for (Index candidate = preferred; candidate >= preferred / 16; --candidate) {
-    if (length % candidate == 0) return candidate;
+  Index best = preferred;
+  for (Index candidate = preferred; candidate >= preferred / 16 && length % best != 0; --candidate) {
+    if (length % candidate < length % best) best = candidate;
   }
-  return preferred;
+  return best;
 }
+
+/// [outer, length, inner] as [outer, stages, places, inner]. If no stage divides the length, each is longer by what is
+/// left over, and overlaps the one before. That is a view, which fuses with what computes `x`, as padding would not.
+constexpr Var in_stages(const Var& x, Reduction reduction) {
+  const Index stride = stage_length(x.shape()[1]);
+  const Index overlap = x.shape()[1] % stride;
+  const Var stages = window(x, 1, stride + overlap, stride);
+  if (overlap == 0 || reduction == Reduction::min || reduction == Reduction::max) return stages;
+  Graph& graph = *x.graph;
+  const Shape shape = stages.shape();
+  const Var first_new = minimum(cast(coordinate(graph, shape, 1), DType::i32), 1) * overlap;
+  return where(broadcast(coordinate(graph, shape, 2), shape) >= first_new, stages,
+               identity(graph, x.type(), reduction));
+}
+
+/// Whether a run of this length has stages that overlap.
+constexpr bool is_ragged(Index length) { return length > longest_reduction && length % stage_length(length) != 0; }
 
 /// Reduces axes [first, last) to size 1.
 constexpr Var reduce_run(const Var& x, Reduction reduction, int first, int last) {
@@ -41,25 +60,49 @@ constexpr Var reduce_run(const Var& x, Reduction reduction, int first, int last)
   if (length == 1) return x;
   if (length <= longest_reduction) return unary(NodeKind::reduce, x, result, first, last, static_cast<int>(reduction));
 
-  const Index outer = shape.size(0, first);
-  const Index inner = shape.size(last, shape.rank);
-  const Index stage = stage_length(length);
-  const Index missing = round_up(length, stage) - length;
-  Var whole = reshape(x, {3, {outer, length, inner}});
-  if (missing > 0) whole = pad(whole, 1, 0, missing, identity(*x.graph, x.type(), reduction));
-  const Var partial = reduce_run(reshape(whole, {4, {outer, ceil_div(length, stage), stage, inner}}), reduction, 2, 3);
-  return reshape(reduce_run(partial, reduction, 1, 2), result);
+  // Overlapping stages cannot cut across the axes of a broadcast or a transpose, so they keep to one axis.
+  int longest = first;
+  for (int axis = first; axis < last; ++axis) longest = shape[axis] > shape[longest] ? axis : longest;
+  if (shape[longest] < length && is_ragged(length))
+    return reduce_run(reduce_run(x, reduction, longest, longest + 1), reduction, first, last);
+
+  const Var lines = reshape(x, {3, {shape.size(0, first), length, shape.size(last, shape.rank)}});
+  return reshape(reduce_run(reduce_run(in_stages(lines, reduction), reduction, 2, 3), reduction, 1, 2), result);
+}
+
+constexpr Var reduce_to(const Var& x, Reduction reduction, const Shape& shape);
+
+constexpr void pull_back_sum(const Var& g, const Var& /*y*/, const Var* x, Var* cotangents) {
+  cotangents[0] = broadcast(g, x[0].shape());
+}
+
+/// The elements that `win` share `g` equally.
+constexpr Var among_winners(const Var& g, const Var& wins) {
+  return where(wins, g / reduce_to(cast(wins, g.type()), Reduction::sum, g.shape()), 0);
+}
+
+constexpr void pull_back_extreme(const Var& g, const Var& y, const Var* x, Var* cotangents) {
+  cotangents[0] = among_winners(g, x[0] == y);
 }
 
 /// Reduces `axes` to size 1. Halves accumulate in float.
 constexpr Var reduce(const Var& x, Reduction reduction, AxisSet axes) {
   const Shape shape = x.shape();
-  Var result = cast(x, compute_type(x.type()));
+  const Var wide = widen(x);
+  Var result = wide;
+  bool ragged = false;
   for (int last = shape.rank; last > 0;) {
     int first = last;
     while (first > 0 && (contains(axes, first - 1) || shape[first - 1] == 1)) --first;
     result = reduce_run(result, reduction, first, last);
+    ragged = ragged || is_ragged(shape.size(first, last));
     last = first - 1;
+  }
+  // Differentiated stage by stage, an overlap would need a scatter, and ties would get unequal shares.
+  if (is_float(x.type()) && result.id != wide.id && result.node().inputs[0] != wide.id) {
+    if (reduction == Reduction::sum && ragged) result = with_derivative("sum", pull_back_sum, result, wide);
+    if (reduction == Reduction::min || reduction == Reduction::max)
+      result = with_derivative("extreme", pull_back_extreme, result, wide);
   }
   return cast(result, x.type());
 }

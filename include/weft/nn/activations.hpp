@@ -20,16 +20,71 @@ constexpr Applied<SoftplusOp, X> softplus(const X& x) {
   return elementwise<SoftplusOp>(x);
 }
 
-// These three are primitives, so that the backward pass keeps only their input and computes the rest again.
+// The next three are primitives, so that the backward pass keeps only their input and computes the rest again.
+// So are their slopes, whose own derivatives are in closed form.
+
+namespace detail {
+
+struct GeluSlopeOp {
+  static constexpr std::string_view name = "gelu_slope";
+  static constexpr Accepts accepts = Accepts::floats;
+  static constexpr double peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  WEFT_INLINE static auto value(auto x) {
+    x = within_reach(x);
+    return normal_distribution(x) + x * peak * bell(x);
+  }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    const auto squared = square(elementwise<WithinReachOp>(x));
+    return g * (exp(squared * -0.5) * ((2 - squared) * peak));
+  }
+};
+
+struct GeluTanhSlopeOp {
+  static constexpr std::string_view name = "gelu_tanh_slope";
+  static constexpr Accepts accepts = Accepts::floats;
+  using Gate = simd::CubicGate;
+  WEFT_INLINE static auto value(auto x) {
+    constexpr auto reach = Gate::reach<decltype(x[0])>;
+    const auto near = clamp(x, -reach, reach);
+    const auto odds = Gate::odds_against(near);
+    const auto gate = 1 / (1 + odds);
+    const auto rise = near * multiply_add(near * near, 3 * Gate::cubic, Gate::linear);
+    return where(x < -reach, 0, gate * multiply_add(odds * gate, rise, 1));
+  }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    const auto near = elementwise<WithinReachOp>(x);
+    const auto squared = square(near);
+    const auto logit = near * (Gate::linear + Gate::cubic * squared);
+    const auto bend = near * square(Gate::linear + 3 * Gate::cubic * squared) * tanh(logit * 0.5);
+    return g * (elementwise<SigmoidSlopeOp>(logit) * (2 * Gate::linear + 12 * Gate::cubic * squared - bend));
+  }
+};
+
+struct SiluSlopeOp {
+  static constexpr std::string_view name = "silu_slope";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto x) {
+    x = within_reach(x);
+    const auto odds = exp_of_nonpositive(-abs(x));
+    const auto likely = 1 / (1 + odds);
+    const auto unlikely = odds * likely;
+    return where(x < 0, unlikely * (1 + x * likely), likely * (1 + x * unlikely));
+  }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
+    const auto near = elementwise<WithinReachOp>(x);
+    return g * (elementwise<SigmoidSlopeOp>(near) * (2 - near * tanh(near * 0.5)));
+  }
+};
+
+}  // namespace detail
 
 struct GeluOp {
   static constexpr std::string_view name = "gelu";
   static constexpr Accepts accepts = Accepts::floats;
-  static constexpr double root_half = 1 / std::numbers::sqrt2;
-  WEFT_INLINE static auto value(auto x) { return x * 0.5 * (1 + erf(x * root_half)); }
-  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
-    return g * (0.5 + 0.5 * erf(x * root_half) + x * (root_half * std::numbers::inv_sqrtpi) * exp(square(x) * -0.5));
+  WEFT_INLINE static auto value(auto x) {
+    return at_least(x, -detail::simd::gate_reach) * normal_distribution(within_reach(x));
   }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * elementwise<detail::GeluSlopeOp>(x); }
 };
 /// x times the normal distribution function of x.
 template <Symbolic X>
@@ -40,13 +95,12 @@ constexpr Applied<GeluOp, X> gelu(const X& x) {
 struct GeluTanhOp {
   static constexpr std::string_view name = "gelu_tanh";
   static constexpr Accepts accepts = Accepts::floats;
-  static constexpr double linear = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  static constexpr double cubic = linear * 0.044715;
-  WEFT_INLINE static auto value(auto x) { return x * (0.5 + 0.5 * tanh(x * (linear + cubic * (x * x)))); }
-  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
-    const auto t = tanh(x * (linear + cubic * square(x)));
-    return g * (0.5 + 0.5 * t + x * (1 - square(t)) * (0.5 * linear + 1.5 * cubic * square(x)));
+  WEFT_INLINE static auto value(auto x) {
+    using Gate = detail::simd::CubicGate;
+    constexpr auto reach = Gate::reach<decltype(x[0])>;
+    return where(x < -reach, -0.0, x / (1 + Gate::odds_against(at_most(x, reach))));
   }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * elementwise<detail::GeluTanhSlopeOp>(x); }
 };
 /// The approximation of `gelu` by tanh.
 template <Symbolic X>
@@ -57,11 +111,13 @@ constexpr Applied<GeluTanhOp, X> gelu_tanh(const X& x) {
 struct SiluOp {
   static constexpr std::string_view name = "silu";
   static constexpr Accepts accepts = Accepts::floats;
-  WEFT_INLINE static auto value(auto x) { return x * SigmoidOp::value(x); }
-  static constexpr auto derivative(auto g, auto /*y*/, auto x) {
-    const auto gate = sigmoid(x);
-    return g * gate * (1 + x * (1 - gate));
+  WEFT_INLINE static auto value(auto x) {
+    // Far to the left the gate is exp(x), which is too small to hold before its product with x is.
+    const auto far = x < -80;
+    const auto power = exp(where(far, x + 40, -x));
+    return where(far, within_reach(x) * power * 4.248354255291589e-18, x / (1 + power));  // exp(-40)
   }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * elementwise<detail::SiluSlopeOp>(x); }
 };
 /// x * sigmoid(x).
 template <Symbolic X>
@@ -71,26 +127,38 @@ constexpr Applied<SiluOp, X> silu(const X& x) {
 
 namespace detail {
 
-struct Elu {
-  static constexpr auto value(const auto& x, const auto& alpha) { return where(x > 0, x, alpha * expm1(x)); }
+struct EluRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& alpha) {
+    const Var wide = build::widen(x);
+    return build::cast(where(wide > 0, wide, alpha * expm1(wide)), x.type());
+  }
 };
 
-struct LeakyRelu {
-  static constexpr auto value(const auto& x, const auto& slope) { return where(x > 0, x, slope * x); }
+struct LeakyReluRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& slope) {
+    return where(x > 0, x, TimesOp::times(slope, x));
+  }
 };
+
+template <class Rule, class X>
+constexpr auto rectify(const X& x, double setting) {
+  using T = typename X::value_type;
+  static_assert(FloatElement<T>, "weft: this operation needs floats; use cast<float>(x)");
+  return operation<Rule, T, X::shape>(x, operand<Compute<T>>(setting));
+}
 
 }  // namespace detail
 
 /// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
 template <Expression X>
 constexpr auto elu(const X& x, double alpha = 1) {
-  return composite<detail::Elu>(x, detail::scalar<typename X::value_type>(alpha));
+  return detail::rectify<detail::EluRule>(x, alpha);
 }
 
 /// x where it is positive, and slope * x elsewhere.
 template <Expression X>
 constexpr auto leaky_relu(const X& x, double slope = 0.01) {
-  return composite<detail::LeakyRelu>(x, detail::scalar<typename X::value_type>(slope));
+  return detail::rectify<detail::LeakyReluRule>(x, slope);
 }
 
 }  // namespace weft

@@ -24,6 +24,19 @@ constexpr auto masked(const Scores& scores, [[maybe_unused]] const Mask& mask) {
   }
 }
 
+/// A product that mixed precision leaves in float.
+struct ExactProductRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& a, const Var& b) { return build::matmul(a, b); }
+};
+
+/// The scores of each query against each key. They are never halves: softmax depends on their differences, which
+/// rounding would lose, and they can pass a half's range though the result is only an average of the values.
+template <class Q, class K>
+constexpr auto scores_of(const Q& queries, const K& keys) {
+  constexpr Shape shape = checked_matmul_shape<typename Q::Evaluated, typename K::Evaluated>();
+  return operation<ExactProductRule, typename Q::value_type, shape>(queries, keys);
+}
+
 /// [batch, tokens, width] to [batch, Heads, tokens, width / Heads].
 template <Index Heads, class X>
 constexpr auto split_heads(const X& x) {
@@ -60,10 +73,15 @@ template <Index Heads, double Rate = 0.0, Expression Q, Expression K, Expression
 constexpr auto attention(const Q& queries, const K& keys, const V& values, const Mask& mask = {}, const M& mode = {}) {
   constexpr Index width = Q::shape[Q::rank - 1];
   static_assert(width % Heads == 0, "weft: the number of heads must divide the width");
-  using detail::split_heads;
-  const Tensor scores = matmul(split_heads<Heads>(queries), swapaxes<2, 3>(split_heads<Heads>(keys)));
-  const Tensor weights = softmax(detail::masked(scores * detail::inverse_root(width / Heads), mask));
-  return eval(detail::join_heads(matmul(Dropout<Rate>{}(weights, mode), split_heads<Heads>(values))));
+  static_assert(std::is_same_v<typename Q::value_type, typename V::value_type> &&
+                    std::is_same_v<typename K::value_type, typename V::value_type>,
+                "weft: these operands have different element types; convert one with cast<T>(x)");
+  using detail::split_heads, detail::widened;
+  const auto scaled = split_heads<Heads>(widened(queries) * detail::inverse_root(width / Heads));
+  const Tensor scores = detail::scores_of(scaled, swapaxes<2, 3>(split_heads<Heads>(widened(keys))));
+  const Tensor weights = softmax(detail::masked(scores, mask));
+  const auto mixed = matmul(Dropout<Rate>{}(weights, mode), split_heads<Heads>(widened(values)));
+  return eval(detail::narrowed<typename V::value_type>(detail::join_heads(mixed)));
 }
 
 /// [batch, tokens, Width] to the same.

@@ -1,8 +1,12 @@
 // Batch normalization, with statistics over the batches of all replicas.
 #pragma once
 
+#include <type_traits>
+
 #include "weft/graph/collectives.hpp"
+#include "weft/nn/deviation.hpp"
 #include "weft/nn/mode.hpp"
+#include "weft/tensor/composite.hpp"
 #include "weft/tensor/frozen.hpp"
 #include "weft/tensor/reductions.hpp"
 #include "weft/tensor/views.hpp"
@@ -41,26 +45,41 @@ struct BatchNorm {
     constexpr Index rows = X::shape[0];
     constexpr Index places = X::shape.size() / rows / Channels;
     const auto kept = reshape<rows, 1, 1>(broadcast_to<rows>(valid));
-    const Tensor all = where(kept, reshape<rows, places, Channels>(x), 0);
+    const Tensor all = reshape<rows, places, Channels>(widened(x));
+    const Tensor real = where(kept, stop_gradient(all), 0);
     const auto total = [&]<class Part>(const Part& part) {
-      return eval(detail::operation<detail::BatchTotalRule, T, Part::shape>(part, all, scale));
+      return eval(detail::operation<detail::BatchTotalRule, Wide, Part::shape>(part, real, scale));
     };
 
-    const Tensor count = total(sum(cast<T>(kept)) * places);
-    const Tensor mean = total(sum<0, 1>(all)) / maximum(count, 1);
-    const Tensor variance = total(sum<0, 1>(where(kept, square(all - mean), 0))) / maximum(count, 1);
+    const Tensor count = total(sum(cast<Wide>(kept)) * places);
+    const Tensor divisor = maximum(count, 1);
+    const Tensor unit = elementwise<detail::UnitOp>(total(sum<0, 1>(square(real))), floor);
+    // If the plain sum overflows, the values are large enough to be summed in a unit that suits any batch.
+    const Tensor plain = total(sum<0, 1>(real)) / divisor;
+    const Tensor estimate = where(isfinite(plain), plain, total(sum<0, 1>(real * 0x1p-40)) / divisor * 0x1p40) * unit;
+    // From here on, values are in that unit. What the estimate of the mean misses is taken out too.
+    const Tensor near = all * unit - estimate;
+    const Tensor missed = total(sum<0, 1>(where(kept, near, 0))) / divisor;
+    const Tensor variance = total(sum<0, 1>(where(kept, square(near), 0))) / divisor - square(missed);
+
+    const Vector next_mean = followed(*running_mean, (estimate + missed) * Momentum / unit);
+    const Vector next_variance =
+        followed(*running_variance, maximum(variance, 0) * (count / (count - 1) * Momentum) / unit / unit);
     // One value has no spread, and a step that overflows is skipped: neither may spoil the running statistics.
-    const Tensor informs = (count > 1) & isfinite(variance);
-    follow(running_mean.value, mean, informs);
-    follow(running_variance.value, variance * (count / (count - 1)), informs);
-    return normalized(x, mean, variance);
+    const Tensor informs = (count > 1) & isfinite(next_variance);
+    running_mean.value = stop_gradient(where(informs, next_mean, *running_mean));
+    running_variance.value = stop_gradient(where(informs, next_variance, *running_variance));
+    const Tensor inverse = elementwise<detail::InverseDeviationOp>(variance, unit * floor);
+    return scaled(detail::reshape_to<X::shape>(near - missed), inverse);
   }
   constexpr auto operator()(const Expression auto& x, const Training& mode) {
     return (*this)(x, mode, full<bool>(true));
   }
 
   constexpr auto operator()(const Expression auto& x, Evaluation /*mode*/, const auto&... /*valid*/) const {
-    return normalized(x, *running_mean, *running_variance);
+    // The difference of two halved values cannot overflow.
+    const Tensor inverse = elementwise<detail::InverseDeviationOp>(widened(*running_variance), floor);
+    return scaled(widened(x) * 0.5 - widened(*running_mean) * 0.5, inverse * 2);
   }
 
   /// Exists to explain why it is not allowed.
@@ -72,12 +91,23 @@ struct BatchNorm {
   }
 
  private:
-  constexpr auto normalized(const auto& x, const Vector& mean, const Vector& variance) const {
-    return (x - mean) * eval(rsqrt(variance + Epsilon) * scale) + shift;
+  using Wide = detail::Compute<T>;
+  static constexpr double floor = detail::deviation_floor<Epsilon>();
+
+  template <class X>
+  static constexpr decltype(auto) widened(const X& x) {
+    static_assert(std::is_same_v<typename X::value_type, T>,
+                  "weft: these operands have different element types; convert one with cast<T>(x)");
+    return detail::widened(x);
   }
 
-  static constexpr void follow(Vector& running, const Vector& batch, const auto& informs) {
-    running = stop_gradient(where(informs, running + Momentum * (batch - running), running));
+  constexpr auto scaled(const auto& deviations, const auto& inverse) const {
+    return detail::narrowed<T>(deviations * inverse * widened(scale) + widened(shift));
+  }
+
+  /// `share` is the batch's statistic times `Momentum`.
+  static constexpr auto followed(const Vector& running, const auto& share) {
+    return detail::narrowed<T>(widened(running) * (1 - Momentum) + share);
   }
 };
 

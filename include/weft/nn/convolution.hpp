@@ -19,6 +19,22 @@ constexpr auto image_windows(const X& images, Fill... fill) {
   }
 }
 
+/// The largest of each window of `image_windows`. Only the places that are `real` share its gradient, though padding
+/// ties with a window of minus infinities.
+struct PaddedMaxRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& windows, const Var& real) {
+    const Var wide = build::widen(windows);
+    const Var largest = build::reduce(wide, Reduction::max, 1U << 2 | 1U << 4);
+    const Shape shape = windows.shape();
+    return build::reshape(
+        build::cast(build::with_derivative("max_pool", pull_back, largest, wide, real), windows.type()),
+        {4, {shape[0], shape[1], shape[3], shape[5]}});
+  }
+  static constexpr void pull_back(const Var& g, const Var& y, const Var* x, Var* cotangents) {
+    cotangents[0] = build::among_winners(g, (x[0] == y) & x[1]);
+  }
+};
+
 }  // namespace detail
 
 namespace nn {
@@ -60,7 +76,14 @@ template <Index Size, Index Stride = Size, Index Padding = 0, Expression X>
 constexpr auto max_pool(const X& images) {
   static_assert(FloatElement<typename X::value_type>, "weft: pooling needs floats; use cast<float>(x)");
   static_assert(Padding < Size, "weft: so much padding would leave a window with nothing else");
-  return max<2, 4>(detail::image_windows<Size, Stride, Padding>(images, -detail::infinity));
+  const auto windows = detail::image_windows<Size, Stride, Padding>(images, -detail::infinity);
+  if constexpr (Padding == 0) {
+    return max<2, 4>(windows);
+  } else {
+    const auto real = detail::image_windows<Size, Stride, Padding>(ones<bool, 1, X::shape[1], X::shape[2], 1>());
+    using Result = decltype(max<2, 4>(windows));
+    return detail::operation<detail::PaddedMaxRule, typename X::value_type, Result::shape>(windows, real);
+  }
 }
 
 /// The mean of each window, in each channel. Padding counts as zeros.

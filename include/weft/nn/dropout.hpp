@@ -1,6 +1,7 @@
 // Dropout.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 
 #include "weft/graph/collectives.hpp"
@@ -17,8 +18,10 @@ struct DropoutRule<Extents<Dims...>> {
   static constexpr Var lower(Graph& graph, const Var& x, const Var& rate, const Var& key) {
     // Replicas that hold different values drop different elements, and those that hold the same stay the same.
     const Var replica = build::cast(build::replica_index(graph, x.varying()), DType::u64);
-    const Var kept = UniformRule<float, Dims...>::lower(graph, elementwise<FoldInOp>(key, replica)) >= rate;
-    return where(kept, x * build::cast(1 / (1 - rate), x.type()), 0);
+    const Var draws = UniformRule<float, Dims...>::lower(graph, elementwise<FoldInOp>(key, replica));
+    // A rate in a tensor cannot be refused here, so one that is no probability makes every element NaN.
+    const Var chance = where((rate >= 0) & (rate <= 1), rate, std::numeric_limits<double>::quiet_NaN());
+    return where(draws < chance, 0, x * (1 / (1 - build::cast(chance, compute_type(x.type())))));
   }
 };
 

@@ -1,9 +1,9 @@
 // Layers that normalize the last axis.
 #pragma once
 
-#include <string_view>
-#include <tuple>
+#include <type_traits>
 
+#include "weft/nn/deviation.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/creation.hpp"
 #include "weft/tensor/reductions.hpp"
@@ -11,39 +11,57 @@
 namespace weft {
 namespace detail {
 
-struct Standardize {
-  static constexpr std::string_view name = "standardize";
-
-  /// Centring first keeps the variance accurate when the mean is large.
-  template <class X>
-  static constexpr auto centred(const X& x) {
-    const auto wide = operand<Compute<typename X::value_type>>(x);
-    return wide - mean<-1>(wide, keep_dims);
-  }
-  static constexpr auto inverse_deviation(const auto& x, const auto& epsilon) {
-    return rsqrt(mean<-1>(square(centred(x)), keep_dims) + epsilon);
+/// Normalizes the last axis of floats or doubles, about their mean if `Centres` and otherwise about 0.
+template <bool Centres>
+class NormalizeRule {
+ public:
+  static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& floor) {
+    const Spread spread = spread_of(x, floor);
+    return build::with_derivative(Centres ? "standardize" : "unit_rms", pull_back, spread.deviations * spread.inverse,
+                                  x, floor);
   }
 
-  template <class X>
-  static constexpr auto value(const X& x, const auto& epsilon) {
-    return cast<typename X::value_type>(centred(x) * inverse_deviation(x, epsilon));
+ private:
+  /// Both in the row's `unit`.
+  struct Spread {
+    Var deviations;
+    Var inverse;  ///< Of their root mean square, with epsilon.
+    Var unit;
+  };
+
+  static constexpr Var total(const Var& x) { return build::reduce(x, Reduction::sum, 1U << (x.shape().rank - 1)); }
+  static constexpr double width(const Var& x) { return static_cast<double>(x.shape()[x.shape().rank - 1]); }
+  static constexpr Var average(const Var& x) { return total(x) * (1 / width(x)); }
+
+  static constexpr Spread spread_of(const Var& x, const Var& floor) {
+    const Var fixed = build::stop_gradient(x);
+    const Var unit = elementwise<UnitOp>(total(square(fixed)), floor);
+    if constexpr (Centres) {
+      // What the estimate of the mean misses is taken out too, or equal values would seem to deviate from it.
+      const double room = headroom(x.type(), x.shape()[x.shape().rank - 1]);
+      const Var near = x * unit - total(fixed * room) * (1 / room / width(x)) * unit;
+      const Var missed = total(near) / width(x);
+      const Var variance = (total(square(near)) - total(near) * missed) * (1 / width(x));
+      return {near - missed, elementwise<InverseDeviationOp>(variance, floor * unit), unit};
+    } else {
+      return {x * unit, elementwise<InverseDeviationOp>(average(square(x * unit)), floor * unit), unit};
+    }
   }
-  /// Needs only the result and one number for each row, which the forward pass has.
-  template <class X>
-  static constexpr auto derivative(const X& g, const X& y, const X& x, const auto& epsilon) {
-    using T = Compute<typename X::value_type>;
-    const auto slope = centred(g) - operand<T>(y) * mean<-1>(operand<T>(g) * operand<T>(y), keep_dims);
-    return std::tuple(cast<typename X::value_type>(slope * inverse_deviation(x, epsilon)), None{});
+
+  /// Needs only the result and two numbers for each row, which the forward pass has.
+  static constexpr void pull_back(const Var& g, const Var& y, const Var* x, Var* cotangents) {
+    const Spread spread = spread_of(x[0], x[1]);
+    cotangents[0] = ((Centres ? g - average(g) : g) - y * average(g * y)) * (spread.inverse * spread.unit);
   }
 };
 
-struct UnitRms {
-  template <class X>
-  static constexpr auto value(const X& x, const auto& epsilon) {
-    const auto wide = operand<Compute<typename X::value_type>>(x);
-    return cast<typename X::value_type>(wide * rsqrt(mean<-1>(square(wide), keep_dims) + epsilon));
-  }
-};
+/// `x`, normalized in the type that its arithmetic is done in.
+template <bool Centres, class T, class X>
+constexpr auto normalized(const X& x, double floor) {
+  static_assert(std::is_same_v<typename X::value_type, T>,
+                "weft: these operands have different element types; convert one with cast<T>(x)");
+  return operation<NormalizeRule<Centres>, Compute<T>, X::shape>(widened(x), full<Compute<T>>(floor));
+}
 
 }  // namespace detail
 
@@ -56,7 +74,9 @@ struct LayerNorm {
   Tensor<T, Width> shift;
 
   constexpr auto operator()(const Expression auto& x) const {
-    return composite<detail::Standardize>(x, full<detail::Compute<T>>(Epsilon)) * scale + shift;
+    using detail::widened;
+    return detail::narrowed<T>(detail::normalized<true, T>(x, detail::deviation_floor<Epsilon>()) * widened(scale) +
+                               widened(shift));
   }
 };
 
@@ -66,7 +86,8 @@ struct RmsNorm {
   Tensor<T, Width> scale = ones<T, Width>();
 
   constexpr auto operator()(const Expression auto& x) const {
-    return composite<detail::UnitRms>(x, full<detail::Compute<T>>(Epsilon)) * scale;
+    return detail::narrowed<T>(detail::normalized<false, T>(x, detail::deviation_floor<Epsilon>()) *
+                               detail::widened(scale));
   }
 };
 

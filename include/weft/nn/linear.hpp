@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "weft/nn/root.hpp"
 #include "weft/tensor/matmul.hpp"
 #include "weft/tensor/random.hpp"
 
@@ -14,13 +15,6 @@ enum class Bias : bool { no, yes };
 }  // namespace nn
 
 namespace detail {
-
-/// By Newton's method, since `std::sqrt` is not constexpr.
-constexpr double inverse_root(Index n) {
-  auto root = static_cast<double>(n);
-  for (int i = 0; i < 64; ++i) root = (root + static_cast<double>(n) / root) / 2;
-  return 1 / root;
-}
 
 template <nn::Bias HasBias, class T, Index Out>
 using BiasOf = std::conditional_t<HasBias == nn::Bias::yes, Tensor<T, Out>, None>;

@@ -19,23 +19,44 @@ constexpr auto weight_so_far(const Tensor<float>& beta, const Step& step) {
   return -expm1(cast<float>(step) * log(beta));
 }
 
+/// A gradient, held to a size whose square fits. An infinite average of squares would stop its weight for good, and an
+/// update depends on the ratios of the gradients, not on their size. One that is not finite gives NaN.
+struct SquarableOp {
+  static constexpr std::string_view name = "squarable";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto gradient) {
+    using T = decltype(gradient[0]);
+    constexpr auto bound = T(sizeof(T) == sizeof(float) ? 0x1.fp63 : 0x1.fp511);
+    return multiply_add(gradient, 0, clamp(gradient, -bound, bound));
+  }
+  static constexpr auto derivative(auto g, auto y, auto gradient) { return where(y == gradient, g, 0); }
+};
+
+/// What divides an update: the root of `v`, plus `floor`. Even with an epsilon of 0, the floor covers the roots of the
+/// squares that were too small to keep.
+template <class Leaf>
+constexpr auto root_above(const Leaf& v, const Tensor<float>& floor) {
+  using T = typename Leaf::value_type;
+  return sqrt(v) + maximum(operand<T>(floor), sizeof(T) == sizeof(float) ? 0x1p-63 : 0x1p-511);
+}
+
 /// Moves `m` and `v` towards a gradient and its square.
 template <class Scalar>
 class Moments {
  public:
-  constexpr Moments(const Scalar& beta1, const Scalar& beta2) : gain1_(1 - beta1), beta2_(beta2), gain2_(1 - beta2) {}
+  constexpr Moments(const Scalar& beta1, const Scalar& beta2) : beta1_(beta1), beta2_(beta2) {}
 
   template <class Leaf>
   constexpr void update(Leaf& m, Leaf& v, const Leaf& gradient) const {
     using T = typename Leaf::value_type;
-    m = flushed(m + operand<T>(gain1_) * (gradient - m));
-    v = flushed(operand<T>(beta2_) * v + operand<T>(gain2_) * square(gradient));
+    const auto bounded = elementwise<SquarableOp>(gradient);
+    m = flushed(operand<T>(beta1_) * m + (1 - operand<T>(beta1_)) * bounded);
+    v = elementwise<FlushPositiveOp>(operand<T>(beta2_) * v + (1 - operand<T>(beta2_)) * square(bounded));
   }
 
  private:
-  Scalar gain1_;
+  Scalar beta1_;
   Scalar beta2_;
-  Scalar gain2_;
 };
 
 template <class Optimizer, class Model>
@@ -50,7 +71,7 @@ constexpr void adam_update(Optimizer& adam, Model& model, const Model& gradients
   const auto descend = [&]<class Leaf>(Leaf& weight, const Leaf& gradient, Leaf& m, Leaf& v) {
     using T = typename Leaf::value_type;
     moments.update(m, v, gradient);
-    weight -= operand<T>(rate) * m / (sqrt(v) + operand<T>(floor));
+    weight -= operand<T>(rate) * (m / root_above(v, floor));
   };
   optim::for_each_parameter(descend, model, gradients, adam.first_moment, adam.second_moment);
 }
@@ -108,11 +129,11 @@ struct AdamW {
   }
 
   constexpr void update(Model& model, const Model& gradients) {
-    const Tensor kept = 1 - learning_rate * weight_decay;
+    const Tensor shrinkage = learning_rate * weight_decay;
     std::size_t next = 0;
     const auto decay = [&]<class Leaf>(auto is_parameter, [[maybe_unused]] Leaf& weight) {
       if constexpr (is_parameter) {
-        weight = where(decays[next], weight * detail::operand<typename Leaf::value_type>(kept), weight);
+        weight = where(decays[next], weight - weight * detail::operand<typename Leaf::value_type>(shrinkage), weight);
       }
       ++next;
     };

@@ -16,6 +16,12 @@ struct FlushOp {
   static constexpr auto derivative(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
+/// The same for what cannot be negative.
+struct FlushPositiveOp : FlushOp {
+  static constexpr std::string_view name = "flush_positive";
+  WEFT_INLINE static auto value(auto x) { return where(x < std::numeric_limits<decltype(x[0])>::min(), 0, x); }
+};
+
 template <Expression X>
 constexpr auto flushed(const X& x) {
   return elementwise<FlushOp>(x);

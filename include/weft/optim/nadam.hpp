@@ -35,7 +35,8 @@ struct Nadam {
       using detail::operand;
       using T = typename Leaf::value_type;
       moments.update(m, v, gradient);
-      weight -= (operand<T>(of_moment) * m + operand<T>(of_gradient) * gradient) / (sqrt(v) + operand<T>(floor));
+      const auto bounded = elementwise<detail::SquarableOp>(gradient);
+      weight -= (operand<T>(of_moment) * m + operand<T>(of_gradient) * bounded) / detail::root_above(v, floor);
     };
     for_each_parameter(descend, model, gradients, first_moment, second_moment);
   }

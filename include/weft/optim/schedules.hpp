@@ -29,8 +29,11 @@ struct Cosine {
 
   template <Expression Step>
   constexpr Tensor<float> operator()(const Step& step) const {
+    const Tensor left = clip(cast<float>(steps - step) / cast<float>(maximum(steps - warmup_steps, 1)), 0, 1);
     const Tensor done = clip(cast<float>(step - warmup_steps) / cast<float>(maximum(steps - warmup_steps, 1)), 0, 1);
-    const Tensor falling = last + (peak - last) * (0.5 + 0.5 * cos(std::numbers::pi * done));
+    // (1 + cos) / 2 would cancel near the end, and its complement near the start.
+    const Tensor nearest = square(sin(std::numbers::pi / 2 * minimum(left, done)));
+    const Tensor falling = where(done <= left, peak + (last - peak) * nearest, last + (peak - last) * nearest);
     return where(step < warmup_steps, Warmup{peak, warmup_steps}(step), falling);
   }
 };

@@ -227,27 +227,46 @@ class Dataflow {
     ++values[use.value].readers;
   }
 
-  /// Turns `transpose(a + b)` into `transpose(a) + transpose(b)`, which fuses, if nothing else reads the sum.
+  /// How the element-wise operations and reductions that read a value do so.
+  struct Viewers {
+    int layout = 0;  ///< That of the first one found.
+    int count = 0;   ///< Of the reads through that layout.
+    bool sunk = false;
+  };
+
+  /// Turns `transpose(a + b)` into `transpose(a) + transpose(b)`, which fuses, if nothing reads the sum in another way.
   constexpr void sink_views() {
+    List<Viewers> viewers(values.size());
+    bool any = false;
     for (int id = values.size() - 1; id >= 0; --id) {
-      Value& reader = values[id];
-      if (!reader.is_elementwise() && reader.kind != NodeKind::reduce) continue;
-      for (int i = 0; i < reader.arity; ++i) {
-        if (reader.operands[i].layout != 0) sink(reader.operands[i]);
+      Value& value = values[id];
+      if (Viewers& own = viewers[id]; own.count > 0 && own.count == value.readers)
+        any |= own.sunk = sink(value, layouts[own.layout]);
+      if (!value.is_elementwise() && value.kind != NodeKind::reduce) continue;
+      for (int i = 0; i < value.arity; ++i) {
+        const Use& use = value.operands[i];
+        if (use.layout == 0) continue;
+        Viewers& found = viewers[use.value];
+        if (found.count == 0) found.layout = use.layout;
+        if (found.layout == use.layout) ++found.count;
       }
+    }
+    for (int id = 0; any && id < values.size(); ++id) {
+      for (Use& use : values[id].operands) use.layout = viewers[use.value].sunk ? 0 : use.layout;
     }
   }
 
-  constexpr void sink(Use& use) {
-    const Layout layout = layouts[use.layout];
-    Value source = values[use.value];
-    if (!source.is_elementwise() || source.readers > 1 || layout.repeats() || layout.size() > source.size) return;
+  /// Makes `value` compute what `layout` reads of it. The few elements that the stages of a long reduction share are
+  /// computed twice, but those of a convolution's windows would be too many.
+  constexpr bool sink(Value& value, Layout layout) {
+    if (!value.is_elementwise() || layout.repeats() || layout.size() > value.size + value.size / 16) return false;
+    Value source = value;
     for (int i = 0; i < source.arity; ++i) {
-      if (!try_view(source.operands[i], layout)) return;
+      if (!try_view(source.operands[i], layout)) return false;
     }
     source.size = layout.size();
-    values[use.value] = source;
-    use.layout = 0;
+    value = source;
+    return true;
   }
 
   List<Use> uses_;  ///< For each node.

@@ -21,9 +21,7 @@ struct CompositeRule {
     const Var y = Internals::var(F::value(Internals::make<Xs>(xs)...), graph);
     if constexpr (Differentiable<F, Result, Xs...>) {
       static_assert(sizeof...(Xs) < max_inputs, "weft: a composite with its own derivative has at most three operands");
-      Node node{NodeKind::custom, y.type(), y.node().shape, 1 + sizeof...(Xs), {y.id, xs.id...}, hash_of(F::name)};
-      node.pullback = pullback_over(std::index_sequence_for<Xs...>{});
-      return graph.add(node);
+      return build::with_derivative(F::name, pullback_over(std::index_sequence_for<Xs...>{}), y, xs...);
     } else {
       return y;
     }

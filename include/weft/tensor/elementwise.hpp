@@ -97,11 +97,38 @@ constexpr DType promotion() {
 template <class T, class X>
 constexpr decltype(auto) operand(const X& x) {
   if constexpr (Number<X>) {
+    require_finite_fit<T>(x);
     return scalar<T>(x);
   } else if constexpr (std::is_same_v<typename X::value_type, T>) {
     return (x);
   } else {
     return cast<T>(x);
+  }
+}
+
+/// `x` in the type that its arithmetic is done in, for a formula whose parts need not fit in a half.
+template <Expression X>
+constexpr decltype(auto) widened(const X& x) {
+  return operand<Compute<typename X::value_type>>(x);
+}
+
+/// The result of such a formula, with elements `T`.
+template <class T, Expression X>
+constexpr auto narrowed(const X& x) {
+  return operand<T>(x);
+}
+
+/// `x` as an operand of `Op` on elements `T`. A number meets halves as a float, since the result may fit where the
+/// number does not. A comparison rounds it to their digits, so that `x == 0.1` finds what was set to 0.1.
+template <class Op, class T, class X>
+constexpr decltype(auto) operand_of(const X& x) {
+  if constexpr (!Number<X> || !NarrowFloat<T>) {
+    return operand<T>(x);
+  } else if constexpr (Predicate<Op>) {
+    require_finite_fit<T>(x);
+    return scalar<float>(with_digits_of<T>(static_cast<float>(x)));
+  } else {
+    return operand<float>(x);
   }
 }
 
@@ -125,7 +152,7 @@ constexpr auto elementwise(const Xs&... xs) {
   } else {
     using T = detail::TypeOf<detail::promotion<Op, typename detail::Plain<Xs>::Type...>()>;
     using Result = std::conditional_t<detail::Predicate<Op>, bool, T>;
-    return detail::operation<detail::ApplyRule<Op>, Result, shape>(detail::operand<T>(xs)...);
+    return detail::operation<detail::ApplyRule<Op>, Result, shape>(detail::operand_of<Op, T>(xs)...);
   }
 }
 

@@ -1,9 +1,12 @@
 // Reductions. Each takes its axes as template arguments, and reduces all of them when given none.
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <type_traits>
 
 #include "weft/graph/blocks.hpp"
+#include "weft/graph/softmax.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
 
@@ -45,26 +48,28 @@ struct Fold {
   static constexpr Var reduce(const Var& x, AxisSet axes) { return build::reduce_by_blocks(x, R, axes); }
 };
 
+/// A power of two by which `count` values of `type` can be multiplied, exactly, so that their sum cannot overflow.
+constexpr double headroom(DType type, Index count) {
+  return is_float(type) && type != DType::f16
+             ? 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(count)))
+             : 1;
+}
+
 struct Average {
-  static constexpr bool converts = true;
+  static constexpr bool converts = false;
   static constexpr Var reduce(const Var& x, AxisSet axes) {
-    const Var total = build::reduce_by_blocks(x, Reduction::sum, axes);
-    return total / (x.shape().size() / total.shape().size());
+    const Index count = x.shape().size() / reduced_shape(x.shape(), axes, true).size();
+    const double unit = headroom(x.type(), count);
+    const Var wide = is_float(x.type()) ? build::widen(x) : build::cast(x, DType::f32);
+    const Var total = build::reduce_by_blocks(unit == 1 ? wide : wide * unit, Reduction::sum, axes);
+    return total / (static_cast<double>(count) * unit);
   }
 };
 
-/// The largest value, or 0 where that is not finite: what to subtract so that `exp` neither overflows nor sees NaN.
-constexpr Var exponent_shift(const Var& x, AxisSet axes) {
-  const Var largest = build::reduce(build::stop_gradient(x), Reduction::max, axes);
-  return where(isfinite(largest), largest, 0);
-}
-
+template <AxisSet Axes>
 struct LogSumExp {
   static constexpr bool converts = true;
-  static constexpr Var reduce(const Var& x, AxisSet axes) {
-    const Var shift = exponent_shift(x, axes);
-    return log(build::reduce(exp(x - shift), Reduction::sum, axes)) + shift;
-  }
+  static constexpr Var reduce(const Var& x, AxisSet /*axes*/) { return Softmax<Axes>::log_sum_exp(x); }
 };
 
 template <Reduction R>
@@ -139,7 +144,8 @@ constexpr auto argmin(const X& x, Keep... /*keep_dims*/) {
 template <int... Axes, Expression X, class... Keep>
 constexpr auto logsumexp(const X& x, Keep... /*keep_dims*/) {
   static_assert(FloatElement<typename X::value_type>, "weft: logsumexp needs floats; use cast<float>(x)");
-  return detail::reduce<detail::LogSumExp, typename X::value_type, detail::keeps_dims<Keep...>(), Axes...>(x);
+  using How = detail::LogSumExp<detail::AxesOf<typename X::Sizes, Axes...>::value>;
+  return detail::reduce<How, typename X::value_type, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 }  // namespace weft

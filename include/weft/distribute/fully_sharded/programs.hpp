@@ -43,14 +43,14 @@ struct Differentiate {
 
 /// What is known of the gradients in some chunks.
 struct GradientSummary {
-  Tensor<float> squares = 0.f;
+  Squares squares;
   Tensor<bool> finite = true;
 };
 
 struct Measure {
   constexpr void operator()(const auto& chunk, GradientSummary& summary) const {
     const Tensor gradients = chunk.real_gradients();
-    summary.squares += squared_norm(gradients);
+    summary.squares.add(gradients);
     summary.finite = summary.finite & all(isfinite(gradients));
   }
 };
@@ -58,8 +58,8 @@ struct Measure {
 /// Both of these combine the replicas' summaries, and clear them.
 struct NormAndFactor {
   constexpr auto operator()(GradientSummary& summary, const Tensor<float>& limit) const {
-    const Tensor norm = sqrt(all_reduce<Sum, "data">(std::exchange(summary, GradientSummary{}).squares));
-    return std::pair(norm, clip_factor(norm, limit));
+    const Squares squares = all_reduce<Sum, "data">(std::exchange(summary, GradientSummary{}).squares);
+    return std::pair(eval(cast<float>(sqrt(squares.plain))), ClipFactor::of(squares, limit));
   }
 };
 struct AdaptScale {
@@ -71,10 +71,7 @@ struct AdaptScale {
 };
 
 struct ScaleGradients {
-  template <class Part>
-  constexpr void operator()(Part& chunk, const Tensor<float>& factor) const {
-    chunk.gradients *= operand<typename Part::Block::value_type>(factor);
-  }
+  constexpr void operator()(auto& chunk, const ClipFactor& factor) const { factor.apply(chunk.gradients); }
 };
 
 /// Moves an optimizer's step count and the like past an update.

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "weft/distribute/sharding/own_block.hpp"
@@ -25,6 +27,24 @@ constexpr auto local_indices(const Indices& indices) {
   const auto checked = operation<CheckedRule<Count, Meaning>, std::int32_t, Indices::shape>(indices);
   return eval(checked - replica_index<Over::name>(indices) * (Count / Over::size));
 }
+
+/// The odds of a class that is not the label.
+struct OtherOddsOp : OddsOp {
+  static constexpr std::string_view name = "other_odds";
+  static constexpr auto derivative(auto g, auto y, auto /*gap*/) { return g * elementwise<UnlessFaintOp>(y); }
+};
+
+/// The cross-entropy, from the odds of the classes other than the label, the label's gap, and the rivals that follow
+/// from those two. The label's cotangent comes from the others, since its probability less 1 would cancel.
+struct LabelLossOp {
+  static constexpr std::string_view name = "label_loss";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto /*others*/, auto gap, auto rivals) { return LogTotalOp::value(rivals) - gap; }
+  static constexpr auto derivative(auto g, auto /*y*/, auto others, auto /*gap*/, auto rivals) {
+    const auto share = g / (1 + rivals);
+    return std::tuple(share, -share * elementwise<UnlessFaintOp>(others), None{});
+  }
+};
 
 }  // namespace detail
 
@@ -98,11 +118,12 @@ constexpr auto parallel_cross_entropy(const Logits& logits, const Labels& labels
   const Tensor at = detail::local_indices<classes * Over::size, detail::Checked::label, Over>(labels);
   const Tensor wide = detail::operand<detail::Compute<typename Logits::value_type>>(logits);
   const Tensor largest = all_reduce<Max, Over::name>(max<-1>(stop_gradient(wide), keep_dims));
-  const auto scores = wide - where(isfinite(largest), largest, 0);
-  const auto chosen = where(iota<std::int32_t, classes>() == expand_dims<-1>(at), scores, 0);
-  const auto odds = elementwise<detail::OddsOp>(scores);
-  const auto [total, score] = all_reduce<Sum, Over::name>(std::pair(sum<-1>(odds), sum<-1>(chosen)));
-  return log(total) - score;
+  const auto gaps = elementwise<detail::GapOp>(wide, largest);
+  const auto is_label = iota<std::int32_t, classes>() == expand_dims<-1>(at);
+  const auto odds = where(is_label, 0, elementwise<detail::OtherOddsOp>(gaps));
+  const auto [others, gap] = all_reduce<Sum, Over::name>(std::pair(sum<-1>(odds), sum<-1>(where(is_label, gaps, 0))));
+  const auto rivals = elementwise<detail::RivalsOp>(others + expm1(gap), detail::reshape_to<Labels::shape>(largest));
+  return elementwise<detail::LabelLossOp>(others, gap, rivals);
 }
 
 }  // namespace nn

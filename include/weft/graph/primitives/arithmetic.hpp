@@ -6,6 +6,7 @@
 
 #include "weft/core/lane_math.hpp"
 #include "weft/graph/primitives/logic.hpp"
+#include "weft/graph/primitives/products.hpp"
 
 namespace weft {
 
@@ -57,8 +58,7 @@ struct DivideOp {
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto a, auto b) { return a / b; }
   static constexpr auto derivative(auto g, auto y, auto /*a*/, auto b) {
-    const auto quotient = g / b;
-    return std::tuple(quotient, -(quotient * y));
+    return std::tuple(g / b, elementwise<detail::ProductOverOp>(-g, y, b));
   }
 };
 /// For floats; integers have `floor_divide`.

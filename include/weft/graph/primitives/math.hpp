@@ -4,7 +4,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "weft/core/lane_math.hpp"
+#include "weft/core/lane_gates.hpp"
 #include "weft/graph/primitives/arithmetic.hpp"
 
 namespace weft {
@@ -24,7 +24,7 @@ struct RsqrtOp {
   static constexpr std::string_view name = "rsqrt";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto x) { return 1 / sqrt(x); }
-  static constexpr auto derivative(auto g, auto y, auto /*x*/) { return g * (y * -0.5) * square(y); }
+  static constexpr auto derivative(auto g, auto y, auto /*x*/) { return g * y * y * (y * -0.5); }
 };
 /// 1 / sqrt(x).
 template <Symbolic X>
@@ -48,7 +48,7 @@ struct Expm1Op {
   static constexpr std::string_view name = "expm1";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto x) { return expm1(x); }
-  static constexpr auto derivative(auto g, auto y, auto /*x*/) { return g * (y + 1); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * exp(x); }
 };
 template <Symbolic X>
 constexpr Applied<Expm1Op, X> expm1(const X& x) {
@@ -81,9 +81,14 @@ struct PowOp {
   static constexpr std::string_view name = "pow";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto a, auto b) { return pow(a, b); }
-  /// The guards give the limits at b = 0 and at a = 0, where the formulas would give NaN.
+  /// Where a factor is 0 and another infinite, these are the limits.
   static constexpr auto derivative(auto g, auto y, auto a, auto b) {
-    return std::tuple(g * b * pow(a, where(b == 0, b, b - 1)), g * y * log(where(a == 0, 1, a)));
+    using detail::TimesOp;
+    // Below 1/2, b - 1 would be rounded, and its power can overflow where the slope does not.
+    const auto by_quotient = (b < 0.5) & (a != 0) & isfinite(a) & isfinite(b);
+    const auto slope =
+        where(by_quotient, elementwise<detail::ProductOverOp>(b, y, a), TimesOp::times(b, pow(a, b - 1)));
+    return std::tuple(TimesOp::times(g, slope), TimesOp::times(g, TimesOp::times(y, log(where(a == 0, 1, a)))));
   }
 };
 template <class A, class B>
@@ -125,11 +130,60 @@ constexpr Applied<TanOp, X> tan(const X& x) {
   return elementwise<TanOp>(x);
 }
 
+namespace detail {
+
+/// 1 - t^2, where t = tanh(x), as a product that does not cancel.
+struct TanhSlopeOp {
+  static constexpr std::string_view name = "tanh_slope";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto t, auto x) {
+    const auto sum = 1 + abs(t);
+    return exp_of_nonpositive(abs(x) * -2) * (sum * sum);
+  }
+  static constexpr auto derivative(auto g, auto y, auto t, auto /*x*/) { return std::tuple(None{}, g * (y * t * -2)); }
+};
+
+/// Whether `x` is a few element-wise steps past a matrix product of floats, and so is never stored.
+constexpr bool follows_float_product(const Var& x, int steps = 4) {
+  const Node node = x.node();
+  if (node.type != DType::f32) return false;
+  if (node.kind == NodeKind::matmul) return true;
+  if (steps == 0 || (node.kind != NodeKind::apply && node.kind != NodeKind::reshape)) return false;
+  for (int i = 0; i < node.arity; ++i) {
+    if (follows_float_product(x.graph->var(node.inputs[i]), steps - 1)) return true;
+  }
+  return false;
+}
+
+/// sigmoid(x) * sigmoid(-x).
+struct SigmoidSlopeOp {
+  static constexpr std::string_view name = "sigmoid_slope";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto x) {
+    const auto odds = exp(-abs(x));
+    return odds / ((1 + odds) * (1 + odds));
+  }
+  static constexpr auto derivative(auto g, auto y, auto x) { return g * (y * tanh(x * -0.5)); }
+};
+
+/// The argument of a function that is flat beyond `gate_reach`, clamped to that.
+struct WithinReachOp {
+  static constexpr std::string_view name = "within_reach";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto x) { return within_reach(x); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+}  // namespace detail
+
 struct TanhOp {
   static constexpr std::string_view name = "tanh";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto x) { return tanh(x); }
-  static constexpr auto derivative(auto g, auto y, auto /*x*/) { return g * (1 - square(y)); }
+  /// A dense layer keeps only `y`. Keeping `x` too, for the digits of a saturated slope, would slow it by a tenth.
+  static constexpr auto derivative(auto g, auto y, auto x) {
+    return g * (detail::follows_float_product(x) ? 1 - square(y) : elementwise<detail::TanhSlopeOp>(y, x));
+  }
 };
 template <Symbolic X>
 constexpr Applied<TanhOp, X> tanh(const X& x) {
@@ -140,7 +194,7 @@ struct SigmoidOp {
   static constexpr std::string_view name = "sigmoid";
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto x) { return 1 / (1 + exp(-x)); }
-  static constexpr auto derivative(auto g, auto y, auto /*x*/) { return g * y * (1 - y); }
+  static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * elementwise<detail::SigmoidSlopeOp>(x); }
 };
 template <Symbolic X>
 constexpr Applied<SigmoidOp, X> sigmoid(const X& x) {
@@ -152,7 +206,7 @@ struct ErfOp {
   static constexpr Accepts accepts = Accepts::floats;
   WEFT_INLINE static auto value(auto x) { return erf(x); }
   static constexpr auto derivative(auto g, auto /*y*/, auto x) {
-    return g * 1.1283791670955126 * exp(-square(x));  // 2 / sqrt(pi)
+    return g * (1.1283791670955126 * exp(-square(elementwise<detail::WithinReachOp>(x))));  // 2 / sqrt(pi)
   }
 };
 template <Symbolic X>
