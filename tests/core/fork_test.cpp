@@ -6,8 +6,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <thread>
 
+#include "support/errors.hpp"
+#include "support/numbered.hpp"
 #include "weft/comm/threads.hpp"
 #include "weft/distribute/strategy.hpp"
 #include "weft/tensor/creation.hpp"
@@ -56,6 +59,18 @@ TEST(Fork, AChildRunsOrDestroysItsParentsStrategy) {
   EXPECT_EQ(status_of_child(destroys), 0);
   EXPECT_EQ(status_of_child([&] { return sums_ranks() && destroys(); }), 0);
   EXPECT_TRUE(sums_ranks());
+}
+
+TEST(Fork, AChildIsToldThatItsParentsPrefetchingCannotGoOn) {
+  using namespace test::numbered;
+  Strategy<Cpu, Threads> strategy(1);
+  std::optional batches = strategy.distribute<Batch>(Dataset{{100}}, {.prefetch = 2});
+  const auto in_child = [&] {
+    test::expect_error([&] { (*batches)[0]; }, {"after fork"});
+    batches.reset();
+    return !HasFailure();
+  };
+  EXPECT_EQ(status_of_child(in_child), 0);
 }
 
 }  // namespace

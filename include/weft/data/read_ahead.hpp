@@ -4,10 +4,13 @@
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "weft/core/error.hpp"
+#include "weft/core/fork.hpp"
 #include "weft/core/shape.hpp"
 
 namespace weft::detail {
@@ -23,12 +26,18 @@ class ReadAhead {
 
   /// Waits for the step in hand, and starts no other.
   ~ReadAhead() {
+    if (process_.is_inherited()) {  // The thread is not here to be woken or joined, so this forgets it.
+      std::construct_at(&changed_);
+      std::construct_at(&thread_);
+      return;
+    }
     update([this] { stopping_ = true; });
     thread_.join();
   }
 
   /// Waits until a step is done, or throws what its work threw. One that is out of turn restarts the work from there.
   void await(Index step) {
+    if (process_.is_inherited()) fail("a pass that prefetches cannot go on after fork. Call distribute in the child");
     std::unique_lock lock(mutex_);
     if (step != wanted_) {
       wanted_ = none;
@@ -86,6 +95,7 @@ class ReadAhead {
     }
   }
 
+  ProcessMark process_;
   Work work_;
   Index steps_;
   int depth_;

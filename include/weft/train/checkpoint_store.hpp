@@ -124,15 +124,18 @@ class CheckpointStore {
     for (const std::string& fault : quorum.ask(open)) {
       if (!fault.empty()) return text(name, ", which is corrupt: ", fault);
     }
-    Catalog leaves = reader->leaves(to.names);
-    std::vector<Target> targets = to.targets;
-    for (const std::string& kept :
-         to.leaves_to_keep ? to.leaves_to_keep(reader->metadata()) : std::vector<std::string>{}) {
-      leaves.erase(kept);
-      std::erase_if(targets, [&](const Target& target) { return target.path == kept; });
-    }
     std::optional<Loading> loading;
-    quorum.run([&] { loading.emplace(name, leaves, targets, io::LoadOptions{}, Loading::Types::exact); });
+    const auto plan = [&](const std::vector<std::string>& kept) {
+      Catalog leaves = reader->leaves(to.names);
+      std::vector<Target> targets = to.targets;
+      for (const std::string& path : kept) {
+        leaves.erase(path);
+        std::erase_if(targets, [&](const Target& target) { return target.path == path; });
+      }
+      quorum.run([&] { loading.emplace(name, leaves, targets, io::LoadOptions{}, Loading::Types::exact); });
+    };
+    plan({});  // A model that does not fit is the graver fault, so it is reported first.
+    if (to.leaves_to_keep) plan(to.leaves_to_keep(reader->metadata()));
     quorum.run([&] { loading->commit(); });
     for (const auto& finish : to.finishers) finish();
     return std::nullopt;

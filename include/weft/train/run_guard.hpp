@@ -104,11 +104,11 @@ class RunGuard {
 
   void require_agreement() const {
     NamedTexts own = settings_.declared;
-    own["the loop's options"] =
-        text_of_checksum(text(options_->steps, ",", options_->epochs, ",", options_->steps_per_loop, ",",
-                              options_->summary_interval, ",", options_->evaluation_interval, ",",
-                              options_->checkpoint_interval, ",", options_->model_dir.empty() ? "" : "files", ",",
-                              train::fixed("", options_->accept_changes).values.begin()->second));
+    const train::LoopOptions& loop = *options_;
+    std::string& options = own["the loop's options"];
+    options = text(loop.steps, ",", loop.epochs, ",", loop.steps_per_loop, ",", loop.summary_interval, ",",
+                   loop.evaluation_interval, ",", loop.checkpoint_interval, loop.model_dir.empty() ? "" : ",files");
+    for (const std::string& name : loop.accept_changes) options += "," + name;
     const auto pack = [&] {
       Wire wire;
       for (const auto& [name, value] : own) {

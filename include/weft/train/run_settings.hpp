@@ -16,16 +16,20 @@
 namespace weft {
 namespace detail {
 
-/// Values by name, as text that is equal only if they are. A float's has a point, an exponent, "inf" or "nan".
+/// Values by name, as text that is equal only if they are.
 using NamedTexts = std::map<std::string, std::string, std::less<>>;
 
-inline bool is_float_text(std::string_view value) { return value.find_first_of(".en") != std::string_view::npos; }
-
-inline std::string text_of_checksum(std::uint32_t checksum) {
-  return text("(data with CRC ", checksum_text(checksum), ")");
+/// Stands for `what`, which is too long to write out.
+inline std::string text_of_checksum(std::string_view what, std::uint32_t checksum) {
+  return text("(", what, " with CRC ", checksum_text(checksum), ")");
 }
-inline std::string text_of_checksum(std::string_view bytes) {
-  return text_of_checksum(crc32c(std::as_bytes(std::span(bytes))));
+inline std::string text_of_checksum(std::string_view what, std::string_view bytes) {
+  return text_of_checksum(what, crc32c(std::as_bytes(std::span(bytes))));
+}
+
+/// A float is written with a point or an exponent, or as "inf" or "nan".
+inline bool is_float_text(std::string_view value) {
+  return value.starts_with("(") ? value.starts_with("(floats") : value.find_first_of(".en") != std::string_view::npos;
 }
 
 /// Each element of a leaf, in the fewest digits that tell it from any other.
@@ -80,7 +84,7 @@ inline NamedTexts scalars_of(const Quorum& quorum, const Contents& contents) {
     std::string all;
     for (const auto& member : values) all += member.second + ",";
     const bool are_equal = std::ranges::all_of(values, [&](const auto& member) { return member.second == first; });
-    scalars[path] = are_equal ? first : text_of_checksum(all) + (is_float_text(all) ? "." : "");
+    scalars[path] = are_equal ? first : text_of_checksum(is_float_text(first) ? "floats" : "integers", all);
   }
   return scalars;
 }
@@ -92,7 +96,7 @@ std::string text_of_setting(const Leaf& leaf) {
   } else if constexpr (std::is_convertible_v<const Leaf&, std::string_view>) {
     const std::string_view characters = leaf;
     const bool is_plain = std::ranges::all_of(characters, [](char c) { return c >= ' ' && c <= '~'; });
-    return is_plain && characters.size() <= 200 ? text("'", characters, "'") : text_of_checksum(characters);
+    return is_plain && characters.size() <= 200 ? text("'", characters, "'") : text_of_checksum("text", characters);
   } else if constexpr (std::is_enum_v<Leaf>) {
     return text(static_cast<std::int64_t>(leaf));
   } else if constexpr (std::is_integral_v<Leaf>) {
@@ -100,10 +104,9 @@ std::string text_of_setting(const Leaf& leaf) {
   } else {
     const Source source = source_of("", leaf);
     if (source.shape.rank == 0) return texts_of_elements(source)[0];
-    const std::string kind = describe(source.type, source.shape);
-    std::uint32_t checksum = crc32c(std::as_bytes(std::span(kind)));
+    std::uint32_t checksum = 0;
     source.stream(source.type, [&](std::span<const std::byte> piece) { checksum = crc32c(piece, checksum); });
-    return text_of_checksum(checksum);
+    return text_of_checksum(describe(source.type, source.shape), checksum);
   }
 }
 
@@ -191,7 +194,7 @@ Fixed fixed(std::string_view name, const Tree& tree) {
   if constexpr (detail::has_part<detail::IsOpenEnded, Tree>()) {
     std::string all;
     for (const auto& [path, value] : named.values) all += detail::text(path, "=", value, ",");
-    named.values = {{std::string(name), detail::text_of_checksum(all)}};
+    named.values = {{std::string(name), detail::text_of_checksum("values", all)}};
   }
   return named;
 }

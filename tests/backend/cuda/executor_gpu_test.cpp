@@ -75,6 +75,18 @@ TEST_F(Executor, EvaluatesAnExpressionWithItsNumbers) {
   expect_values(to(host, y), {2.5, 4.5, 6.5});
 }
 
+TEST_F(Executor, AnAssignmentMovesATensorToTheGpuWhetherOrNotItWasRead) {
+  Weight w{1, 2, 3};
+  EXPECT_EQ(w(0), 1);
+  w = to(gpu(), w);
+  EXPECT_EQ(device_of(w), gpu());
+
+  Weight lent;
+  const float* const address = lent.data();
+  lent = w;
+  EXPECT_EQ(address[2], 3);
+}
+
 TEST_F(Executor, ViewsDeviceMemoryWithoutACopy) {
   Tensor owner = to(gpu(), test::counting<float, 8>());
   Weight view = gpu_view<3>(gpu_data(owner) + 4, 3);
