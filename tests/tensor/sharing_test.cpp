@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <random>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -34,29 +36,45 @@ void race(const auto& work) {
 bool is_all(const Long& x, float value) { return std::count(x.data(), x.data() + length, value) == length; }
 
 TEST(Sharing, ThreadsWriteDisjointHalvesOfAStepsResult) {
-  constexpr auto step = compile([](const Long& x) { return x + 1.f; });
-  for (int round = 0; round < 100; ++round) {
-    Long y = step(Long{});
+  // The first write copies the result. At this size that outlasts a time slice, so the threads meet even on one core.
+  constexpr Index size = 1 << 22;
+  constexpr Index stride = 1 << 12;
+  using Huge = Tensor<float, size>;
+  constexpr auto step = compile([](const Huge& x) { return x + 1.f; });
+  const Huge zeros;
+  for (int round = 0; round < 6; ++round) {
+    Huge y = step(zeros);
     Array<float> array(y);
     race([&](int side) {
-      for (Index i = side * length / 2; i < (side + 1) * length / 2; ++i) array(i) += y(i) += 1;
+      for (Index i = side * size / 2; i < (side + 1) * size / 2; i += stride) array(i) += y(i) += 1;
     });
-    ASSERT_TRUE(is_all(y, 2)) << round;
-    ASSERT_TRUE(is_all(array.tensor<length>(), 3)) << round;
+    for (Index i = 0; i < size; i += stride) ASSERT_EQ(std::pair(y(i), array(i)), std::pair(2.f, 3.f)) << i;
   }
 }
 
-TEST(Sharing, AnExpressionSeesTheOldValuesOfAPinnedTensorThatIsBeingAssigned) {
-  const Long twos = full<float, length>(2);
-  for (int round = 0; round < 300; ++round) {
-    Long x = full<float, length>(1);
-    static_cast<void>(x.data());
-    const auto expression = x * 1.f;
-    Long seen;
-    race([&](int side) { side == 0 ? seen = expression : x = twos; });
-    ASSERT_TRUE(is_all(seen, 1)) << round;
-    ASSERT_TRUE(is_all(x, 2)) << round;
+/// The identity, which pauses at its first element so that another thread can act in mid-evaluation.
+struct Pausing {
+  static constexpr std::string_view name = "pausing";
+  static inline std::atomic<bool> has_begun = false;
+
+  static auto value(auto x) {
+    if (!has_begun.exchange(true)) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return x;
   }
+};
+
+TEST(Sharing, AnExpressionSeesTheOldValuesOfAPinnedTensorThatIsBeingAssigned) {
+  Long x = full<float, length>(1);
+  static_cast<void>(x.data());
+  const auto expression = elementwise<Pausing>(x);
+  Long seen;
+  Pausing::has_begun = false;
+  std::thread reader([&] { seen = expression; });
+  while (!Pausing::has_begun) std::this_thread::yield();
+  x = full<float, length>(2);
+  reader.join();
+  EXPECT_TRUE(is_all(seen, 1));
+  EXPECT_TRUE(is_all(x, 2));
 }
 
 /// Reads `common`, which holds ones, in a random way that a `std::vector` would allow, and writes what that gave.
