@@ -36,7 +36,8 @@ struct Body {
   using Memory = Slots<SlotCount>;
 
   static constexpr int steps_in(int pass) { return static_cast<int>(((Steps::passes >> pass & 1) + ...)); }
-  static constexpr bool reduces_in(int pass) { return (int{Steps::total_pass == pass} + ...) > 0; }
+  static constexpr int totals_in(int pass) { return (int{Steps::total_pass == pass} + ...); }
+  static constexpr bool reduces_in(int pass) { return totals_in(pass) > 0; }
 
   /// The longest rows that divide `length`, and along which every read steps evenly.
   static constexpr Index even_run(Index length) {

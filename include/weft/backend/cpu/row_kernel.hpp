@@ -20,14 +20,16 @@ struct RowKernel {
   static constexpr bool is_long = vectors >= 16;
 
   /// Each pass over a short row would wait for the reduction of the one before, so several rows take turns.
-  static constexpr Index group = vectors <= 4 ? 8 : vectors <= 16 ? 4 : 1;
+  /// Two totals at once wait less, so fewer rows do.
+  static constexpr bool paired = B::totals_in(0) > 1;
+  static constexpr Index group = vectors <= 4 ? 8 : vectors > 16 ? 1 : paired&& is_long ? 2 : 4;
 
   /// The first pass and the last wait for memory. The one before the last fetches theirs for the next group.
   template <int Pass>
   static constexpr bool fetches = Pass == B::last_stage - 1 && Rows * Length >= worth_fetching;
 
   /// If that pass is too quick for all of it, memory would rest during the others, so the last fetches the reads.
-  static constexpr bool spreads = group == 1 && B::last_stage > 1 &&
+  static constexpr bool spreads = group == 1 && paired && B::last_stage > 1 &&
                                   fetches<B::last_stage - 1>&& B::steps_in(B::last_stage > 0 ? B::last_stage - 1 : 0) <=
                                       4 &&
                                   !B::reduces_in(B::last_stage);
@@ -67,7 +69,7 @@ struct RowKernel {
 
   template <int Pass>
   WEFT_HOST_INLINE static void pass(const Memory& memory, Index row, State& state) {
-    constexpr int ways = B::steps_in(Pass) <= 4 ? 4 : 1;
+    constexpr int ways = B::steps_in(Pass) > 4 ? 1 : paired && group > 1 ? 2 : 4;
     constexpr bool blocked = B::reduces_in(Pass) && is_long;
     const Cursor<1, 1> line{row, 0};
     Values values;
