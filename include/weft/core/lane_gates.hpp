@@ -34,7 +34,9 @@ WEFT_INLINE Lanes<T, N> normal_distribution(Lanes<T, N> x) {
     const auto above = polynomial(size, 0.5f, 0.435001552f, 0.180777565f, 0.0397993959f, 0.0039908574f);
     const auto below = polynomial(size, 1.f, 1.66788793f, 1.1923337f, 0.462977529f, 0.0997698233f, 0.0100034494f);
     const auto tail = bell(x) * (above / below);
-    return where(x < 0, tail, 1 - tail);
+    // Near 0 the tail is as large as the result, and the Taylor series rounds less.
+    const auto series = polynomial(x * x, 0.39894228f, -0.06649038f, 0.009973557f, -0.0011873282f, 0.00011543469f);
+    return where(size < 0.5f, multiply_add(x, series, 0.5f), where(x < 0, tail, 1 - tail));
   } else {
     const auto z = x * (-1 / std::numbers::sqrt2);
     const auto twice = generate<T, N>([&](int lane) { return std::erfc(z[lane]); });

@@ -114,8 +114,8 @@ struct SiluOp {
   WEFT_INLINE static auto value(auto x) {
     // Far to the left the gate is exp(x), which is too small to hold before its product with x is.
     const auto far = x < -80;
-    const auto power = exp(where(far, x + 40, -x));
-    return where(far, within_reach(x) * power * 4.248354255291589e-18, x / (1 + power));  // exp(-40)
+    const auto power = exp(where(far, x + 64, -x));
+    return where(far, within_reach(x) * power * 1.603810890548638e-28, x / (1 + power));  // exp(-64)
   }
   static constexpr auto derivative(auto g, auto /*y*/, auto x) { return g * elementwise<detail::SiluSlopeOp>(x); }
 };
