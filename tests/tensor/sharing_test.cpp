@@ -36,16 +36,17 @@ void race(const auto& work) {
 bool is_all(const Long& x, float value) { return std::count(x.data(), x.data() + length, value) == length; }
 
 TEST(Sharing, ThreadsWriteDisjointHalvesOfAStepsResult) {
-  // The first write copies the result. At this size that outlasts a time slice, so the threads meet even on one core.
+  // The first write copies the result. That takes long enough for the other thread to wake in the middle of it.
   constexpr Index size = 1 << 22;
   constexpr Index stride = 1 << 12;
   using Huge = Tensor<float, size>;
   constexpr auto step = compile([](const Huge& x) { return x + 1.f; });
   const Huge zeros;
-  for (int round = 0; round < 6; ++round) {
+  for (int round = 0; round < 12; ++round) {
     Huge y = step(zeros);
     Array<float> array(y);
     race([&](int side) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200 * side));
       for (Index i = side * size / 2; i < (side + 1) * size / 2; i += stride) array(i) += y(i) += 1;
     });
     for (Index i = 0; i < size; i += stride) ASSERT_EQ(std::pair(y(i), array(i)), std::pair(2.f, 3.f)) << i;
