@@ -170,8 +170,8 @@ class RandomProgram {
         std::ranges::rotate(models_, models_.begin() + i);
         return;
       case 2:
-        std::ranges::stable_sort(models_, {}, [&](const Model& model) { return value(model); });
-        std::ranges::stable_sort(tensors_, {}, values_of);
+        std::ranges::sort(models_, {}, [&](const Model& model) { return value(model); });
+        std::ranges::sort(tensors_, {}, values_of);
         return;
       default:
         tensors_.erase(tensors_.begin() + i);
