@@ -123,8 +123,9 @@ class Buffer {
 
   /// Readies a tensor's buffer for a write that no other holder may see.
   static void unshare(Buffer*& buffer, bool keep_contents = true) {
-    buffer->require_writable();
-    if (buffer->shared() || buffer->snapshot_ != nullptr || buffer->replaced_ != nullptr) detach(buffer, keep_contents);
+    const Buffer& held = *buffer;
+    held.require_writable();
+    if (held.shared() || held.snapshot_ != nullptr || held.replaced_ != nullptr) detach(buffer, keep_contents);
   }
 
   /// Gives `target` the contents of `source`, and consumes the reference to `source`.

@@ -19,11 +19,12 @@ class Bindings {
   /// Checks everything first, so that a refused call changes nothing.
   void bind(const Memory& memory, bool arguments_overlap, void** addresses) const {
     for (int i = 0; i < size(); ++i) {
-      if (&leaf(i).memory() != &memory) {
-        fail(name_of_(i), " is on ", leaf(i).memory().name(), ", but the function runs on ", memory.name(),
+      const Buffer& buffer = leaf(i);
+      if (&buffer.memory() != &memory) {
+        fail(name_of_(i), " is on ", buffer.memory().name(), ", but the function runs on ", memory.name(),
              ". Move it with to(device, tree)");
       }
-      if (arguments_overlap || leaf(i).borrowed()) check_aliasing(i);
+      if (arguments_overlap || buffer.borrowed()) check_aliasing(i);
     }
     for (int i = 0; i < size(); ++i) {
       if (written_[i]) Buffer::unshare(*leaves_[i]);

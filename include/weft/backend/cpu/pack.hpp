@@ -9,8 +9,8 @@
 
 namespace weft::detail::cpu {
 
-/// Copies a square block of one packet's size, turning its columns into rows.
-template <class T, int... I>
+/// Copies one packet's number of columns, each of `Rows` elements, turning them into rows.
+template <int Rows, class T, int... I>
 WEFT_HOST_INLINE void transpose_block(std::integer_sequence<int, I...> /*lanes*/, const T* from, Index from_stride,
                                       T* to, Index to_stride) {
   using Packet = typename Eigen::internal::packet_traits<T>::type;
@@ -18,9 +18,9 @@ WEFT_HOST_INLINE void transpose_block(std::integer_sequence<int, I...> /*lanes*/
 #pragma GCC diagnostic ignored "-Wignored-attributes"  // A packet type has them, and Eigen's own code does the same.
   Eigen::internal::PacketBlock<Packet, sizeof...(I)> block;
 #pragma GCC diagnostic pop
-  ((block.packet[I] = Eigen::internal::ploadu<Packet>(from + I * from_stride)), ...);
+  ((block.packet[I] = Packet(simd::load<sizeof...(I), Rows>(from + I * from_stride).raw)), ...);
   Eigen::internal::ptranspose(block);
-  (Eigen::internal::pstoreu(to + I * to_stride, block.packet[I]), ...);
+  ((I < Rows ? Eigen::internal::pstoreu(to + I * to_stride, block.packet[I]) : void()), ...);
 }
 
 /// Copies `rows` rows of `Columns` elements into contiguous rows of whole vectors, filled up with zeros.
@@ -30,12 +30,20 @@ template <Index Columns, Index RowStride, Index ColumnStride, class T>
   constexpr Index width = round_up(Columns, lanes);
   constexpr int tail = Columns % lanes;
   constexpr bool transposes = RowStride == 1 && ColumnStride != 1 && simd::fills_packet<T, lanes>() && Columns >= lanes;
-  const Index transposed_rows = transposes ? rows / lanes * lanes : 0;
+  Index transposed_rows = 0;
   if constexpr (transposes) {
+    // A panel that reaches the end of the operand's columns has this many rows left over, which may be worth a block.
+    constexpr int last_rows = ColumnStride % lanes * 3 > lanes ? ColumnStride % lanes : 0;
+    const Index whole_rows = rows / lanes * lanes;
+    transposed_rows = rows - whole_rows == last_rows ? rows : whole_rows;
     for (Index column = 0; column < Columns - tail; column += lanes) {
-      for (Index row = 0; row < transposed_rows; row += lanes) {
-        transpose_block(std::make_integer_sequence<int, lanes>{}, from + column * ColumnStride + row, ColumnStride,
-                        to + row * width + column, width);
+      const auto transpose = [&]<int Rows>(Index row) {
+        transpose_block<Rows>(std::make_integer_sequence<int, lanes>{}, from + column * ColumnStride + row,
+                              ColumnStride, to + row * width + column, width);
+      };
+      for (Index row = 0; row < whole_rows; row += lanes) transpose.template operator()<lanes>(row);
+      if constexpr (last_rows > 0) {
+        if (transposed_rows > whole_rows) transpose.template operator()<last_rows>(whole_rows);
       }
     }
   }

@@ -22,17 +22,17 @@ struct RowKernel {
   /// Each pass over a short row would wait for the reduction of the one before, so several rows take turns.
   /// Two totals at once wait less, so fewer rows do.
   static constexpr bool paired = B::totals_in(0) > 1;
-  static constexpr Index group = vectors <= 4 ? 8 : vectors > 16 ? 1 : paired&& is_long ? 2 : 4;
+  static constexpr Index group = vectors <= 4 ? 8 : vectors > 16 ? 1 : (is_long&& paired) ? 2 : 4;
 
   /// The first pass and the last wait for memory. The one before the last fetches theirs for the next group.
   template <int Pass>
   static constexpr bool fetches = Pass == B::last_stage - 1 && Rows * Length >= worth_fetching;
 
   /// If that pass is too quick for all of it, memory would rest during the others, so the last fetches the reads.
-  static constexpr bool spreads = group == 1 && paired && B::last_stage > 1 &&
-                                  fetches<B::last_stage - 1>&& B::steps_in(B::last_stage > 0 ? B::last_stage - 1 : 0) <=
-                                      4 &&
-                                  !B::reduces_in(B::last_stage);
+  static constexpr int fetching_pass = std::max(B::last_stage - 1, 0);
+  static constexpr bool is_quick = B::steps_in(fetching_pass) <= 4;
+  static constexpr bool spreads =
+      group == 1 && paired && fetching_pass > 0 && is_quick && !B::reduces_in(B::last_stage) && fetches<fetching_pass>;
 
   /// What a row keeps from one pass to the next.
   struct State {
