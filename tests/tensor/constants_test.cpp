@@ -57,6 +57,16 @@ TEST(ConstantArguments, OfTwoTransformsMeetBeforeTheyMeetACapture) {
   expect_values(step(V{1, 2, 3}), {2, 4, 12});
 }
 
+TEST(ConstantArguments, OfAnOuterTransformOutlastAnInnerOneThatTheyJoined) {
+  constexpr auto step = compile([](const V& x) {
+    const auto f = [&](const V& w) {
+      return sum(vmap([&](const V& row) { return sum(row * w); })(eye<double, 3>()) * x);
+    };
+    return grad(f)(V{});
+  });
+  expect_values(step(V{1, 2, 3}), {1, 2, 3});
+}
+
 TEST(Frozen, GivesNoGradientAndIsNotUpdatedByBeingRead) {
   using Model = std::pair<Frozen<V>, V>;
   constexpr auto gradient =

@@ -39,7 +39,7 @@ class Batching {
  private:
   constexpr Batching(const Var& first, Index members) : graph_(*first.graph), members_(members), first_(first.id) {}
 
-  /// The mapped function may have had the graph absorbed by another.
+  /// The same, in the graph that has absorbed this one while the mapped function ran, if any: see `Graph::absorb`.
   constexpr Batching relocated() const { return {graph_.var(first_).relocated(), members_}; }
 
   template <class EachResult>

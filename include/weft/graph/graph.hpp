@@ -102,14 +102,17 @@ class Graph {
     }
     open_checkpoints += other.open_checkpoints;
     has_checkpoints |= other.has_checkpoints;
-    if (owners > 0) ++owners;
+    if (owners == 0) return;
+    ++owners;
+    open_transforms += other.open_transforms;
   }
 
   /// Counts the tensors that keep a graph of constants alive. It stays 0 in the graph of a compiled function.
   int owners = 0;
   /// A transform that is given only constants cannot reach the compiled function's graph, so it starts in a provisional
   /// one. That is absorbed by its `successor`, at `offset`, when one of its values first meets a captured value.
-  bool is_provisional = false;
+  constexpr bool is_provisional() const { return open_transforms > 0; }
+  int open_transforms = 0;
   Graph* successor = nullptr;
   int offset = 0;
   /// Whether the program asked for a collective, even one that a mesh of one made vanish.

@@ -124,8 +124,8 @@ class TransformGraph {
     (for_each_leaf(look, trees), ...);
     if (!found) {
       home_ = Trace::home_of({});
-      provisional_ = &home_.graph();
-      provisional_->is_provisional = true;
+      home_.graph().open_transforms = 1;
+      started_provisional_ = true;
       return;
     }
     // Arguments in different graphs join now, before the transform notes any node's number.
@@ -139,7 +139,7 @@ class TransformGraph {
   TransformGraph(const TransformGraph&) = delete;
   TransformGraph& operator=(const TransformGraph&) = delete;
   constexpr ~TransformGraph() {
-    if (provisional_ != nullptr) provisional_->is_provisional = false;
+    if (started_provisional_ && get().is_provisional()) --get().open_transforms;
   }
 
   /// Where its nodes are at this moment.
@@ -147,7 +147,7 @@ class TransformGraph {
 
  private:
   Trace home_;
-  Graph* provisional_ = nullptr;
+  bool started_provisional_ = false;
 };
 
 /// Calls `f` with leaf number `leaf` of `args`: the number of its argument, counted from 1, and its path.

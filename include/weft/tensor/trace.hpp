@@ -56,7 +56,7 @@ class Trace {
   constexpr Graph& graph() const { return graph_->successor == nullptr ? *graph_ : *graph_->var(0).relocated().graph; }
   /// Its graph, if that is the compiled function's or a provisional one. Otherwise it is a constant, and this is null.
   constexpr Graph* open_graph() const {
-    return is_in_function() || (node_ >= 0 && graph().is_provisional) ? &graph() : nullptr;
+    return is_in_function() || (node_ >= 0 && graph().is_provisional()) ? &graph() : nullptr;
   }
 
   /// Its node in `home`, added if it has none there. If either graph is provisional, the two become one.
@@ -66,7 +66,7 @@ class Trace {
     if (graph_ == &home) return home.var(node_);
     const Var own = graph_->var(node_).relocated();
     if (own.graph == &home) return own;
-    if (own.graph->is_provisional) {
+    if (own.graph->is_provisional()) {
       home.absorb(*own.graph);
     } else if (own.graph->owners == 0) {
       own.graph->absorb(home);
