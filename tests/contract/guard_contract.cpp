@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <limits>
 #include <string>
@@ -78,11 +79,13 @@ TEST_F(Guard, ANanStopsTheRunAndItsFiniteCheckpointsStay) {
   for (const float bad : {not_a_number, std::numeric_limits<float>::infinity()}) {
     auto weight = strategy.replicate(Weight{});
     after_step = [&](int step) {
-      if (step % 5 == 0) weight = strategy.replicate(weight_ending_in(bad));
+      if (step == 5) weight = strategy.replicate(weight_ending_in(bad));
     };
-    steps = saved().empty() ? 0 : 4;
-    expect_error([&] { fit(entry("weight", weight)); }, {"diverged: weight holds", "at step 6"});
-    EXPECT_THAT(saved(), ElementsAre(2, 4));
+    for (int attempt = 0; attempt < 2; ++attempt) {  // The second starts from objects that have diverged.
+      steps = saved().empty() ? 0 : 4;
+      expect_error([&] { fit(entry("weight", weight)); }, {"diverged: weight holds", "at step 6"});
+      EXPECT_THAT(saved(), ElementsAre(2, 4));
+    }
   }
 }
 
@@ -151,6 +154,7 @@ TEST_F(Guard, ASecondJobIsRefusedUntilTheFirstIsKilled) {
       alarm(60);
       const train::Checkpoints checkpoints(folder);
       checkpoints.save(0, entry("loop", detail::LoopState{}));
+      std::ifstream(folder / ".lock").close();  // As a backup of the folder would.
       raise(SIGSTOP);
       _exit(0);
     }

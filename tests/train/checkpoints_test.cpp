@@ -141,13 +141,16 @@ TEST_F(Checkpoints, ASaveReadsNoMoreOfTheFolderAsItFills) {
   EXPECT_EQ(fewer.steps().front(), 23);
 }
 
-TEST_F(Checkpoints, RefuseANewNanAndKeepOneThatWasAlwaysThere) {
+TEST_F(Checkpoints, RefuseNanButInAScalarThatHasHadNoValue) {
   const float none = std::numeric_limits<float>::quiet_NaN();
+  expect_error([&] { checkpoints.save(0, entry("model", all(none))); }, {"model.weight holds NaN at step 0"});
   for (int step = 1; step <= 2; ++step) checkpoints.save(step, entry("model", all(1)), entry("best", none));
   expect_error([&] { checkpoints.save(3, entry("model", all(none))); }, {"model.weight holds NaN at step 3"});
   EXPECT_THAT(checkpoints.steps(), ElementsAre(1, 2));
   checkpoints.save(3, entry("model", all(none), {.may_hold_nan = true}));
   EXPECT_EQ(restore(), 3);
+  checkpoints.save(4, entry("best", 0.5f));
+  expect_error([&] { checkpoints.save(5, entry("best", none)); }, {"best holds NaN at step 5"});
 }
 
 TEST_F(Checkpoints, DeleteNothingOfOthers) {

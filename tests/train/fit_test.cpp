@@ -254,6 +254,22 @@ TEST_F(Fit, TellsAChangedRateFromOneThatTheRunDecays) {
   EXPECT_EQ(other.adam->learning_rate.item(), 1.f / (1 << 15));
 }
 
+TEST_F(Fit, AnotherSeedHidesNoChangedSetting) {
+  const fs::path first = folder_ / "first";
+  options_.model_dir = first;
+  Training().fit(options_);
+  options_.model_dir = folder_ / "as-in-a-new-process";
+  fs::rename(first, options_.model_dir);
+  const auto start = [&](Key key, float beta) {
+    Training other;
+    other.key = other.strategy.replicate(key);
+    other.adam = other.strategy.replicate(optim::Adam<Weight>{.beta1 = beta});
+    return other.fit(options_);
+  };
+  expect_error([&] { start(Key{8}, 0); }, {"adam.beta1 was 0.9 and is 0.0", "accept_changes=adam.beta1"});
+  EXPECT_EQ(start(Key{8}, 0.9f).resumed_from, 12);
+}
+
 TEST_F(Fit, ResumesFromACheckpointThatRecordsNoSettings) {
   fs::copy(fs::path(__FILE__).parent_path() / "data/format-1", folder_, fs::copy_options::recursive);
   Training resumed;

@@ -50,7 +50,8 @@ int first_disagreement(Communicator& link, const Digest (&digests)[Count]) {
   return -1;
 }
 
-/// A tree on the host, as the bytes that a broadcast overwrites and a digest of all that it cannot.
+/// Broadcasts the numbers of a tree on the host, in place. Its lengths, keys, shapes and strings cannot be overwritten
+/// that way, so they are compared first.
 class Overwrite {
  public:
   template <class Tree>

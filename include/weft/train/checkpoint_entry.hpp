@@ -64,6 +64,11 @@ struct Contents {
   std::map<std::string, Traits, std::less<>> entries;
 
   EntryKind kind_of(std::string_view path) const { return traits_of(path).kind; }
+  /// Whether the leaf is one number, or one for each member of an ensemble.
+  bool is_scalar(const Source& source) const {
+    return (source.portion ? source.portion->whole : source.shape).rank ==
+           (kind_of(source.path) == EntryKind::ensemble ? 1 : 0);
+  }
   bool may_hold_nan(std::string_view path) const {
     return traits_of(path).options.may_hold_nan || kind_of(path) == EntryKind::metrics;
   }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -21,8 +24,8 @@ namespace weft::detail {
 
 inline void warn_of_checkpoint(std::string_view message) { print_error(text("warning: ", message)); }
 
-/// A POSIX lock on the file `.lock`. It works across hosts on NFS, ends with its process, and passes to no child.
-/// Since such a lock belongs to a whole process, all who write to one folder there share one of these.
+/// An `flock` of the file `.lock`. It works across hosts on NFS, and ends with its process. All who write to one folder
+/// in a process share one of these.
 class FolderLock {
  public:
   /// Throws if another process has the folder, which must exist. Null if no lock can be had there.
@@ -49,7 +52,7 @@ class FolderLock {
     if (descriptor_ < 0 || process_ != getpid()) return;
     const std::scoped_lock guard(registry().mutex);
     if (is_held_ && is_current()) unlink(file_.c_str());
-    close(descriptor_);
+    close_file();
   }
 
   /// A child that `fork` made to save in the background is part of its parent's job.
@@ -67,7 +70,18 @@ class FolderLock {
   struct Registry {
     std::recursive_mutex mutex;
     std::map<std::filesystem::path, std::weak_ptr<FolderLock>> locks;
+    std::set<int> descriptors;
     bool has_warned = false;
+
+    /// A child that kept these descriptors would hold the locks after its parent had been killed.
+    Registry() {
+      const auto in_child = [] {
+        for (const int descriptor : registry().descriptors) close(descriptor);
+        registry().descriptors.clear();
+        std::construct_at(&registry().mutex);
+      };
+      pthread_atfork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); }, in_child);
+    }
   };
 
   /// It is never destroyed, since a static `Checkpoints` may outlive it otherwise.
@@ -80,20 +94,21 @@ class FolderLock {
   bool take(const std::filesystem::path& folder) {
     do {
       if (descriptor_ < 0 || !is_current()) {
-        if (descriptor_ >= 0) close(descriptor_);
+        if (descriptor_ >= 0) close_file();
         descriptor_ = open(file_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (descriptor_ < 0) return false;
+        registry().descriptors.insert(descriptor_);
       }
-      struct flock whole{};
-      whole.l_type = F_WRLCK;
-      is_held_ = fcntl(descriptor_, F_SETLK, &whole) == 0;
-      if (!is_held_ && errno != EACCES && errno != EAGAIN) return false;
-      if (!is_held_) {
-        fcntl(descriptor_, F_GETLK, &whole);
-        refuse(folder, whole.l_pid > 0 ? text(" (process ", whole.l_pid, ")") : "");
-      }
+      is_held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
+      if (!is_held_ && errno == EWOULDBLOCK) refuse(folder, "");
+      if (!is_held_) return false;
     } while (!is_current());
     return true;
+  }
+
+  void close_file() {
+    registry().descriptors.erase(descriptor_);
+    close(std::exchange(descriptor_, -1));
   }
 
   bool is_current() const {

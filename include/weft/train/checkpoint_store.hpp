@@ -21,12 +21,13 @@ class CheckpointStore {
 
   const CheckpointFolder& folder() const { return folder_; }
 
-  /// Throws if a leaf holds NaN that had none in the newest intact checkpoint.
+  /// Throws if a leaf holds NaN. A scalar may, to mean "none yet", until a checkpoint has had a number for it.
   template <class = void>
   void refuse_new_nan(const Quorum& quorum, std::int64_t step, const Contents& contents) const {
     const Survey survey(quorum, contents);
     for (const Survey::Leaf& leaf : survey.not_finite()) {
       if (leaf.finiteness != Finiteness::nan) continue;
+      if (!leaf.is_scalar) refuse_divergence(leaf, step);
       const bool is_ensemble = contents.kind_of(leaf.path) == EntryKind::ensemble;
       if (quorum.ask([&] { return text(quorum.leads() && was_free_of_nan(leaf.path, is_ensemble) ? "new" : ""); })[0] ==
           "new")

@@ -69,6 +69,7 @@ class Survey {
   struct Leaf {
     std::string path;
     Finiteness finiteness;
+    bool is_scalar;
   };
 
   Survey(const Quorum& quorum, const Contents& contents) {
@@ -76,7 +77,7 @@ class Survey {
       checksums_.push_back(wire.take<std::uint32_t>());
       while (!wire.finished()) {
         const auto path = wire.take<std::string>();
-        merge({path, wire.take<Finiteness>()}, contents.kind_of(path) == EntryKind::ensemble);
+        merge({path, wire.take<Finiteness>(), wire.take<bool>()}, contents.kind_of(path) == EntryKind::ensemble);
       }
     }
     std::erase_if(not_finite_, [](const Leaf& leaf) { return leaf.finiteness == Finiteness::finite; });
@@ -84,11 +85,6 @@ class Survey {
 
   /// An ensemble's leaf counts only if no member of it is finite.
   const std::vector<Leaf>& not_finite() const { return not_finite_; }
-
-  Finiteness finiteness(std::string_view path) const {
-    const auto found = std::ranges::find(not_finite_, path, &Leaf::path);
-    return found == not_finite_.end() ? Finiteness::finite : found->finiteness;
-  }
 
   bool saw_same_values(const Survey& other) const { return checksums_ == other.checksums_; }
 
@@ -107,6 +103,7 @@ class Survey {
       if (!is_checked || (members.result() == Finiteness::finite && kind != EntryKind::ensemble)) continue;
       leaves.put(source.path);
       leaves.put(members.result());
+      leaves.put(contents.is_scalar(source));
     }
     Wire all;
     all.put(checksum);

@@ -37,7 +37,7 @@ class Checkpoints {
   std::filesystem::path path_of(std::int64_t step) const { return store_.folder().path_of(step); }
 
   /// Writes a checkpoint, in place of any for that step, and then deletes those that are too old. It throws instead
-  /// if a leaf holds NaN that had none in the newest checkpoint.
+  /// if a leaf holds NaN, but for a scalar that has not yet been saved with a number.
   template <detail::StrategyOrNone Strategy, class... Values>
   void save(Strategy& strategy, std::int64_t step, const Entry<Values>&... entries) const {
     if (step < 0) detail::fail("the step of a checkpoint cannot be ", step);

@@ -46,12 +46,12 @@ inline std::string describe_dataset(const DataPosition& position) {
               pass.shuffled != 0 ? text(" shuffled by key ", position.key.item()) : " in order");
 }
 
-/// Each sorts one of the last arguments of `fit`: it returns an entry, and adds a fixed value to `declared`.
+/// Separates the last arguments of `fit`: an entry is returned, and a fixed value is added to `declared`.
 template <class Value>
-auto sort_argument(const train::Entry<Value>& entry, NamedTexts& /*declared*/) {
+auto separate_argument(const train::Entry<Value>& entry, NamedTexts& /*declared*/) {
   return std::tie(entry);
 }
-inline std::tuple<> sort_argument(const train::Fixed& fixed, NamedTexts& declared) {
+inline std::tuple<> separate_argument(const train::Fixed& fixed, NamedTexts& declared) {
   for (const auto& [name, value] : fixed.values) {
     if (!declared.emplace(name, value).second) fail("train::fit was given two fixed values named '", name, "'");
   }
@@ -159,7 +159,7 @@ template <class Owner, class Data, class Step, class... Entries>
 LoopResult fit(Owner& strategy, const LoopOptions& options, Task<Data, Step> task, const Entries&... entries) {
   const weft::detail::LoopSchedule schedule(options);
   weft::detail::NamedTexts declared;
-  const auto saved = std::tuple_cat(weft::detail::sort_argument(entries, declared)...);
+  const auto saved = std::tuple_cat(weft::detail::separate_argument(entries, declared)...);
   weft::detail::TaskTrainee trainee(strategy, options, task, saved, std::move(declared));
   return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainee, task.summarize, task.evaluate)
       .run();

@@ -110,7 +110,7 @@ EnsembleResult fit_ensemble(Owner& strategy, LoopOptions options, const std::fun
   const auto pass = [&](std::int64_t /*epoch*/, const DataPosition& start) {
     return weft::detail::PassWhile([&] { return count()["running"] > 0; }, options.steps_per_loop, start.steps.item());
   };
-  // `stopping` reports a member that diverges, and keeps its best weights, so even all of them may.
+  // `stopping` reports a member that diverges, and keeps its best weights, so the run goes on even if all of them do.
   const auto unchecked = []<class Given>(const Given& given) -> decltype(auto) {
     if constexpr (std::is_same_v<Given, Fixed>) {
       return (given);

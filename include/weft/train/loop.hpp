@@ -67,16 +67,16 @@ class Loop {
     }
     result_.step = summarized_at_ = result_.resumed_from.value_or(0);
     if (result_.resumed_from) report_.say(text("resumed from step ", result_.step));
-    if (is_finished()) {
+    const bool evaluation_due = resumed && resumed->evaluation_due;
+    if (is_finished() && !evaluation_due) {
       evaluate();
-      if (resumed && resumed->evaluation_due) checkpoint(false);
       return result_;
     }
 
     const StopRequest stop;
     report_.open_events(result_.resumed_from ? result_.step + 1 : 0);
     if (poll(false) == Status::failed) raise_failure();
-    if (resumed && resumed->evaluation_due) {
+    if (evaluation_due) {
       evaluate();
       checkpoint(false);
     }

@@ -5,8 +5,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,13 +31,19 @@ class RunGuard {
 
   /// `contents` are the entries as the program has made them.
   RunGuard(Quorum quorum, const train::LoopOptions& options, const Contents& contents, NamedTexts declared)
-      : quorum_(std::move(quorum)), options_(&options), at_start_(quorum_, contents) {
+      : quorum_(std::move(quorum)), options_(&options) {
     settings_.declared = std::move(declared);
     require_agreement();
+    // A mask may hold infinities, and a scalar may be NaN to mean "none yet".
+    const Survey survey(quorum_, contents);
+    for (const Survey::Leaf& leaf : survey.not_finite()) {
+      if (leaf.is_scalar || leaf.finiteness == Finiteness::infinite) allowed_[leaf.path] = leaf.finiteness;
+    }
     if (options.model_dir.empty()) return;
     store_.emplace(options.model_dir, options.keep_checkpoints);
     settings_.initial = scalars_of(quorum_, contents);
     quorum_.run([&] { quorum_.leads() ? claim_folder() : void(); });
+    retries_ = quorum_.ask([&] { return text(note_use(options.model_dir) ? "yes" : ""); })[0] == "yes";
   }
   RunGuard(const RunGuard&) = delete;
   RunGuard& operator=(const RunGuard&) = delete;
@@ -48,6 +57,7 @@ class RunGuard {
       const auto data = metadata.find("data");
       const bool is_unfinished = quorum_.ask([&] { return text(exists(evaluation_mark()) ? "yes" : ""); })[0] == "yes";
       notes = {due->second == "1" && is_unfinished, data == metadata.end() ? "" : data->second};
+      read_allowed(metadata);
       return resume_with(RunSettings::read(metadata));
     };
     return store_->read_newest(quorum_, destinations);
@@ -58,9 +68,7 @@ class RunGuard {
 
   /// Whether the options let this setting change.
   bool accepts(std::string_view name) const {
-    return std::ranges::any_of(options_->accept_changes, [&](const std::string& accepted) {
-      return name == accepted || name.starts_with(accepted + ".");
-    });
+    return std::ranges::find(options_->accept_changes, name) != options_->accept_changes.end();
   }
 
   [[noreturn]] void refuse_changes(const std::vector<RunSettings::Change>& changes) const {
@@ -80,7 +88,8 @@ class RunGuard {
   void checkpoint(std::int64_t step, const Contents& contents, const Notes& notes) {
     Survey survey(quorum_, contents);
     for (const Survey::Leaf& leaf : survey.not_finite()) {
-      if (leaf.finiteness > at_start_.finiteness(leaf.path)) refuse_divergence(leaf, step);
+      const auto allowed = allowed_.find(leaf.path);
+      if (allowed == allowed_.end() || leaf.finiteness > allowed->second) refuse_divergence(leaf, step);
     }
     if (!store_) return;
     if (notes.evaluation_due && quorum_.leads()) std::ofstream{evaluation_mark()};
@@ -97,13 +106,34 @@ class RunGuard {
   void save(std::int64_t step, const Contents& contents, const Notes& notes) {
     io::Metadata metadata{{"evaluation_due", notes.evaluation_due ? "1" : "0"}};
     if (!notes.data.empty()) metadata["data"] = notes.data;
+    for (const auto& [path, level] : allowed_)
+      metadata["allowed." + path] = level == Finiteness::nan ? "nan" : "infinity";
     settings_.current = scalars_of(quorum_, contents);
     settings_.write(metadata);
     store_->write(quorum_, step, contents.sources, metadata);
   }
 
+  /// The run's own start counts, since a program that retries may pass objects that have diverged.
+  void read_allowed(const io::Metadata& metadata) {
+    allowed_.clear();
+    for (const auto& [key, level] : metadata) {
+      if (key.starts_with("allowed."))
+        allowed_[key.substr(key.find('.') + 1)] = level == "nan" ? Finiteness::nan : Finiteness::infinite;
+    }
+  }
+
+  /// Whether the process has run a loop in this folder before.
+  static bool note_use(const std::filesystem::path& folder) {
+    static std::mutex mutex;
+    static std::set<std::filesystem::path> used;
+    const std::scoped_lock lock(mutex);
+    return !used.insert(folder).second;
+  }
+
   void require_agreement() const {
     NamedTexts own = settings_.declared;
+    std::string& names = own["the names of their fixed values"];
+    for (const auto& declared : settings_.declared) names += declared.first + ",";
     const train::LoopOptions& loop = *options_;
     std::string& options = own["the loop's options"];
     options = text(loop.steps, ",", loop.epochs, ",", loop.steps_per_loop, ",", loop.summary_interval, ",",
@@ -132,7 +162,7 @@ class RunGuard {
     try {
       store_->folder().create();
     } catch (const Error&) {
-      return;  // Whatever is first written there says why.
+      return;  // The first write to the folder reports this error.
     }
     const std::shared_ptr<FolderLock> lock = FolderLock::acquire(options_->model_dir);
     if (lock == nullptr) return;
@@ -140,11 +170,11 @@ class RunGuard {
     claim_ = {lock.get(), [lock](FolderLock* /*same*/) { lock->has_loop = false; }};
   }
 
-  /// Both return the leaves that keep the values which the program gave them.
+  /// Throws if a setting has changed, unless that is accepted. Returns the leaves that then keep the program's value.
   std::vector<std::string> resume_with(const RunSettings& saved) {
     std::vector<RunSettings::Change> refused;
     std::vector<std::string> kept;
-    for (const RunSettings::Change& change : saved.changes_in(settings_)) {
+    for (const RunSettings::Change& change : saved.changes_in(settings_, retries_)) {
       accepts(change.name) ? kept.push_back(change.name) : refused.push_back(change);
     }
     if (!refused.empty()) refuse_changes(refused);
@@ -156,6 +186,7 @@ class RunGuard {
     return kept;
   }
 
+  /// Returns the leaves that keep the program's value.
   std::vector<std::string> resume_without_record() const {
     std::vector<std::string> kept;
     for (const std::string& name : options_->accept_changes) {
@@ -171,7 +202,8 @@ class RunGuard {
 
   Quorum quorum_;
   const train::LoopOptions* options_;
-  Survey at_start_;  ///< A mask of infinities, or a NaN that stands for "none yet", is no divergence.
+  std::map<std::string, Finiteness> allowed_;  ///< What leaves held when the run began, which is no divergence.
+  bool retries_ = false;
   RunSettings settings_;
   std::optional<CheckpointStore> store_;
   std::shared_ptr<FolderLock> claim_;

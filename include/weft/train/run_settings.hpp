@@ -59,9 +59,9 @@ inline NamedTexts scalars_of(const Quorum& quorum, const Contents& contents) {
     Wire wire;
     for (const Source& source : contents.sources) {
       if (source.path.starts_with("loop.")) continue;
-      const int rank = (source.portion ? source.portion->whole : source.shape).rank;
-      if (rank != (contents.kind_of(source.path) == EntryKind::ensemble ? 1 : 0)) continue;
-      Index member = source.portion && rank == 1 ? source.portion->offsets[0] : 0;
+      if (!contents.is_scalar(source)) continue;
+      Index member =
+          source.portion && contents.kind_of(source.path) == EntryKind::ensemble ? source.portion->offsets[0] : 0;
       for (const std::string& value : texts_of_elements(source)) {
         wire.put(source.path);
         wire.put(member++);
@@ -143,29 +143,30 @@ struct RunSettings {
     std::string after;
   };
 
-  /// What a program that starts with the settings `given` has changed.
+  /// What a program that starts with the settings `given` has changed. An integer that the run changes is a counter
+  /// or a key, and not a setting.
   ///
-  /// An integer that the run changes is a counter or a key, and no setting. If one has a value that is neither the
-  /// first nor the saved one, the program is resuming with objects that it had trained past the checkpoint. Then only
-  /// floats that the run leaves alone can be told from its state, and not those that start at 0, as sums do.
-  std::vector<Change> changes_in(const RunSettings& given) const {
+  /// A program that `retries` after an error may pass objects that it has trained past the checkpoint, which a counter
+  /// shows. Their state differs too, and is no change. So then this compares only floats that the run has left alone,
+  /// and that did not start at 0, since a sum that is reset looks like a constant 0.
+  std::vector<Change> changes_in(const RunSettings& given, bool retries) const {
     std::vector<Change> changes;
     for (const auto& [name, value] : given.declared) {
       if (const auto old = declared.find(name); old != declared.end() && old->second != value)
         changes.push_back({name, old->second, value});
     }
-    std::vector<Change> strangers;
+    std::vector<Change> different;
     for (const auto& [path, value] : given.initial) {
       if (const auto old = initial.find(path);
           old != initial.end() && old->second != value && current.at(path) != value)
-        strangers.push_back({path, old->second, value});
+        different.push_back({path, old->second, value});
     }
     const auto is_constant = [&](const Change& scalar) { return current.at(scalar.name) == scalar.before; };
     const auto is_counter = [&](const Change& scalar) { return !is_constant(scalar) && !is_float_text(scalar.before); };
-    const bool is_ahead = std::ranges::any_of(strangers, is_counter);
-    for (const Change& scalar : strangers) {
-      if (!is_ahead || (is_constant(scalar) && is_float_text(scalar.before) && scalar.before != "0.0"))
-        changes.push_back(scalar);
+    const bool is_trained_further = retries && std::ranges::any_of(different, is_counter);
+    for (const Change& scalar : different) {
+      const bool is_fixed_float = is_constant(scalar) && is_float_text(scalar.before) && scalar.before != "0.0";
+      if (is_trained_further ? is_fixed_float : !is_counter(scalar)) changes.push_back(scalar);
     }
     return changes;
   }

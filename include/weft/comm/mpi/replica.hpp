@@ -55,8 +55,8 @@ class Replica final : public Communicator {
     if (checks_) agree(Digest::returned, nullptr, 0);
   }
 
-  /// Lifts the timeout from the next meeting.
-  void wait_for_work() { wire_.waits_for_work = true; }
+  /// Lets the other ranks take any time to come to the next comparison of calls.
+  void ignore_next_timeout() { wire_.ignores_timeout = true; }
 
   /// False if the job is ending instead. MPI may then still own this object's buffers.
   [[nodiscard]] bool close(bool unwinding) {
@@ -64,7 +64,7 @@ class Replica final : public Communicator {
     if (finalized()) return true;
     if (!unwinding) {
       wire_.activity = {nullptr, "the destruction of its strategy"};
-      wait_for_work();
+      ignore_next_timeout();
       agree(Digest::closed, nullptr, 0);
     } else if (!all_share(Digest::unwinding)) {
       // A destructor cannot see the exception, so the handler that it is heading for gets the time to print it.
@@ -82,7 +82,7 @@ class Replica final : public Communicator {
 
   void agree(Digest digest, const Collective* call, Index payload) {
     meeting_.attend(digest, payload);
-    wire_.waits_for_work = false;
+    wire_.ignores_timeout = false;
     if (!unanimous(meeting_.digests())) disagree(call);
   }
 

@@ -59,7 +59,7 @@ class Mpi {
   /// A barrier with no timeout.
   void wait_for_processes() {
     run([&](int /*local*/, Communicator& link) {
-      replica_->wait_for_work();
+      replica_->ignore_next_timeout();
       link.perform({{}, Reduction::sum, link.topology().all_axes(), Operation::barrier});
     });
   }

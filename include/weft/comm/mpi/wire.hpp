@@ -57,7 +57,7 @@ class Wire {
 
   /// Waits for all that has been posted. A message cannot be taken back, so a timeout ends the job.
   void complete() {
-    while (!complete_within(timeout_)) waits_for_work ? report_waiting() : time_out();
+    while (!complete_within(timeout_)) ignores_timeout ? report_waiting() : time_out();
   }
 
   /// After false, MPI owns the buffers for good.
@@ -79,7 +79,7 @@ class Wire {
 
   Activity activity{nullptr, "the construction of a strategy"};
   /// Whether this rank is done, and the others may rightly take any time. The launcher ends the job if one dies.
-  bool waits_for_work = false;
+  bool ignores_timeout = false;
 
  private:
   using Clock = RunningClock;
