@@ -67,7 +67,8 @@ TEST(FromDlpack, KeepsTheProducerWithTheTensorThatIsWritten) {
 
 TEST(FromDlpack, IsReadOnlyIfEitherSideSaysSo) {
   Producer producer;
-  expect_error([&] { from_dlpack<const Matrix> (&producer.managed)(0, 0) = 0; }, {"const memory"});
+  auto constant = from_dlpack<const Matrix>(&producer.managed);
+  expect_error([&] { constant(0, 0) = 0; }, {"const memory"});
   producer.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
   auto tensor = from_dlpack<Matrix>(&producer.managed);
   expect_error([&] { tensor(0, 0) = 0; }, {"const memory"});
