@@ -260,7 +260,7 @@ TEST_F(Fit, AnotherSeedHidesNoChangedSetting) {
   Training().fit(options_);
   options_.model_dir = folder_ / "as-in-a-new-process";
   fs::rename(first, options_.model_dir);
-  const auto start = [&](Key key, float beta) {
+  const auto start = [&](const Key& key, float beta) {
     Training other;
     other.key = other.strategy.replicate(key);
     other.adam = other.strategy.replicate(optim::Adam<Weight>{.beta1 = beta});
