@@ -28,7 +28,7 @@ TEST(Assignment, ToATemporaryDoesNotCompile) {
   EXPECT_FALSE((std::is_assignable_v<V, V>));
   EXPECT_FALSE((std::is_assignable_v<V, decltype(V{} + V{})>));
   EXPECT_FALSE((std::is_assignable_v<decltype(V{}(0)), float>));
-  EXPECT_FALSE((std::is_assignable_v<Array<float>, Array<float>>));
+  EXPECT_FALSE((std::is_assignable_v<weft::Array<float>, weft::Array<float>>));
   EXPECT_FALSE((std::is_assignable_v<NamedArrays, NamedArrays>));
   EXPECT_FALSE((std::is_assignable_v<Mirrored<V>, Mirrored<V>>));
   EXPECT_FALSE((std::is_assignable_v<decltype(*std::declval<const Frozen<std::array<V, 1>>&>()), std::array<V, 1>>));

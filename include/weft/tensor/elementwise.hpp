@@ -122,13 +122,15 @@ constexpr auto narrowed(const X& x) {
 /// number does not. A comparison rounds it to their digits, so that `x == 0.1` finds what was set to 0.1.
 template <class Op, class T, class X>
 constexpr decltype(auto) operand_of(const X& x) {
-  if constexpr (!Number<X> || !NarrowFloat<T>) {
+  if constexpr (!Number<X>) {
     return operand<T>(x);
-  } else if constexpr (Predicate<Op>) {
+  } else if constexpr (NarrowFloat<T> && Predicate<Op>) {
     require_finite_fit<T>(x);
     return scalar<float>(with_digits_of<T>(static_cast<float>(x)));
   } else {
-    return operand<float>(x);
+    using Held = std::conditional_t<NarrowFloat<T>, float, T>;
+    require_finite_fit<Held>(x);
+    return scalar<Held>(x);
   }
 }
 
