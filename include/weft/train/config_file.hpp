@@ -74,10 +74,13 @@ class ConfigFile {
         if (++values > max_values) reject(name_, " has more than ", max_values, " values.");
         if (event == Event::object_start) open_objects.emplace_back();
       }
-      return true;
+      return event == Event::key || event == Event::object_start || event == Event::array_start;
     };
     try {
-      return Json::parse(bytes, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+      // With a callback, the parser scans a list again after each object in it. So the checking pass keeps no items.
+      [[maybe_unused]] const Json empty =
+          Json::parse(bytes, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+      return Json::parse(bytes, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
     } catch (const Json::exception& error) {
       const std::string_view message = error.what();
       reject(name_, " is not valid JSON: ", excerpt(message.substr(message.find(' ') + 1)), ".");
