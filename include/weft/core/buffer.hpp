@@ -87,9 +87,9 @@ class Buffer {
   }
 
   [[gnu::noinline]] Buffer* clone(const Memory& memory) const {
-    const Reference copy(allocate(bytes_, memory));
+    Reference copy(allocate(bytes_, memory));
     copy.buffer->copy_from(*this);
-    return copy.buffer->retain();
+    return std::exchange(copy.buffer, nullptr);
   }
 
   /// The buffer for a copy of the tensor that holds `buffer`, or that has been moved from.

@@ -30,12 +30,7 @@ class Doorbell {
   /// Whether it became ready in time.
   template <class Predicate>
   [[nodiscard]] bool wait_until(const Predicate& ready, std::chrono::milliseconds patience) {
-    if (poll(ready)) return true;
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    const bool in_time = RunningClock::wait_until(woken_, lock, RunningClock::now() + patience, ready);
-    --sleepers_;
-    return in_time;
+    return poll(ready) || sleep_until(ready, patience);
   }
 
   void ring() {
@@ -58,6 +53,16 @@ class Doorbell {
       }
     }
     return false;
+  }
+
+  /// Kept out of line, so that the quick path stays small enough to inline.
+  template <class Predicate>
+  [[gnu::noinline]] bool sleep_until(const Predicate& ready, std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    const bool in_time = RunningClock::wait_until(woken_, lock, RunningClock::now() + patience, ready);
+    --sleepers_;
+    return in_time;
   }
 
   static void relax() {
