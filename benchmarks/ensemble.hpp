@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <weft/train/ensemble.hpp>
+#include <weft/ensemble/ensemble.hpp>
 
 #include "inputs.hpp"
 

@@ -17,7 +17,7 @@
 #include "serve.hpp"
 
 #ifdef WEFT_BENCHMARK_CUDA
-#include <weft/core/cuda/check.hpp>
+#include <weft/runtime/cuda/check.hpp>
 #endif
 
 namespace {

@@ -3,22 +3,29 @@ cmake_minimum_required(VERSION 3.25)
 
 set(rows
   "core"
-  "graph comm"
+  "simd tree"
+  "runtime ir"
+  "ops comm"
+  "transforms"
   "plan"
   "backend/cpu backend/cuda"
   "tensor"
   "nn optim data"
-  "io"
-  "distribute models"
+  "io replicas"
+  "collectives models"
+  "gather"
+  "strategy"
+  "sharding parameter_server checkpoint config"
+  "ensemble"
   "train debug")
-
-# Files directly in backend/ are what the back ends share. Files directly in ROOT are the public entry points.
-list(INSERT rows 3 "backend")
+# Files directly in ROOT are the public entry points.
 list(APPEND rows ".")
 
 # Sets `<out>_folder` and `<out>_row` for a path relative to ROOT; the row is -1 if no folder of the table holds it.
 function(locate path out)
   set(${out}_row -1 PARENT_SCOPE)
+  # The manual shows these paths, so the headers stay there, although they belong to config/.
+  string(REGEX REPLACE "^train/(command_line|config|help)[.]hpp$" "config/\\1.hpp" path "${path}")
   string(REGEX MATCH "^(backend/[^/]+|[^/]+)/" folder "${path}")
   set(folder "${CMAKE_MATCH_1}")
   if(folder STREQUAL "")

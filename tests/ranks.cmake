@@ -14,11 +14,11 @@ weft_add_faults_test(simulated/comm/nccl_mpi_faults ${CMAKE_CURRENT_SOURCE_DIR}/
   ${WEFT_START_RANKS} 2 $<TARGET_FILE:simulated_comm_nccl_mpi_faults>)
 
 # One more build of this source covers both the other transport and the other back end.
-add_executable(simulated_parameter_server_mpi_test distribute/parameter_server_test.cpp)
+add_executable(simulated_parameter_server_mpi_test parameter_server/parameter_server_test.cpp)
 target_compile_definitions(simulated_parameter_server_mpi_test PRIVATE WEFT_TEST_MPI)
 target_link_libraries(simulated_parameter_server_mpi_test PRIVATE weft_simulated_main weft::mpi)
 set_target_properties(simulated_parameter_server_mpi_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-weft_add_job_test(simulated/distribute/parameter_server_mpi
+weft_add_job_test(simulated/parameter_server/parameter_server_mpi
   ${WEFT_START_RANKS} 6 $<TARGET_FILE:simulated_parameter_server_mpi_test>)
 
 weft_add_test_program(examples/fashion_mnist_mpi_test examples/fashion_mnist_mpi_test.cpp)

@@ -6,12 +6,12 @@ set(subset_asan
   tensor/tensor_test.cpp tensor/values_test.cpp tensor/expression_test.cpp
   tensor/compile_test.cpp plan/planner_test.cpp
   backend/suite/views_test.cpp backend/suite/matmul_test.cpp examples simulator
-  io train/config_test.cpp)
+  io config/config_test.cpp)
 
 # Whatever starts a thread.
 set(subset_tsan
-  comm/threads_test.cpp distribute/strategy_test.cpp backend/cpu/pool_test.cpp backend/suite/strategy_test.cpp
-  data/reading_test.cpp distribute/parameter_server_test.cpp tensor/sharing_test.cpp tensor/values_test.cpp contract)
+  comm/threads_test.cpp strategy/strategy_test.cpp backend/cpu/pool_test.cpp backend/suite/strategy_test.cpp
+  data/reading_test.cpp parameter_server/parameter_server_test.cpp tensor/sharing_test.cpp tensor/values_test.cpp contract)
 
 # Diagnostics and constant evaluation, where compilers differ most. clang-tidy already parses every other file.
 set(subset_clang
@@ -20,4 +20,4 @@ set(subset_clang
 
 # The kernels that use Eigen's packets.
 set(subset_eigen3
-  core/accuracy_test.cpp backend/suite/elementwise_test.cpp backend/suite/reductions_test.cpp backend/suite/matmul_test.cpp)
+  simd/accuracy_test.cpp backend/suite/elementwise_test.cpp backend/suite/reductions_test.cpp backend/suite/matmul_test.cpp)

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The largest first.
-BASES = ["weft/distribute/strategy.hpp", "weft/tensor/tensor.hpp", "weft/core/element.hpp"]
+BASES = ["weft/strategy/strategy.hpp", "weft/tensor/tensor.hpp", "weft/core/element.hpp"]
 ONLY_FOR_NVCC = ["weft/thrust.hpp"]
 
 

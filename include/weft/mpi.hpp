@@ -3,5 +3,5 @@
 
 #include "weft/comm/mpi/mailbox.hpp"
 #include "weft/comm/mpi/transport.hpp"
-#include "weft/comm/nested.hpp"
+#include "weft/comm/nested/transport.hpp"
 #include "weft/weft.hpp"

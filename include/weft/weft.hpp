@@ -1,13 +1,13 @@
 // Weft: tensors, compiled functions, layers, optimizers, and replicas on threads.
 #pragma once
 
-#include "weft/comm/threads.hpp"
+#include "weft/collectives/accumulator.hpp"
+#include "weft/collectives/block_collectives.hpp"
+#include "weft/collectives/global_mean.hpp"
+#include "weft/collectives/metrics.hpp"
+#include "weft/comm/threads/transport.hpp"
 #include "weft/data/columns.hpp"
-#include "weft/distribute/accumulator.hpp"
-#include "weft/distribute/block_collectives.hpp"
-#include "weft/distribute/global_mean.hpp"
-#include "weft/distribute/metrics.hpp"
-#include "weft/distribute/strategy.hpp"
+#include "weft/ensemble/ensemble.hpp"
 #include "weft/nn/activations.hpp"
 #include "weft/nn/batch_norm.hpp"
 #include "weft/nn/convolution.hpp"
@@ -25,6 +25,7 @@
 #include "weft/optim/nadam.hpp"
 #include "weft/optim/schedules.hpp"
 #include "weft/optim/sgd.hpp"
+#include "weft/strategy/strategy.hpp"
 #include "weft/tensor/checkpoint.hpp"
 #include "weft/tensor/compile.hpp"
 #include "weft/tensor/device.hpp"
@@ -38,4 +39,3 @@
 #include "weft/tensor/softmax.hpp"
 #include "weft/tensor/views.hpp"
 #include "weft/tensor/vmap.hpp"
-#include "weft/train/ensemble.hpp"

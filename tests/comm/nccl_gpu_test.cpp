@@ -5,7 +5,7 @@
 #include <deque>
 #include <limits>
 #include <stdexcept>
-#include <weft/comm/threads.hpp>
+#include <weft/comm/threads/transport.hpp>
 
 #include "nccl_fixture.hpp"
 #include "support/gpus.hpp"

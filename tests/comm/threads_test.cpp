@@ -1,5 +1,5 @@
 // The transport between threads, on plain arrays: what it combines, and how it fails.
-#include "weft/comm/threads.hpp"
+#include "weft/comm/threads/transport.hpp"
 
 #include <gtest/gtest.h>
 

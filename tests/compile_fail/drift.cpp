@@ -1,7 +1,7 @@
 // expect: replicas would drift apart
 // expect: head.1.bias
-#include <weft/comm/threads.hpp>
-#include <weft/distribute/strategy.hpp>
+#include <weft/comm/threads/transport.hpp>
+#include <weft/strategy/strategy.hpp>
 
 using namespace weft;
 

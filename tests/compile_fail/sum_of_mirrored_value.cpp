@@ -1,6 +1,6 @@
 // expect: would count one value once per replica
-#include <weft/comm/threads.hpp>
-#include <weft/distribute/strategy.hpp>
+#include <weft/comm/threads/transport.hpp>
+#include <weft/strategy/strategy.hpp>
 
 using namespace weft;
 

@@ -1,6 +1,6 @@
 // expect: a Varying inside a struct, tuple or container cannot be an argument of run
-#include <weft/comm/threads.hpp>
-#include <weft/distribute/strategy.hpp>
+#include <weft/comm/threads/transport.hpp>
+#include <weft/strategy/strategy.hpp>
 
 using namespace weft;
 

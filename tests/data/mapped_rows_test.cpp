@@ -12,8 +12,8 @@
 
 #include "io/scratch.hpp"
 #include "support/errors.hpp"
-#include "weft/comm/threads.hpp"
-#include "weft/distribute/strategy.hpp"
+#include "weft/comm/threads/transport.hpp"
+#include "weft/strategy/strategy.hpp"
 
 namespace mapped_rows_test {
 

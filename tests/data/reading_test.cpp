@@ -12,8 +12,8 @@
 
 #include "support/errors.hpp"
 #include "support/numbered.hpp"
-#include "weft/comm/threads.hpp"
-#include "weft/distribute/strategy.hpp"
+#include "weft/comm/threads/transport.hpp"
+#include "weft/strategy/strategy.hpp"
 
 namespace reading_test {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "plan/interpreters.hpp"
-#include "weft/graph/backward.hpp"
+#include "weft/transforms/backward.hpp"
 
 namespace {
 

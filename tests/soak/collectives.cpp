@@ -11,8 +11,8 @@
 #include <string_view>
 #include <thread>
 #include <vector>
-#include <weft/comm/nested.hpp>
-#include <weft/comm/threads.hpp>
+#include <weft/comm/nested/transport.hpp>
+#include <weft/comm/threads/transport.hpp>
 
 #include "soak/footprint.hpp"
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
-#include <weft/core/cuda/check.hpp>
+#include <weft/runtime/cuda/check.hpp>
 
 namespace {
 

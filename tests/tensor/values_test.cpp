@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "support/elements.hpp"
-#include "weft/distribute/named_arrays.hpp"
-#include "weft/distribute/varying.hpp"
+#include "weft/gather/named_arrays.hpp"
+#include "weft/replicas/varying.hpp"
 #include "weft/tensor/elementwise.hpp"
 #include "weft/tensor/frozen.hpp"
 

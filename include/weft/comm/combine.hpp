@@ -4,7 +4,8 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/lane_memory.hpp"
+#include "weft/simd/combine.hpp"
+#include "weft/simd/memory.hpp"
 
 namespace weft::detail {
 

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/core/cuda/device_stream.hpp"
+#include "weft/runtime/cuda/device_stream.hpp"
 
 namespace weft {
 

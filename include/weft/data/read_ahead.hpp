@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "weft/core/error.hpp"
-#include "weft/core/fork.hpp"
 #include "weft/core/shape.hpp"
+#include "weft/runtime/fork.hpp"
 
 namespace weft::detail {
 

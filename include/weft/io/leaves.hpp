@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/portion.hpp"
-#include "weft/core/tree_path.hpp"
 #include "weft/io/convert.hpp"
+#include "weft/runtime/portion.hpp"
 #include "weft/tensor/array.hpp"
+#include "weft/tree/path.hpp"
 
 namespace weft::detail {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/core/pattern.hpp"
 #include "weft/core/shape.hpp"
+#include "weft/tree/pattern.hpp"
 
 namespace weft {
 namespace io {

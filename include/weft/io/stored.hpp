@@ -11,8 +11,8 @@
 #include <span>
 #include <string>
 
-#include "weft/core/portion.hpp"
 #include "weft/io/encoding.hpp"
+#include "weft/runtime/portion.hpp"
 
 namespace weft::detail {
 

@@ -3,9 +3,9 @@
 
 #include <type_traits>
 
-#include "weft/graph/collectives.hpp"
 #include "weft/nn/deviation.hpp"
 #include "weft/nn/mode.hpp"
+#include "weft/ops/collectives.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/frozen.hpp"
 #include "weft/tensor/reductions.hpp"

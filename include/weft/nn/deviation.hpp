@@ -10,8 +10,8 @@
 #include <tuple>
 #include <type_traits>
 
-#include "weft/graph/primitives/math.hpp"
 #include "weft/nn/root.hpp"
+#include "weft/ops/primitives/math.hpp"
 
 namespace weft::detail {
 

@@ -4,8 +4,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "weft/graph/collectives.hpp"
 #include "weft/nn/mode.hpp"
+#include "weft/ops/collectives.hpp"
 
 namespace weft {
 namespace detail {

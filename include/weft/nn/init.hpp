@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <utility>
 
-#include "weft/core/tree.hpp"
 #include "weft/tensor/random.hpp"
+#include "weft/tree/tree.hpp"
 
 namespace weft::nn {
 

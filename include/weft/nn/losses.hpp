@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "weft/graph/indexing.hpp"
-#include "weft/graph/softmax.hpp"
+#include "weft/ops/indexing.hpp"
+#include "weft/ops/softmax.hpp"
 #include "weft/tensor/reductions.hpp"
 
 namespace weft {

@@ -1,7 +1,7 @@
 // Updates that happen only if a condition holds, such as that the gradients are finite.
 #pragma once
 
-#include "weft/graph/collectives.hpp"
+#include "weft/ops/collectives.hpp"
 #include "weft/optim/parameters.hpp"
 #include "weft/tensor/reductions.hpp"
 #include "weft/tensor/select.hpp"

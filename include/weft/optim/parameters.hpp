@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "weft/core/tree.hpp"
 #include "weft/tensor/creation.hpp"
 #include "weft/tensor/frozen.hpp"
+#include "weft/tree/tree.hpp"
 
 namespace weft {
 namespace detail {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "weft/core/list.hpp"
-#include "weft/graph/graph.hpp"
-#include "weft/plan/layout.hpp"
+#include "weft/ir/graph.hpp"
+#include "weft/ir/layout.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "weft/core/attributes.hpp"
-#include "weft/plan/layout.hpp"
+#include "weft/ir/layout.hpp"
 
 namespace weft::detail {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "weft/graph/primitive.hpp"
+#include "weft/ir/primitive.hpp"
 #include "weft/plan/index_map.hpp"
 #include "weft/plan/planner.hpp"
 #include "weft/plan/step.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "weft/core/error.hpp"
-#include "weft/graph/node.hpp"
+#include "weft/ir/node.hpp"
 
 namespace weft::detail {
 

@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "weft/core/lane_convert.hpp"
 #include "weft/plan/kernel_type.hpp"
+#include "weft/simd/convert.hpp"
 
 namespace weft::detail {
 

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <utility>
 
-#include "weft/core/buffer.hpp"
 #include "weft/core/function_ref.hpp"
 #include "weft/plan/planner.hpp"
+#include "weft/runtime/buffer.hpp"
 
 namespace weft::detail {
 

@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "weft/core/buffer.hpp"
-#include "weft/core/huge_pages.hpp"
 #include "weft/core/shape.hpp"
+#include "weft/runtime/buffer.hpp"
+#include "weft/runtime/huge_pages.hpp"
 
 namespace weft::detail {
 

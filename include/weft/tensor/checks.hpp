@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/core/tree.hpp"
 #include "weft/tensor/tensor.hpp"
+#include "weft/tree/tree.hpp"
 
 namespace weft::detail {
 

@@ -1,8 +1,8 @@
 // Tensors made from nothing.
 #pragma once
 
-#include "weft/core/tree.hpp"
 #include "weft/tensor/elementwise.hpp"
+#include "weft/tree/tree.hpp"
 
 namespace weft {
 namespace detail {

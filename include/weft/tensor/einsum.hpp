@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "weft/core/name.hpp"
-#include "weft/graph/einsum.hpp"
+#include "weft/ops/einsum.hpp"
 #include "weft/tensor/tensor.hpp"
 
 namespace weft {

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/graph/primitives/math.hpp"
+#include "weft/ops/primitives/math.hpp"
 #include "weft/tensor/tensor.hpp"
 
 namespace weft {

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/core/buffer.hpp"
+#include "weft/runtime/buffer.hpp"
 #include "weft/tensor/trace.hpp"
 
 namespace weft {

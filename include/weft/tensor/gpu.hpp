@@ -5,8 +5,8 @@
 #include <type_traits>
 
 #include "weft/backend/cuda/access.hpp"
-#include "weft/core/cuda/memory.hpp"
-#include "weft/core/cuda/pinned_memory.hpp"
+#include "weft/runtime/cuda/memory.hpp"
+#include "weft/runtime/cuda/pinned_memory.hpp"
 #include "weft/tensor/device.hpp"
 
 namespace weft {

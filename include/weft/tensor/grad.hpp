@@ -5,9 +5,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/graph/backward.hpp"
 #include "weft/tensor/elementwise.hpp"
 #include "weft/tensor/tensor_tree.hpp"
+#include "weft/transforms/backward.hpp"
 
 namespace weft {
 namespace detail {

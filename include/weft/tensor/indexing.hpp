@@ -1,7 +1,7 @@
 // Reading and adding at indices that are known only at run time. An index outside [0, size) throws.
 #pragma once
 
-#include "weft/graph/indexing.hpp"
+#include "weft/ops/indexing.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
 

@@ -1,7 +1,7 @@
 // Matrix products.
 #pragma once
 
-#include "weft/graph/matmul.hpp"
+#include "weft/ops/matmul.hpp"
 #include "weft/tensor/tensor.hpp"
 
 namespace weft {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "weft/graph/primitives/threefry.hpp"
+#include "weft/ops/primitives/threefry.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/creation.hpp"
 

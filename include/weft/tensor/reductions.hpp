@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "weft/graph/blocks.hpp"
-#include "weft/graph/softmax.hpp"
+#include "weft/ops/softmax.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
+#include "weft/transforms/blocks.hpp"
 
 namespace weft {
 

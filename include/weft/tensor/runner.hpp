@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/core/type_cache.hpp"
+#include "weft/runtime/type_cache.hpp"
 #include "weft/tensor/bindings.hpp"
 #include "weft/tensor/function.hpp"
 

@@ -1,7 +1,7 @@
 // Softmax and its logarithm. The planner makes each one kernel along the last axis.
 #pragma once
 
-#include "weft/graph/softmax.hpp"
+#include "weft/ops/softmax.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/reductions.hpp"
 

@@ -6,8 +6,8 @@
 #include <tuple>
 #include <utility>
 
-#include "weft/core/tree_path.hpp"
 #include "weft/tensor/checks.hpp"
+#include "weft/tree/path.hpp"
 
 namespace weft::detail {
 

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/graph/views.hpp"
+#include "weft/ops/views.hpp"
 
 namespace weft::detail {
 

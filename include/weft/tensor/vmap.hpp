@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/graph/batching.hpp"
 #include "weft/tensor/stacked.hpp"
+#include "weft/transforms/batching.hpp"
 
 namespace weft {
 

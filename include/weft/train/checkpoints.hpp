@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "weft/train/checkpoint_ensemble.hpp"
-#include "weft/train/checkpoint_store.hpp"
+#include "weft/checkpoint/store.hpp"
+#include "weft/ensemble/checkpoint.hpp"
 
 namespace weft {
 namespace detail {

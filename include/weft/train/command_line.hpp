@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/train/setting_types.hpp"
+#include "weft/config/setting_types.hpp"
 
 namespace weft {
 namespace detail {

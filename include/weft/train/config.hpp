@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "weft/config/file.hpp"
+#include "weft/config/setting_json.hpp"
 #include "weft/train/command_line.hpp"
-#include "weft/train/config_file.hpp"
-#include "weft/train/setting_json.hpp"
 
 namespace weft {
 namespace detail {

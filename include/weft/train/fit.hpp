@@ -8,7 +8,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "weft/distribute/strategy.hpp"
+#include "weft/strategy/strategy.hpp"
 #include "weft/train/checkpoints.hpp"
 #include "weft/train/loop.hpp"
 #include "weft/train/run_guard.hpp"

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/train/checkpoint_store.hpp"
+#include "weft/checkpoint/store.hpp"
 #include "weft/train/loop_options.hpp"
 #include "weft/train/run_settings.hpp"
 

@@ -10,8 +10,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "weft/train/checkpoint_format.hpp"
-#include "weft/train/checkpoint_quorum.hpp"
+#include "weft/checkpoint/format.hpp"
+#include "weft/checkpoint/quorum.hpp"
 
 namespace weft {
 namespace detail {

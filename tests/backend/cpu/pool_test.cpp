@@ -11,7 +11,7 @@
 
 #include "support/errors.hpp"
 #include "support/inputs.hpp"
-#include "weft/distribute/strategy.hpp"
+#include "weft/strategy/strategy.hpp"
 #include "weft/tensor/indexing.hpp"
 #include "weft/tensor/matmul.hpp"
 #include "weft/tensor/reductions.hpp"

@@ -3,8 +3,8 @@
 
 #include <string>
 #include <vector>
+#include <weft/checkpoint/shard_reader.hpp>
 #include <weft/io.hpp>
-#include <weft/train/checkpoint_shard_reader.hpp>
 
 #include "io/properties/property.hpp"
 

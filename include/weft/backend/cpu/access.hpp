@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "weft/core/lane_memory.hpp"
 #include "weft/plan/kernel_type.hpp"
+#include "weft/simd/memory.hpp"
 
 namespace weft::detail::cpu {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "weft/core/shape.hpp"
-#include "weft/core/team.hpp"
-#include "weft/core/vector_width.hpp"
+#include "weft/runtime/team.hpp"
+#include "weft/simd/vector_width.hpp"
 
 namespace weft::detail::cpu {
 

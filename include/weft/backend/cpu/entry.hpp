@@ -2,7 +2,7 @@
 #pragma once
 
 #include "weft/core/shape.hpp"
-#include "weft/core/vector_width.hpp"
+#include "weft/simd/vector_width.hpp"
 
 namespace weft::detail::cpu {
 

@@ -5,7 +5,7 @@
 
 #include "weft/core/attributes.hpp"
 #include "weft/core/shape.hpp"
-#include "weft/core/vector_width.hpp"
+#include "weft/simd/vector_width.hpp"
 
 namespace weft::detail::cpu {
 

@@ -4,8 +4,8 @@
 #include <Eigen/Core>
 #include <utility>
 
-#include "weft/core/lane_memory.hpp"
-#include "weft/core/lane_polynomial.hpp"
+#include "weft/simd/memory.hpp"
+#include "weft/simd/polynomial.hpp"
 
 namespace weft::detail::cpu {
 

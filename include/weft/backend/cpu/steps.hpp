@@ -3,8 +3,8 @@
 
 #include "weft/backend/cpu/access.hpp"
 #include "weft/backend/cpu/lookahead.hpp"
-#include "weft/core/reduction.hpp"
 #include "weft/plan/registers.hpp"
+#include "weft/simd/combine.hpp"
 
 namespace weft::detail::cpu {
 

@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "weft/core/lane_memory.hpp"
-#include "weft/core/lane_polynomial.hpp"
+#include "weft/simd/memory.hpp"
+#include "weft/simd/polynomial.hpp"
 
 namespace weft::detail::cpu {
 

@@ -1,9 +1,9 @@
 // How a GPU thread reads and writes a few consecutive elements: in one wide access wherever the layout allows.
 #pragma once
 
-#include "weft/core/cuda/handles.hpp"
-#include "weft/core/lane_memory.hpp"
 #include "weft/plan/kernel_type.hpp"
+#include "weft/runtime/cuda/handles.hpp"
+#include "weft/simd/memory.hpp"
 
 #ifdef __CUDA_ARCH__
 #define WEFT_UNROLL _Pragma("unroll")

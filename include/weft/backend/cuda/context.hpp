@@ -10,8 +10,8 @@
 #include "weft/backend/cuda/options.hpp"
 #include "weft/backend/cuda/recording.hpp"
 #include "weft/backend/cuda/relay.hpp"
-#include "weft/core/cuda/pinned_memory.hpp"
 #include "weft/plan/watcher.hpp"
+#include "weft/runtime/cuda/pinned_memory.hpp"
 
 namespace weft::detail::cuda {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "weft/backend/cuda/gemm.hpp"
-#include "weft/core/cuda/memory.hpp"
+#include "weft/runtime/cuda/memory.hpp"
 
 namespace weft::detail::cuda {
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "weft/backend/cuda/body.hpp"
-#include "weft/graph/primitives/arithmetic.hpp"
+#include "weft/ops/primitives/arithmetic.hpp"
 
 namespace weft::detail::cuda {
 

@@ -3,8 +3,8 @@
 
 #include <shared_mutex>
 
-#include "weft/core/cuda/device_stream.hpp"
 #include "weft/core/function_ref.hpp"
+#include "weft/runtime/cuda/device_stream.hpp"
 
 namespace weft::detail::cuda {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "weft/backend/cuda/body.hpp"
-#include "weft/core/memory.hpp"
+#include "weft/runtime/memory.hpp"
 
 namespace weft::detail::cuda {
 

@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include "weft/backend/cuda/access.hpp"
-#include "weft/core/reduction.hpp"
 #include "weft/plan/registers.hpp"
+#include "weft/simd/combine.hpp"
 
 namespace weft::detail::cuda {
 

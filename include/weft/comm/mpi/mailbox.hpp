@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
-#include "weft/comm/mailbox.hpp"
 #include "weft/comm/mpi/transport.hpp"
+#include "weft/comm/threads/mailbox.hpp"
 
 namespace weft::detail {
 

@@ -23,7 +23,7 @@
 #endif
 
 #include "weft/comm/fatal.hpp"
-#include "weft/core/fork.hpp"
+#include "weft/runtime/fork.hpp"
 
 namespace weft::detail::mpi {
 

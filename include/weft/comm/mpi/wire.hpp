@@ -10,8 +10,8 @@
 
 #include "weft/comm/collective.hpp"
 #include "weft/comm/mpi/runtime.hpp"
-#include "weft/core/running_clock.hpp"
-#include "weft/core/yield.hpp"
+#include "weft/runtime/running_clock.hpp"
+#include "weft/runtime/yield.hpp"
 
 namespace weft::detail::mpi {
 

@@ -9,8 +9,8 @@
 
 #include "weft/comm/nccl/watchdog.hpp"
 #include "weft/comm/topology.hpp"
-#include "weft/core/cuda/check.hpp"
 #include "weft/core/function_ref.hpp"
+#include "weft/runtime/cuda/check.hpp"
 
 namespace weft::detail::nccl {
 

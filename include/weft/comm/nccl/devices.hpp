@@ -12,7 +12,7 @@
 
 #include "weft/comm/nccl/options.hpp"
 #include "weft/comm/nccl/processes.hpp"
-#include "weft/core/cuda/check.hpp"
+#include "weft/runtime/cuda/check.hpp"
 
 namespace weft::detail::nccl {
 

@@ -7,7 +7,7 @@
 
 #include "weft/comm/nccl/connections.hpp"
 #include "weft/comm/nccl/wire.hpp"
-#include "weft/core/cuda/copy.hpp"
+#include "weft/runtime/cuda/copy.hpp"
 
 namespace weft::detail::nccl {
 

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "weft/comm/crew.hpp"
 #include "weft/comm/nccl/intent.hpp"
 #include "weft/comm/nccl/processes.hpp"
+#include "weft/comm/threads/crew.hpp"
 
 namespace weft::detail::nccl {
 

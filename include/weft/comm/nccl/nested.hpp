@@ -7,7 +7,7 @@
 #include <string>
 
 #include "weft/comm/nccl/transport.hpp"
-#include "weft/comm/nested.hpp"
+#include "weft/comm/nested/transport.hpp"
 
 namespace weft {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "weft/comm/nccl/enqueue.hpp"
-#include "weft/core/cuda/memory.hpp"
 #include "weft/core/function_ref.hpp"
+#include "weft/runtime/cuda/memory.hpp"
 
 namespace weft::detail::nccl {
 

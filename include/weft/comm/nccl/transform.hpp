@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "weft/core/cuda/handles.hpp"
+#include "weft/runtime/cuda/handles.hpp"
 
 namespace weft::detail::nccl {
 

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "weft/comm/fatal.hpp"
-#include "weft/core/running_clock.hpp"
-#include "weft/core/yield.hpp"
+#include "weft/runtime/running_clock.hpp"
+#include "weft/runtime/yield.hpp"
 
 namespace weft::detail::nccl {
 

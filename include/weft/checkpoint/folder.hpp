@@ -1,0 +1,183 @@
+// The folder of a run's checkpoints, as one process sees it: listing, committing and deleting them.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "weft/checkpoint/lock.hpp"
+#include "weft/checkpoint/reader.hpp"
+#include "weft/checkpoint/shard_writer.hpp"
+
+namespace weft::detail {
+
+class CheckpointFolder {
+  using File = std::filesystem::path;
+
+ public:
+  CheckpointFolder(File path, int keep) : path_(std::move(path)), keep_(keep) {
+    if (keep_ < 1) fail("at least one checkpoint must be kept, not ", keep_);
+    if (path_.empty()) fail("checkpoints need a folder, and its name is empty");
+  }
+
+  const File& path() const { return path_; }
+  File path_of(std::int64_t step) const { return path_ / text("step-", step); }
+
+  /// In increasing order. A folder with no shard is no checkpoint, whatever its name.
+  std::vector<std::int64_t> steps() const {
+    std::vector<std::int64_t> found = step_folders();
+    std::erase_if(found, [&](std::int64_t step) { return std::ranges::none_of(items_of(path_of(step)), is_shard); });
+    return found;
+  }
+
+  void create() const { create(path_); }
+
+  /// One process starts a save, and learns the `shift` of its shards. From then on, this object holds the folder's
+  /// lock.
+  template <class = void>
+  std::int64_t begin(std::int64_t step) {
+    create();
+    if (lock_ == nullptr || !lock_->is_held_by_parent()) lock_ = FolderLock::acquire(path_);
+    std::int64_t shift = 0;
+    if (is_folder(path_of(step))) {
+      is_intact(step);  // This throws for a checkpoint of a newer format, which must not be lost.
+      for (const File& file : items_of(path_of(step))) shift = std::max(shift, shard_of(file).value_or(0));
+      if (shift > ShardLabel::max_shift) {
+        fail("cannot write ", path_of(step).string(), ": no shard can follow ", shard_name(shift),
+             ". Move that file away");
+      }
+    }
+    needs_listing() ? remove_leftovers() : abandon(step);
+    create(partial_of(step));
+    return shift;
+  }
+
+  /// Then any process writes a shard.
+  template <class = void>
+  void write(const ShardLabel& label, std::vector<Source> sources, const io::Metadata& metadata) const {
+    const std::string name = shard_name(label.file());
+    OutputFile file(partial_of(label.step) / name, path_of(label.step) / name);
+    write_shard(file, std::move(sources), label, text("cannot write ", path_of(label.step).string()), metadata);
+    sync_name(partial_of(label.step) / name);
+  }
+
+  /// Last, one rename commits them all. `rename` cannot replace a non-empty folder, so to overwrite a step, this
+  /// commits by renaming its first shard, which says which others count.
+  void commit(const ShardLabel& label) const {
+    const File target = path_of(label.step);
+    if (!is_folder(target)) return rename_durably(partial_of(label.step), target);
+    for (std::int64_t shard = label.shards - 1; shard >= 0; --shard) {
+      const std::string name = shard_name(label.for_shard(shard).file());
+      rename_durably(partial_of(label.step) / name, target / name);
+    }
+    abandon(label.step);
+    remove_shards(target, 1, label.shift);
+  }
+
+  void abandon(std::int64_t step) const { remove_shards(partial_of(step)); }
+
+  /// Deletes the checkpoints that are older than `keep` intact ones, of which `newest` is the first.
+  template <class = void>
+  void prune(std::int64_t newest) {
+    if (!needs_listing()) {
+      ++*count_;
+      return;
+    }
+    std::vector<std::int64_t> older = step_folders();
+    count_ = std::ssize(older);
+    std::erase_if(older, [&](std::int64_t step) { return step >= newest; });
+    if (std::ssize(older) < keep_) return;
+    for (int kept = 1; !older.empty(); older.pop_back()) {
+      try {
+        const bool is_trusted = kept > most_verified && kept < keep_;
+        const bool intact = is_trusted ? exists(path_of(older.back()) / shard_name(0)) : is_intact(older.back());
+        if (kept == keep_) remove_shards(path_of(older.back()));
+        if (kept < keep_ && intact) ++kept;
+      } catch (const std::exception& error) {
+        warn_of_checkpoint(text("leaving checkpoint ", path_of(older.back()).string(), ": ", cause_of(error)));
+      }
+    }
+  }
+
+ private:
+  /// So that a save does not read all of a large `keep`.
+  static constexpr int most_verified = 8;
+
+  /// While a large folder is filling up to `keep`, a count stands in for listing it at every save.
+  bool needs_listing() const { return !count_ || *count_ < 32 || *count_ >= keep_; }
+
+  std::vector<std::int64_t> step_folders() const {
+    std::vector<std::int64_t> found;
+    for (const File& item : items_of(path_)) {
+      const std::optional<std::int64_t> step = number_between("step-", item.filename().string());
+      if (step && is_folder(item)) found.push_back(*step);
+    }
+    std::ranges::sort(found);
+    return found;
+  }
+
+  static bool is_shard(const File& file) { return shard_of(file).has_value(); }
+
+  File partial_of(std::int64_t step) const { return path_ / text(".step-", step, ".partial"); }
+
+  static bool is_folder(const File& path) {
+    std::error_code ignored;
+    return is_directory(path, ignored);
+  }
+
+  /// Nothing if there is no such folder.
+  static std::vector<File> items_of(const File& folder) {
+    std::vector<File> items;
+    std::error_code error;
+    for (std::filesystem::directory_iterator item(folder, error), end; !error && item != end; item.increment(error))
+      items.push_back(item->path());
+    if (error && error != std::errc::no_such_file_or_directory)
+      fail("cannot list the checkpoints in ", folder.string(), ": ", error.message());
+    return items;
+  }
+
+  static void create(const File& folder) {
+    if (folder.empty() || is_folder(folder)) return;
+    create(folder.parent_path());
+    std::error_code error;
+    create_directory(folder, error);
+    if (error) refuse_write(folder, error.value());
+    sync_name(folder);
+  }
+
+  /// Removes the shard files from number `first` to `last`, and then the folder if it is empty. It follows no link.
+  static void remove_shards(const File& folder, std::int64_t first = 0, std::int64_t last = INT64_MAX) {
+    std::error_code error;
+    if (!is_directory(symlink_status(folder, error))) return;
+    for (const File& file : items_of(folder)) {
+      if (shard_of(file) >= first && shard_of(file) <= last && !remove(file, error) && error)
+        warn_of_checkpoint(text("cannot delete ", file.string(), ": ", error.message()));
+    }
+    ::rmdir(folder.c_str());
+  }
+
+  void remove_leftovers() const {
+    for (const File& item : items_of(path_)) {
+      if (number_between(".step-", item.filename().string(), ".partial")) remove_shards(item);
+    }
+  }
+
+  template <class = void>
+  bool is_intact(std::int64_t step) const {
+    try {
+      const CheckpointReader reader(path_of(step), step);
+      return true;
+    } catch (const CorruptCheckpoint&) {
+      return false;
+    }
+  }
+
+  File path_;
+  int keep_;
+  std::shared_ptr<FolderLock> lock_;
+  std::optional<std::int64_t> count_;  ///< At least as many as there are checkpoints.
+};
+
+}  // namespace weft::detail

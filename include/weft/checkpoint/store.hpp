@@ -1,0 +1,166 @@
+// Writes and reads the checkpoints of a folder, with every process of a job coming to the same result.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weft/checkpoint/folder.hpp"
+#include "weft/checkpoint/survey.hpp"
+#include "weft/io/loading.hpp"
+
+namespace weft::detail {
+
+class CheckpointStore {
+ public:
+  CheckpointStore(std::filesystem::path folder, int keep) : folder_(std::move(folder), keep) {}
+
+  const CheckpointFolder& folder() const { return folder_; }
+
+  /// Throws if a leaf holds NaN. A scalar may, to mean "none yet", until a checkpoint has had a number for it.
+  template <class = void>
+  void refuse_new_nan(const Quorum& quorum, std::int64_t step, const Contents& contents) const {
+    const Survey survey(quorum, contents);
+    for (const Survey::Leaf& leaf : survey.not_finite()) {
+      if (leaf.finiteness != Finiteness::nan) continue;
+      if (!leaf.is_scalar) refuse_divergence(leaf, step);
+      const bool is_ensemble = contents.kind_of(leaf.path) == EntryKind::ensemble;
+      if (quorum.ask([&] { return text(quorum.leads() && was_free_of_nan(leaf.path, is_ensemble) ? "new" : ""); })[0] ==
+          "new")
+        refuse_divergence(leaf, step);
+    }
+  }
+
+  /// `metadata` goes into the first shard.
+  template <class = void>
+  void write(const Quorum& quorum, std::int64_t step, const std::vector<Source>& sources,
+             const io::Metadata& metadata) {
+    // Each replica up to the last that has a portion of its own writes a shard. Whole values count as the first's.
+    ShardLabel label{step};
+    int last = 0;
+    for (const Source& source : sources) last = std::max(last, source.rank);
+    for (const std::string& highest : quorum.ask([&] { return text(last); })) {
+      label.shards = std::max<std::int64_t>(label.shards, std::stoll(highest) + 1);
+    }
+    label.shift = std::stoll(quorum.ask([&] { return quorum.leads() ? text(folder_.begin(step)) : ""; })[0]);
+    try {
+      quorum.run([&] { write_own_shards(quorum, label, sources, metadata); });
+      quorum.run([&] { quorum.leads() ? folder_.commit(label) : void(); });
+    } catch (const Error&) {
+      if (quorum.leads()) folder_.abandon(step);
+      throw;
+    }
+    quorum.run([&] { quorum.leads() ? folder_.prune(step) : void(); });
+  }
+
+  template <class = void>
+  std::optional<std::int64_t> read_newest(const Quorum& quorum, const Destinations& to) const {
+    std::vector<std::int64_t> saved = shared_steps(quorum);
+    if (saved.empty()) return std::nullopt;
+    std::string newest_fault;
+    for (; !saved.empty(); saved.pop_back()) {
+      const std::optional<std::string> fault = read(quorum, saved.back(), to);
+      if (!fault) return saved.back();
+      if (quorum.leads()) warn_of_checkpoint(text("passing over ", *fault));
+      if (newest_fault.empty()) newest_fault = *fault;
+    }
+    fail("every checkpoint in ", folder_.path().string(), " is corrupt. The newest is ", newest_fault,
+         ". Nothing was loaded. To start afresh, move the folder away");
+  }
+
+  template <class = void>
+  void read_step(const Quorum& quorum, std::int64_t step, const Destinations& to) const {
+    const std::vector<std::int64_t> saved = shared_steps(quorum);
+    if (!std::binary_search(saved.begin(), saved.end(), step))
+      fail("there is no checkpoint for step ", step, " in ", folder_.path().string(), ": it has ", list(saved));
+    if (const auto fault = read(quorum, step, to)) fail("cannot restore ", *fault, ". Nothing was loaded.");
+  }
+
+ private:
+  bool was_free_of_nan(const std::string& path, bool is_ensemble) const {
+    for (std::vector<std::int64_t> saved = folder_.steps(); !saved.empty(); saved.pop_back()) {
+      try {
+        const CheckpointReader reader(folder_.path_of(saved.back()), saved.back());
+        const Catalog leaves = reader.leaves({path.substr(0, path.find('.'))});
+        if (!leaves.contains(path)) return false;
+        const Stored& stored = leaves.at(path);
+        MemberScan members(DType::f64, stored.shape(), is_ensemble);
+        stream_as(stored, 0, stored.size(), DType::f64, [&](std::span<const std::byte> piece) { members.add(piece); });
+        return members.result() != Finiteness::nan;
+      } catch (const CorruptCheckpoint&) {
+        continue;
+      }
+    }
+    return false;
+  }
+
+  template <class = void>
+  void write_own_shards(const Quorum& quorum, const ShardLabel& label, const std::vector<Source>& sources,
+                        const io::Metadata& metadata) const {
+    for (std::int64_t shard = 0; shard < label.shards; ++shard) {
+      if (!quorum.has_replica(shard)) continue;
+      std::vector<Source> own = sources;
+      std::erase_if(own, [&](const Source& source) { return source.rank != shard; });
+      folder_.write(label.for_shard(shard), std::move(own), shard == 0 ? metadata : io::Metadata{});
+    }
+  }
+
+  /// Loads one checkpoint, or says how it is corrupt.
+  template <class = void>
+  std::optional<std::string> read(const Quorum& quorum, std::int64_t step, const Destinations& to) const {
+    const std::string name = text("checkpoint ", folder_.path_of(step).string());
+    std::optional<CheckpointReader> reader;
+    const auto open = [&] {
+      try {
+        reader.emplace(folder_.path_of(step), step);
+        return std::string();
+      } catch (const CorruptCheckpoint& error) {
+        return std::string(cause_of(error));
+      }
+    };
+    for (const std::string& fault : quorum.ask(open)) {
+      if (!fault.empty()) return text(name, ", which is corrupt: ", fault);
+    }
+    std::optional<Loading> loading;
+    const auto plan = [&](const std::vector<std::string>& kept) {
+      Catalog leaves = reader->leaves(to.names);
+      std::vector<Target> targets = to.targets;
+      for (const std::string& path : kept) {
+        leaves.erase(path);
+        std::erase_if(targets, [&](const Target& target) { return target.path == path; });
+      }
+      quorum.run([&] { loading.emplace(name, leaves, targets, io::LoadOptions{}, Loading::Types::exact); });
+    };
+    plan({});  // A model that does not fit is the graver fault, so it is reported first.
+    if (to.leaves_to_keep) plan(to.leaves_to_keep(reader->metadata()));
+    quorum.run([&] { loading->commit(); });
+    for (const auto& finish : to.finishers) finish();
+    return std::nullopt;
+  }
+
+  /// The steps, once every process is known to see the same.
+  std::vector<std::int64_t> shared_steps(const Quorum& quorum) const {
+    std::vector<std::int64_t> saved;
+    const std::vector<std::string> seen = quorum.ask([&] { return list(saved = folder_.steps()); });
+    for (std::size_t rank = 1; rank < seen.size(); ++rank) {
+      if (seen[rank] == seen[0]) continue;
+      fail("in ", folder_.path().string(), " the process of replica 0 sees ", seen[0], ", and that of replica ", rank,
+           " sees ", seen[rank], ". Checkpoints need a folder that every process shares");
+    }
+    return saved;
+  }
+
+  static std::string list(const std::vector<std::int64_t>& saved) {
+    std::string names;
+    for (const std::int64_t step : saved) names += text(names.empty() ? "step-" : ", step-", step);
+    return names.empty() ? "no checkpoints" : names;
+  }
+
+  CheckpointFolder folder_;
+};
+
+}  // namespace weft::detail

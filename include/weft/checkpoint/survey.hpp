@@ -1,0 +1,131 @@
+// Finds the leaves of a run that hold NaN or infinity, in whichever processes their parts are.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/checkpoint/quorum.hpp"
+#include "weft/io/crc32c.hpp"
+
+namespace weft::detail {
+
+/// The worst of some numbers.
+enum class Finiteness : std::uint8_t { finite, infinite, nan };
+
+/// A float's magnitude orders as its bits do, with NaN above infinity.
+template <class Bits>
+Finiteness finiteness_of(std::span<const std::byte> bytes, Bits infinite) {
+  constexpr auto magnitude = static_cast<Bits>(static_cast<Bits>(-1) / 2);
+  Bits largest = 0;
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Bits)) {
+    Bits bits = 0;
+    std::memcpy(&bits, bytes.data() + at, sizeof bits);
+    largest = std::max(largest, static_cast<Bits>(bits & magnitude));
+  }
+  return largest < infinite ? Finiteness::finite : largest == infinite ? Finiteness::infinite : Finiteness::nan;
+}
+
+inline Finiteness finiteness_of(std::span<const std::byte> bytes, DType type) {
+  if (type == DType::f16) return finiteness_of<std::uint16_t>(bytes, 0x7c00);
+  if (type == DType::bf16) return finiteness_of<std::uint16_t>(bytes, 0x7f80);
+  if (type == DType::f32) return finiteness_of<std::uint32_t>(bytes, 0x7f800000);
+  if (type == DType::f64) return finiteness_of<std::uint64_t>(bytes, 0x7ff0000000000000);
+  return Finiteness::finite;
+}
+
+/// Takes a leaf in pieces, as so many members of equal size, and gives the finiteness of the best member.
+class MemberScan {
+ public:
+  MemberScan(DType type, const Shape& shape, bool is_ensemble)
+      : type_(type), member_bytes_(bytes_of(type, shape) / (is_ensemble ? std::max<Index>(shape[0], 1) : 1)) {}
+
+  void add(std::span<const std::byte> piece) {
+    while (!piece.empty()) {
+      const std::size_t count = std::min(piece.size(), member_bytes_ - seen_);
+      member_ = std::max(member_, finiteness_of(piece.first(count), type_));
+      piece = piece.subspan(count);
+      seen_ = (seen_ + count) % member_bytes_;
+      if (seen_ == 0) best_ = std::min(best_, std::exchange(member_, Finiteness::finite));
+    }
+  }
+
+  Finiteness result() const { return member_bytes_ == 0 ? Finiteness::finite : best_; }
+
+ private:
+  DType type_;
+  std::size_t member_bytes_;
+  std::size_t seen_ = 0;
+  Finiteness member_ = Finiteness::finite;
+  Finiteness best_ = Finiteness::nan;
+};
+
+/// One reading of all the entries. Every process makes it together, and gets the same.
+class Survey {
+ public:
+  struct Leaf {
+    std::string path;
+    Finiteness finiteness;
+    bool is_scalar;
+  };
+
+  Survey(const Quorum& quorum, const Contents& contents) {
+    for (Wire& wire : quorum.ask_for_wires([&] { return scan(contents); })) {
+      checksums_.push_back(wire.take<std::uint32_t>());
+      while (!wire.finished()) {
+        const auto path = wire.take<std::string>();
+        merge({path, wire.take<Finiteness>(), wire.take<bool>()}, contents.kind_of(path) == EntryKind::ensemble);
+      }
+    }
+    std::erase_if(not_finite_, [](const Leaf& leaf) { return leaf.finiteness == Finiteness::finite; });
+  }
+
+  /// An ensemble's leaf counts only if no member of it is finite.
+  const std::vector<Leaf>& not_finite() const { return not_finite_; }
+
+  bool saw_same_values(const Survey& other) const { return checksums_ == other.checksums_; }
+
+ private:
+  static Wire scan(const Contents& contents) {
+    std::uint32_t checksum = 0;
+    Wire leaves;
+    for (const Source& source : contents.sources) {
+      const EntryKind kind = contents.kind_of(source.path);
+      const bool is_checked = is_float(source.type) && !contents.may_hold_nan(source.path);
+      MemberScan members(source.type, source.shape, kind == EntryKind::ensemble);
+      source.stream(source.type, [&](std::span<const std::byte> piece) {
+        checksum = crc32c(piece, checksum);
+        if (is_checked) members.add(piece);
+      });
+      if (!is_checked || (members.result() == Finiteness::finite && kind != EntryKind::ensemble)) continue;
+      leaves.put(source.path);
+      leaves.put(members.result());
+      leaves.put(contents.is_scalar(source));
+    }
+    Wire all;
+    all.put(checksum);
+    all.bytes += leaves.bytes;
+    return all;
+  }
+
+  void merge(const Leaf& part, bool is_ensemble) {
+    const auto known = std::ranges::find(not_finite_, part.path, &Leaf::path);
+    if (known == not_finite_.end()) return not_finite_.push_back(part);
+    const auto [best, worst] = std::minmax({known->finiteness, part.finiteness});
+    known->finiteness = is_ensemble ? best : worst;
+  }
+
+  std::vector<std::uint32_t> checksums_;
+  std::vector<Leaf> not_finite_;
+};
+
+[[noreturn]] inline void refuse_divergence(const Survey::Leaf& leaf, std::int64_t step) {
+  fail("the run has diverged: ", leaf.path, " holds ", leaf.finiteness == Finiteness::nan ? "NaN" : "infinity",
+       " at step ", step, ". It was not saved, and the earlier checkpoints are as they were. Look for a bad example, ",
+       "or lower the learning rate. If that value is intended, give its entry {.may_hold_nan = true}");
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,128 @@
+// The transport for replicas that are threads of one process: they reduce straight out of each other's memory.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "weft/comm/combine.hpp"
+#include "weft/comm/communicator.hpp"
+#include "weft/comm/threads/crew.hpp"
+
+namespace weft {
+
+struct ThreadsOptions {
+  /// How long a replica waits for its peers at a collective before the run fails.
+  std::chrono::milliseconds timeout = detail::default_timeout;
+};
+
+namespace detail {
+
+/// A template only so that programs without replicas need not compile it.
+template <class Deferred>
+class BasicThreads {
+ public:
+  using Options = ThreadsOptions;
+  static constexpr bool is_one_process = true;
+
+  explicit BasicThreads(const Topology& topology, const ThreadsOptions& options = {})
+      : crew_(topology.replicas(), options.timeout, "ThreadsOptions::timeout") {
+    for (int rank = 0; rank < crew_.size(); ++rank) {
+      replicas_.push_back(std::make_unique<Replica>(crew_, topology, rank));
+    }
+  }
+
+  /// The cores that this process may use.
+  static int available_replicas(const ThreadsOptions& /*options*/ = {}) { return available_cores(); }
+
+  int local_replicas() const { return crew_.size(); }
+  static int first_rank() { return 0; }
+
+  /// The calling thread is replica 0. After a failure the transport can be used again. If a replica is stuck and does
+  /// not stop for a failure, the failure is printed and the process ends.
+  void run(ReplicaJob job) {
+    crew_.run([&](int rank) { job(rank, *replicas_[rank]); });
+  }
+
+ private:
+  class alignas(64) Replica final : public Communicator {
+   public:
+    Replica(Crew<Collective>& crew, const Topology& topology, int rank) : Communicator(topology, rank), crew_(crew) {
+      copies_.reserve(topology.replicas());
+    }
+
+    void perform(const Collective& call) override {
+      call.validate(topology());
+      crew_.meet(rank(), call, [&] {
+        if (call.operation == Operation::all_reduce) return reduce_own_share(call);
+        for (std::size_t i = 0; i < call.segments.size(); ++i) fetch(call, i);
+      });
+    }
+
+   private:
+    /// Fills one of this replica's outputs from the other members' inputs.
+    void fetch(const Collective& call, std::size_t i) {
+      const Segment& own = call.segments[i];
+      const int members = topology().group_size(call.axes);
+      const int self = topology().index_in_group(rank(), call.axes);
+      const auto block_from = [&](int member) {
+        const void* input = crew_.request_of(topology().group_member(rank(), call.axes, member)).segments[i].input;
+        return static_cast<const char*>(input) + (reads_all_blocks(call.operation) ? self * own.block_bytes() : 0);
+      };
+      const auto copy = [&](int member, Index block) {
+        char* const to = static_cast<char*>(own.output) + block * own.block_bytes();
+        if (to != block_from(member)) std::memcpy(to, block_from(member), own.block_bytes());
+      };
+      if (own.count == 0 || own.output == nullptr) return;
+      if (writes_all_blocks(call.operation)) {
+        for (int member = 0; member < members; ++member) copy(member, member);
+      } else if (call.operation == Operation::permute) {
+        copy(call.route.source_of(self, members), 0);
+      } else if (call.operation == Operation::broadcast) {
+        if (call.receiver == Collective::everyone || call.receiver == self) copy(call.root, 0);
+      } else if (call.operation == Operation::reduce_scatter) {
+        copies_.clear();
+        for (int member = 0; member < members; ++member)
+          copies_.push_back({block_from(member), own.output, own.count, own.type});
+        combine_copies<Deferred>(copies_, call.reduction, 0, own.count);
+      }
+    }
+
+    /// Each member of a group reduces one stretch of the segments, laid end to end, for all members.
+    void reduce_own_share(const Collective& call) {
+      const int members = topology().group_size(call.axes);
+      Index total = 0;
+      for (const Segment& segment : call.segments) total += segment.count;
+      const Index share = round_up(ceil_div(total, members), 64);
+      Index begin = share * topology().index_in_group(rank(), call.axes);
+      Index end = begin + share;
+      for (std::size_t i = 0; i < call.segments.size() && end > 0; ++i) {
+        const Index count = call.segments[i].count;
+        if (begin < count) {
+          copies_.clear();
+          for (int member = 0; member < members; ++member) {
+            copies_.push_back(crew_.request_of(topology().group_member(rank(), call.axes, member)).segments[i]);
+          }
+          combine_copies<Deferred>(copies_, call.reduction, std::max<Index>(begin, 0), std::min(end, count));
+        }
+        begin -= count;
+        end -= count;
+      }
+    }
+
+    Crew<Collective>& crew_;
+    std::vector<Segment> copies_;
+  };
+
+  std::vector<std::unique_ptr<Replica>> replicas_;
+  Crew<Collective> crew_;
+};
+
+}  // namespace detail
+
+/// Replicas as long-lived threads of this process.
+using Threads = detail::BasicThreads<void>;
+
+}  // namespace weft

@@ -1,0 +1,121 @@
+// Reductions over any axes, built from reductions over one bounded run of adjacent axes.
+#pragma once
+
+#include <cstdint>
+
+#include "weft/core/reduction.hpp"
+#include "weft/ops/primitives/arithmetic.hpp"
+#include "weft/ops/views.hpp"
+
+namespace weft::detail {
+
+/// No kernel reduces more elements into one value. A longer reduction goes in stages, which keeps sums accurate and
+/// gives every thread a share.
+inline constexpr Index longest_reduction = 32768;
+
+namespace build {
+
+constexpr Var identity(Graph& graph, DType type, Reduction reduction) {
+  if (is_float(type)) return graph.constant(type, identity_of<double>(reduction));
+  if (type == DType::boolean) return graph.constant(type, identity_of<bool>(reduction));
+  const bool is_signed = type == DType::i8 || type == DType::i32 || type == DType::i64;
+  const auto highest = UINT64_MAX >> (64 - 8 * size_of(type) + (is_signed ? 1 : 0));
+  if (reduction == Reduction::min) return graph.constant(type, highest);
+  if (reduction == Reduction::max) return graph.constant(type, is_signed ? ~highest : 0);
+  return graph.constant(type, identity_of<int>(reduction));
+}
+
+/// A length for the first stage: the one that leaves the least of `length` over.
+constexpr Index stage_length(Index length) {
+  constexpr Index preferred = 4096;
+  Index best = preferred;
+  for (Index candidate = preferred; candidate >= preferred / 16 && length % best != 0; --candidate) {
+    if (length % candidate < length % best) best = candidate;
+  }
+  return best;
+}
+
+/// [outer, length, inner] as [outer, stages, places, inner]. If no stage divides the length, each is longer by what is
+/// left over, and overlaps the one before. That is a view, which fuses with what computes `x`, as padding would not.
+constexpr Var in_stages(const Var& x, Reduction reduction) {
+  const Index stride = stage_length(x.shape()[1]);
+  const Index overlap = x.shape()[1] % stride;
+  const Var stages = window(x, 1, stride + overlap, stride);
+  if (overlap == 0 || reduction == Reduction::min || reduction == Reduction::max) return stages;
+  Graph& graph = *x.graph;
+  const Shape shape = stages.shape();
+  const Var first_new = minimum(cast(coordinate(graph, shape, 1), DType::i32), 1) * overlap;
+  return where(broadcast(coordinate(graph, shape, 2), shape) >= first_new, stages,
+               identity(graph, x.type(), reduction));
+}
+
+/// Whether a run of this length has stages that overlap.
+constexpr bool is_ragged(Index length) { return length > longest_reduction && length % stage_length(length) != 0; }
+
+/// Reduces axes [first, last) to size 1.
+constexpr Var reduce_run(const Var& x, Reduction reduction, int first, int last) {
+  const Shape shape = x.shape();
+  const Shape result = reduced_shape(shape, first_axes(last) & ~first_axes(first), true);
+  const Index length = shape.size(first, last);
+  if (length == 1) return x;
+  if (length <= longest_reduction) return unary(NodeKind::reduce, x, result, first, last, static_cast<int>(reduction));
+
+  // Overlapping stages cannot cut across the axes of a broadcast or a transpose, so they keep to one axis.
+  int longest = first;
+  for (int axis = first; axis < last; ++axis) longest = shape[axis] > shape[longest] ? axis : longest;
+  if (shape[longest] < length && is_ragged(length))
+    return reduce_run(reduce_run(x, reduction, longest, longest + 1), reduction, first, last);
+
+  const Var lines = reshape(x, {3, {shape.size(0, first), length, shape.size(last, shape.rank)}});
+  return reshape(reduce_run(reduce_run(in_stages(lines, reduction), reduction, 2, 3), reduction, 1, 2), result);
+}
+
+constexpr Var reduce_to(const Var& x, Reduction reduction, const Shape& shape);
+
+constexpr void pull_back_sum(const Var& g, const Var& /*y*/, const Var* x, Var* cotangents) {
+  cotangents[0] = broadcast(g, x[0].shape());
+}
+
+/// The elements that `win` share `g` equally.
+constexpr Var among_winners(const Var& g, const Var& wins) {
+  return where(wins, g / reduce_to(cast(wins, g.type()), Reduction::sum, g.shape()), 0);
+}
+
+constexpr void pull_back_extreme(const Var& g, const Var& y, const Var* x, Var* cotangents) {
+  cotangents[0] = among_winners(g, x[0] == y);
+}
+
+/// Reduces `axes` to size 1. Halves accumulate in float.
+constexpr Var reduce(const Var& x, Reduction reduction, AxisSet axes) {
+  const Shape shape = x.shape();
+  const Var wide = widen(x);
+  Var result = wide;
+  bool ragged = false;
+  for (int last = shape.rank; last > 0;) {
+    int first = last;
+    while (first > 0 && (contains(axes, first - 1) || shape[first - 1] == 1)) --first;
+    result = reduce_run(result, reduction, first, last);
+    ragged = ragged || is_ragged(shape.size(first, last));
+    last = first - 1;
+  }
+  // Differentiated stage by stage, an overlap would need a scatter, and ties would get unequal shares.
+  if (is_float(x.type()) && result.id != wide.id && result.node().inputs[0] != wide.id) {
+    if (reduction == Reduction::sum && ragged) result = with_derivative("sum", pull_back_sum, result, wide);
+    if (reduction == Reduction::min || reduction == Reduction::max)
+      result = with_derivative("extreme", pull_back_extreme, result, wide);
+  }
+  return cast(result, x.type());
+}
+
+/// Undoes a broadcast: reduces `x` over the axes that `shape` lacks or has at size 1.
+constexpr Var reduce_to(const Var& x, Reduction reduction, const Shape& shape) {
+  const Shape from = x.shape();
+  AxisSet axes = 0;
+  for (int axis = 0; axis < from.rank; ++axis) {
+    if (aligned_extent(shape, axis, from.rank) == 1) axes |= 1U << axis;
+  }
+  return reshape(reduce(x, reduction, axes), shape);
+}
+
+}  // namespace build
+}  // namespace weft::detail

@@ -1,0 +1,124 @@
+// Which bytes of a model each server holds, and how they go between leaves and messages.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/core/shape.hpp"
+#include "weft/runtime/buffer.hpp"
+
+namespace weft::detail::ps {
+
+/// One step of an optimizer on a stretch of one leaf.
+struct Update {
+  int leaf;
+  int leaves;
+  Index bytes;
+  std::span<char* const> planes;  ///< The weights, and then each of the optimizer's trees that has their shape.
+  const char* gradients;
+  const char* settings;  ///< The rest of the optimizer, before the step
+  char* next_settings;   ///< and after it.
+  double learning_rate;  ///< Negative for the one in `settings`.
+};
+
+using Rule = void (*)(const Update&);
+
+struct LeafInfo {
+  Index bytes;
+  Rule rule;  ///< Null unless it is a parameter.
+};
+
+/// The storage of a model and its optimizer, wherever that is.
+struct Buffers {
+  std::vector<std::vector<Buffer*>> planes;
+  std::vector<Buffer*> settings;
+};
+
+/// Lays the leaves end to end and cuts them into equal shares. Every plane is cut alike.
+class Partition {
+ public:
+  struct Piece {
+    int leaf;
+    Index offset;
+    Index bytes;
+  };
+
+  Partition(std::vector<LeafInfo> leaves, int planes, int servers)
+      : leaves_(std::move(leaves)), planes_(planes), pieces_(servers), bytes_(servers) {
+    Index total = 0;
+    for (const LeafInfo& leaf : leaves_) total += leaf.bytes;
+    Index start = 0;
+    for (int leaf = 0; leaf < std::ssize(leaves_); start += leaves_[leaf++].bytes) {
+      const auto cut = [&](int server) {
+        const Index offset = std::max<Index>(total * server / servers - start, 0);
+        return std::min(round_up(offset, widest_element), leaves_[leaf].bytes);
+      };
+      for (int server = 0; server < servers; ++server) {
+        const Index bytes = cut(server + 1) - cut(server);
+        if (bytes == 0) continue;
+        pieces_[server].push_back({leaf, cut(server), bytes});
+        bytes_[server] += bytes;
+        if (leaves_[leaf].rule != nullptr) keeper_ = server;
+      }
+    }
+  }
+
+  std::span<const LeafInfo> leaves() const { return leaves_; }
+  int planes() const { return planes_; }
+  std::span<const Piece> pieces(int server) const { return pieces_.at(server); }
+  /// In one plane.
+  Index bytes(int server) const { return bytes_.at(server); }
+
+  void append_share(int server, std::span<Buffer* const> leaves, std::string& to) const {
+    for (const auto& [leaf, offset, bytes] : pieces_[server]) append(*leaves[leaf], offset, bytes, to);
+  }
+
+  /// Returns what is left of `from`.
+  std::string_view take_share(int server, std::span<Buffer* const> leaves, std::string_view from) const {
+    for (const auto& [leaf, offset, bytes] : pieces_[server]) take(*leaves[leaf], offset, bytes, from);
+    return from;
+  }
+
+  /// All that a server holds: its share of each plane, and then the settings.
+  std::string state_for(int server, const Buffers& from) const {
+    std::string state;
+    for (const auto& plane : from.planes) append_share(server, plane, state);
+    for (const Buffer* setting : from.settings) append(*setting, 0, static_cast<Index>(setting->bytes()), state);
+    return state;
+  }
+
+  void take_state(int server, const Buffers& to, std::string_view state) const {
+    for (const auto& plane : to.planes) state = take_share(server, plane, state);
+    if (server != keeper_) return;
+    for (Buffer* setting : to.settings) take(*setting, 0, static_cast<Index>(setting->bytes()), state);
+  }
+
+ private:
+  static constexpr Index widest_element = 8;
+
+  static void append(const Buffer& leaf, Index offset, Index bytes, std::string& to) {
+    const char* const from = static_cast<const char*>(leaf.data()) + offset;
+    if (&leaf.memory() == &host_memory) {
+      to.append(from, bytes);
+    } else {
+      to.resize(to.size() + bytes);
+      leaf.memory().copy(to.data() + to.size() - bytes, from, bytes);
+    }
+  }
+
+  static void take(Buffer& leaf, Index offset, Index bytes, std::string_view& from) {
+    leaf.memory().copy(static_cast<char*>(leaf.data()) + offset, from.data(), bytes);
+    from.remove_prefix(bytes);
+  }
+
+  std::vector<LeafInfo> leaves_;
+  int planes_;
+  std::vector<std::vector<Piece>> pieces_;
+  std::vector<Index> bytes_;
+  int keeper_ = 0;  ///< A server whose settings advance. Those of one with no parameters do not.
+};
+
+}  // namespace weft::detail::ps

@@ -1,0 +1,139 @@
+// The path, type and shape of each leaf of a tree, which replicas compare before they move any elements.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "weft/replicas/wire.hpp"
+#include "weft/tensor/array.hpp"
+#include "weft/tree/path.hpp"
+
+namespace weft::detail {
+
+/// `long long` travels as the element type of its size and sign.
+template <class T>
+constexpr DType dtype_like() {
+  if constexpr (Element<T>) {
+    return dtype_of<T>;
+  } else {
+    static_assert(std::is_integral_v<T> && sizeof(T) == 8,
+                  "weft: this collective takes trees of Tensor, Array and numbers of an element type. For other "
+                  "leaves, such as strings, use mesh_reduce");
+    return std::is_signed_v<T> ? DType::i64 : DType::u64;
+  }
+}
+
+struct LeafView {
+  std::string path;
+  DType type;
+  Shape shape;
+  const void* data = nullptr;  ///< Null in what came from another replica.
+  const Memory* memory = &host_memory;
+  Index order = 0;  ///< Its place in a walk of the tree.
+
+  std::string name() const { return path.empty() ? "the value" : text("'", path, "'"); }
+};
+
+template <class Leaf>
+LeafView view_of(std::string_view path, const Leaf& leaf) {
+  if constexpr (is_tensor<Leaf>) {
+    const Buffer& buffer = *Internals::buffer(leaf);
+    return {std::string(path), dtype_of<typename Leaf::value_type>, Leaf::shape, buffer.data(), &buffer.memory()};
+  } else if constexpr (std::is_base_of_v<AnyArray, Leaf>) {
+    return {std::string(path), leaf.type(), leaf.shape(), leaf.address({})};
+  } else {
+    return {std::string(path), dtype_like<Leaf>(), {}, &leaf};
+  }
+}
+
+struct Manifest {
+  static constexpr Index unmasked = -1;
+
+  /// Sorted by path, because two hash maps with the same keys may list them differently.
+  std::vector<LeafView> leaves;
+  std::string owner = {};  ///< For messages: "replica 3".
+  Index mask_rows = unmasked;
+  Index kept_rows = 0;
+};
+
+template <class = void>
+Manifest sorted_manifest(const std::vector<LeafView>& leaves) {
+  std::vector<const LeafView*> sorted;
+  for (const LeafView& leaf : leaves) sorted.push_back(&leaf);
+  std::sort(sorted.begin(), sorted.end(), [](const LeafView* a, const LeafView* b) { return a->path < b->path; });
+  Manifest manifest;
+  for (const LeafView* leaf : sorted) manifest.leaves.emplace_back(*leaf).order = leaf - leaves.data();
+  return manifest;
+}
+
+template <class Tree>
+Manifest manifest_of(const Tree& tree) {
+  std::vector<LeafView> leaves;
+  for_each_leaf_with_path([&](std::string_view path, const auto& leaf) { leaves.push_back(view_of(path, leaf)); },
+                          tree);
+  return sorted_manifest(leaves);
+}
+
+/// Every replica's manifest, by rank. All replicas get the same, so a check on them fails on all alike.
+template <class = void>
+std::vector<Manifest> all_gather_manifests(const Manifest& own, Communicator& link) {
+  Wire sent;
+  sent.put(own.mask_rows);
+  sent.put(own.kept_rows);
+  for (const LeafView& leaf : own.leaves) {
+    sent.put(leaf.path);
+    sent.put(leaf.type);
+    sent.put(leaf.shape);
+  }
+  std::vector<Manifest> all;
+  for (Wire& wire : all_gather_wires(std::move(sent), link)) {
+    Manifest other{{}, text("replica ", all.size()), wire.take<Index>(), wire.take<Index>()};
+    while (!wire.finished()) other.leaves.push_back({wire.take<std::string>(), wire.take<DType>(), wire.take<Shape>()});
+    all.push_back(std::move(other));
+  }
+  return all;
+}
+
+[[noreturn]] inline void refuse_unlike(const Manifest& a, const Manifest& b, std::size_t leaf, std::string_view why) {
+  const LeafView& x = a.leaves[leaf];
+  const LeafView& y = b.leaves[leaf];
+  fail(x.name(), " is ", describe(x.type, x.shape), " in ", a.owner, " and ", describe(y.type, y.shape), " in ",
+       b.owner, ". ", why);
+}
+
+/// Throws unless both have the same paths, with the same element types and ranks.
+inline void require_same_leaves(const Manifest& a, const Manifest& b) {
+  for (std::size_t i = 0; i < a.leaves.size() || i < b.leaves.size(); ++i) {
+    const bool only_a = i == b.leaves.size() || (i < a.leaves.size() && a.leaves[i].path < b.leaves[i].path);
+    if (only_a || i == a.leaves.size() || a.leaves[i].path != b.leaves[i].path) {
+      const Manifest& has = only_a ? a : b;
+      fail(has.leaves[i].name(), " is in ", has.owner, " but not in ", (only_a ? b : a).owner,
+           ". The trees must have the same map keys, vector lengths and empty optionals");
+    }
+    if (i > 0 && a.leaves[i].path == a.leaves[i - 1].path)
+      fail("two leaves have the path ", a.leaves[i].name(), ". Rename the map key that has a dot in it");
+    if (a.leaves[i].type != b.leaves[i].type || a.leaves[i].shape.rank != b.leaves[i].shape.rank)
+      refuse_unlike(a, b, i, "They need the same element type and number of axes");
+  }
+}
+
+/// The manifests of the caller's group, in its order, once every group is known to agree on its leaves.
+template <class = void>
+std::vector<Manifest> agree_on_leaves(const Manifest& own, Communicator& link, MeshAxes axes, bool same_shapes) {
+  const Topology& topology = link.topology();
+  const std::vector<Manifest> all = all_gather_manifests(own, link);
+  for (int rank = 0; rank < topology.replicas(); ++rank) {
+    const Manifest& first = all[topology.group_member(rank, axes, 0)];
+    require_same_leaves(first, all[rank]);
+    for (std::size_t i = 0; same_shapes && i < first.leaves.size(); ++i) {
+      if (first.leaves[i].shape != all[rank].leaves[i].shape)
+        refuse_unlike(first, all[rank], i, "Use pad_across_replicas first, or gather or reduce along an axis");
+    }
+  }
+  std::vector<Manifest> group;
+  for (int i = 0; i < topology.group_size(axes); ++i) group.push_back(all[topology.group_member(link.rank(), axes, i)]);
+  return group;
+}
+
+}  // namespace weft::detail

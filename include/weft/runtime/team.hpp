@@ -1,0 +1,100 @@
+// Long-lived threads that run one job together, without allocating: the replicas of a strategy, or a kernel's pool.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "weft/core/function_ref.hpp"
+#include "weft/runtime/doorbell.hpp"
+#include "weft/runtime/fork.hpp"
+
+namespace weft::detail {
+
+class Team {
+ public:
+  using Job = FunctionRef<void(int member)>;
+
+  /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
+  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), doorbell_(size) { start(); }
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() {
+    if (process_.is_inherited()) forget_threads();
+    dismiss();
+  }
+
+  int size() const { return size_; }
+
+  /// Calls `job`, which must not throw, once for each member. Returns false, having done nothing, if the team is busy.
+  [[nodiscard]] bool try_run(Job job) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    if (process_.is_inherited()) restart();
+    working_.store(size_ - 1, std::memory_order_relaxed);
+    announce(&job);
+    job(0);
+    doorbell_.wait_until([this] { return working_ == 0; });
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  void start() {
+    try {
+      for (int member = 1; member < size_; ++member) threads_.emplace_back([this, member] { serve(member); });
+    } catch (...) {
+      dismiss();
+      throw;
+    }
+  }
+
+  /// After `fork`, the threads can be neither joined nor woken, so what refers to them is replaced and not destroyed.
+  void forget_threads() {
+    std::construct_at(&threads_);
+    std::construct_at(&doorbell_, size_);
+    round_ = 0;
+  }
+
+  [[gnu::cold]] void restart() {
+    forget_threads();
+    start();
+    process_ = {};
+  }
+
+  void announce(const Job* job) {
+    job_ = job;
+    if (spreads_) callers_core_ = current_core();
+    ++round_;
+    doorbell_.ring();
+  }
+
+  void serve(int member) {
+    for (unsigned served = 0;; ++served) {
+      doorbell_.wait_until([&] { return round_ != served; });
+      if (job_ == nullptr) return;
+      // Linux tends to wake a thread on its waker's core, and may leave the two there for many jobs.
+      leave_core(callers_core_);
+      (*job_)(member);
+      if (--working_ == 0) doorbell_.ring();
+    }
+  }
+
+  void dismiss() {
+    announce(nullptr);
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  int size_;
+  bool spreads_;
+  int callers_core_ = -1;
+  const Job* job_ = nullptr;
+  std::atomic<unsigned> round_ = 0;
+  std::atomic<int> working_ = 0;
+  std::atomic<bool> busy_ = false;
+  ProcessMark process_;
+  Doorbell doorbell_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,105 @@
+// Lays a model and its optimizer out over the replicas of this process.
+#pragma once
+
+#include <deque>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weft/replicas/varying.hpp"
+#include "weft/sharding/fully_sharded/chunk.hpp"
+#include "weft/sharding/fully_sharded/portions.hpp"
+#include "weft/tensor/device.hpp"
+
+namespace weft::detail::fsdp {
+
+/// The tensors in `gathered` and `chunks` that are as large as the weights are views of the `shards`.
+template <class Model, template <class> class Optimizer>
+class State {
+  using Parts = Chunking<Model, Optimizer>;
+
+ public:
+  using Element = typename Parts::Element;
+  using Chunks = Varying<typename Parts::Type, "data">;
+  using Flags = Tensor<bool, leaf_count<Model>>;
+
+  template <class Strategy>
+  State(Strategy& strategy, MeshAxes axes, const Model& whole_model, const Optimizer<Model>& whole_optimizer)
+      : settings(strategy.replicate(Optimizer<None>{})), flags(strategy.replicate(Flags{})) {
+    std::vector<Source> weights;
+    std::vector<Source> moments;
+    add_sources(weights, "", whole_model);
+    add_sources(moments, "", whole_optimizer);
+    const FlatLayout layout = layout_of(whole_model);
+    const Topology& topology = strategy.topology();
+
+    Replicas::of(gathered).reserve(strategy.local_replicas());  // Portions point into it.
+    for (int local = 0; local < strategy.local_replicas(); ++local) {
+      const int rank = strategy.first_rank() + local;
+      Shard& shard = shards.emplace_back(layout, topology, axes, rank, device_of(flags[local]).memory());
+      const Portions::Holder holder{shard, rank, topology.index_in_group(rank, ~axes) == 0};
+      place_model(layout, holder, weights, Replicas::of(gathered).emplace_back());
+      place_optimizer(layout, holder, moments.data(), local);
+    }
+    for (Index number = 0; number * layout.chunk < shards.front().own().count; ++number) {
+      auto& copies = Replicas::of(chunks.emplace_back(Replicas::make<Chunks>()));
+      for (const Shard& shard : shards) copies.emplace_back().attach(layout, shard, number);
+    }
+  }
+
+  std::deque<Shard> shards;
+  /// Its parameters are scratch, for the weights and then their gradient. Its other leaves live here.
+  Mirrored<Model> gathered = Replicas::make<Mirrored<Model>>();
+  std::vector<Chunks> chunks;
+  Mirrored<Optimizer<None>> settings;
+  Mirrored<Flags> flags;
+  PortionsOf<Model> model;
+  Portions optimizer;
+
+ private:
+  static FlatLayout layout_of(const Model& tree) {
+    FlatLayout layout{dtype_of<Element>, first_state_plane + Parts::states, Parts::rows * row_length};
+    classify_leaves([&](bool is_parameter, const auto& leaf) { layout.append(is_parameter ? leaf.size() : 0); }, tree);
+    return layout;
+  }
+
+  void place_model(const FlatLayout& layout, const Portions::Holder& holder, const std::vector<Source>& sources,
+                   Model& copy) {
+    std::size_t next = 0;
+    const auto place = [&](Buffer*& buffer) {
+      const Range& range = layout.leaves[next];
+      if (range.count > 0) {
+        Buffer::release(std::exchange(buffer, holder.shard.view_of_gathered(range)));
+        model.add_from_plane(holder, sources[next], weight_plane, range);
+      } else {
+        Buffer::settle(buffer, holder.shard.memory());
+        model.add_whole(holder, sources[next], &buffer);
+      }
+      ++next;
+    };
+    for_each_leaf([&](auto& leaf) { place(Internals::buffer(leaf)); }, copy);
+  }
+
+  void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const Source* next, int local) {
+    int plane = first_state_plane;
+    const auto place = [&](auto role, [[maybe_unused]] auto& member) {
+      if constexpr (role == MemberRole::state) {
+        for (const Range& range : layout.leaves) {
+          range.count > 0 ? optimizer.add_from_plane(holder, *next++, plane, range)
+                          : optimizer.add_idle(holder, *next++);
+        }
+        ++plane;
+      } else if constexpr (role == MemberRole::flags) {
+        for (Index leaf = 0; leaf < Flags::size(); ++leaf) {
+          optimizer.add_whole(holder, *next++,
+                              holder.shard.keep(Shard::view(*Internals::buffer(flags[local]), leaf, 1)));
+        }
+      } else {
+        for_each_leaf([&](auto& leaf) { optimizer.add_whole(holder, *next++, &Internals::buffer(leaf)); }, member);
+      }
+    };
+    OptimizerRoles<Optimizer>::for_each(place, Replicas::of(settings)[local]);
+  }
+};
+
+}  // namespace weft::detail::fsdp

@@ -1,0 +1,130 @@
+// Layers whose work is split along a sized mesh axis `Over` (Shoeybi et al., 2019). Each has the leaves of the layer
+// that it stands for, and so its files. None has backward code: what varies along `Over` decides the collectives.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "weft/nn/embedding.hpp"
+#include "weft/nn/losses.hpp"
+#include "weft/nn/transformer.hpp"
+#include "weft/sharding/own_block.hpp"
+
+namespace weft {
+namespace detail {
+
+template <Index Bound, Checked Meaning>
+struct CheckedRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::check(x, Bound, Meaning); }
+};
+
+/// Indices into `Count` things, counted from the first that this replica has.
+template <Index Count, Checked Meaning, class Over, class Indices>
+constexpr auto local_indices(const Indices& indices) {
+  static_assert(IntegerElement<typename Indices::value_type>, "weft: indices must be integers");
+  const auto checked = operation<CheckedRule<Count, Meaning>, std::int32_t, Indices::shape>(indices);
+  return eval(checked - replica_index<Over::name>(indices) * (Count / Over::size));
+}
+
+/// The odds of a class that is not the label.
+struct OtherOddsOp : OddsOp {
+  static constexpr std::string_view name = "other_odds";
+  static constexpr auto derivative(auto g, auto y, auto /*gap*/) { return g * elementwise<UnlessFaintOp>(y); }
+};
+
+/// The cross-entropy, from the odds of the classes other than the label, the label's gap, and the rivals that follow
+/// from those two. The label's cotangent comes from the others, since its probability less 1 would cancel.
+struct LabelLossOp {
+  static constexpr std::string_view name = "label_loss";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto /*others*/, auto gap, auto rivals) { return LogTotalOp::value(rivals) - gap; }
+  static constexpr auto derivative(auto g, auto /*y*/, auto others, auto /*gap*/, auto rivals) {
+    const auto share = g / (1 + rivals);
+    return std::tuple(share, -share * elementwise<UnlessFaintOp>(others), None{});
+  }
+};
+
+}  // namespace detail
+
+namespace nn {
+
+/// [..., In], the same along `Over`, to this replica's [..., Out / size]. Split the weight's axis 1, and the bias.
+template <Index In, Index Out, class Over, FloatElement T = float>
+struct ColumnParallel {
+  Tensor<T, In, Out> weight;
+  Tensor<T, Out> bias;
+
+  constexpr auto operator()(const Expression auto& x) const {
+    return matmul(x, own_block<Over, 1>(weight)) + own_block<Over>(bias);
+  }
+  constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
+};
+
+/// This replica's [..., In / size] to [..., Out], the same along `Over`. Split the weight's axis 0.
+template <Index In, Index Out, class Over, FloatElement T = float>
+struct RowParallel {
+  Tensor<T, In, Out> weight;
+  Tensor<T, Out> bias;
+
+  constexpr auto operator()(const Expression auto& x) const {
+    return all_reduce<Sum, Over::name>(matmul(x, own_block<Over>(weight))) + bias;
+  }
+  constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
+};
+
+/// The projections of attention, a feed-forward network or a block: each replica has some heads, or hidden units.
+template <class Over>
+struct TensorParallel {
+  static constexpr Index parts = Over::size;
+  template <Index In, Index Out, class T>
+  using Inward = ColumnParallel<In, Out, Over, T>;
+  template <Index In, Index Out, class T>
+  using Outward = RowParallel<In, Out, Over, T>;
+};
+
+/// The layouts that suit the `TransformerBlock`s of a model that are `TensorParallel` along `axis`.
+constexpr LayoutMap block_layouts(const char* axis) {
+  return {{"query.weight", {"", axis}},  {"query.bias", {axis}},       {"key.weight", {"", axis}},
+          {"key.bias", {axis}},          {"value.weight", {"", axis}}, {"value.bias", {axis}},
+          {"expand.weight", {"", axis}}, {"expand.bias", {axis}},      {"attention.output.weight", {axis}},
+          {"contract.weight", {axis}}};
+}
+
+/// An `Embedding` of which each replica looks up its own part of the vocabulary. Split the weight's axis 0.
+template <Index Count, Index Width, class Over, FloatElement T = float>
+struct ParallelEmbedding {
+  Tensor<T, Count, Width> weight;
+
+  constexpr auto operator()(const Expression auto& tokens) const {
+    const Tensor at = detail::local_indices<Count, detail::Checked::index, Over>(tokens);
+    const auto is_here = (at >= 0) & (at < Count / Over::size);
+    const auto found = take(own_block<Over>(weight), where(is_here, at, 0));
+    return all_reduce<Sum, Over::name>(where(expand_dims<-1>(is_here), found, 0));
+  }
+
+  /// [..., Width] to this replica's logits [..., Count / size].
+  constexpr auto attend(const Expression auto& x) const { return matmul(x, transpose(own_block<Over>(weight))); }
+
+  constexpr void initialize(const Key& key) { detail::initialize_table(weight, key); }
+};
+
+/// `cross_entropy` of logits that are split along `Over` by class. It never gathers them.
+template <class Over, Expression Logits, Expression Labels>
+constexpr auto parallel_cross_entropy(const Logits& logits, const Labels& labels) {
+  detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>();
+  constexpr Index classes = Logits::shape[Logits::rank - 1];
+  const Tensor at = detail::local_indices<classes * Over::size, detail::Checked::label, Over>(labels);
+  const Tensor wide = detail::operand<detail::Compute<typename Logits::value_type>>(logits);
+  const Tensor largest = all_reduce<Max, Over::name>(max<-1>(stop_gradient(wide), keep_dims));
+  const auto gaps = elementwise<detail::GapOp>(wide, largest);
+  const auto is_label = iota<std::int32_t, classes>() == expand_dims<-1>(at);
+  const auto odds = where(is_label, 0, elementwise<detail::OtherOddsOp>(gaps));
+  const auto [others, gap] = all_reduce<Sum, Over::name>(std::pair(sum<-1>(odds), sum<-1>(where(is_label, gaps, 0))));
+  const auto rivals = elementwise<detail::RivalsOp>(others + expm1(gap), detail::reshape_to<Labels::shape>(largest));
+  return elementwise<detail::LabelLossOp>(others, gap, rivals);
+}
+
+}  // namespace nn
+}  // namespace weft
