@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "weft/checkpoint/entry.hpp"
+#include "weft/comm/all_gather_strings.hpp"
 #include "weft/io/messages.hpp"
+#include "weft/replicas/byte_buffer.hpp"
 #include "weft/replicas/group.hpp"
-#include "weft/replicas/wire.hpp"
 
 namespace weft::detail {
 
@@ -20,12 +21,12 @@ class Quorum {
   template <class Strategy>
   explicit Quorum(Strategy& strategy) : first_rank_(strategy.first_rank()), local_replicas_(strategy.local_replicas()) {
     if (strategy.local_replicas() == strategy.replicas()) return;
-    gather_ = [&strategy](const Wire& own) {
-      std::vector<Wire> all;
+    gather_ = [&strategy](const ByteBuffer& own) {
+      std::vector<ByteBuffer> all;
       strategy.run([&] {
         Communicator& link = *host_group().communicator;
-        std::vector<Wire> gathered = all_gather_wires(own, link);
-        if (link.rank() == strategy.first_rank()) all = std::move(gathered);
+        std::vector<std::string> gathered = all_gather_strings(link, own.bytes);
+        if (link.rank() == strategy.first_rank()) all = std::vector<ByteBuffer>(gathered.begin(), gathered.end());
       });
       return all;
     };
@@ -40,7 +41,7 @@ class Quorum {
   /// one process, this throws in all.
   std::vector<std::string> ask(FunctionRef<std::string()> work) const {
     if (!gather_) return {work()};
-    Wire own;
+    ByteBuffer own;
     try {
       const std::string answer = work();
       own.put(true);
@@ -50,15 +51,15 @@ class Quorum {
       own.put(std::string(cause_of(error)));
     }
     std::vector<std::string> answers;
-    for (Wire& wire : gather_(own)) {
+    for (ByteBuffer& wire : gather_(own)) {
       if (!wire.take<bool>()) fail("in the process of replica ", answers.size(), ": ", wire.take<std::string>());
       answers.push_back(wire.take<std::string>());
     }
     return answers;
   }
 
-  std::vector<Wire> ask_for_wires(FunctionRef<Wire()> work) const {
-    std::vector<Wire> wires;
+  std::vector<ByteBuffer> ask_for_wires(FunctionRef<ByteBuffer()> work) const {
+    std::vector<ByteBuffer> wires;
     for (std::string& bytes : ask([&] { return work().bytes; })) wires.emplace_back().bytes = std::move(bytes);
     return wires;
   }
@@ -74,7 +75,7 @@ class Quorum {
  private:
   int first_rank_ = 0;
   int local_replicas_ = 1;
-  std::function<std::vector<Wire>(const Wire&)> gather_;  ///< Empty in a job of one process.
+  std::function<std::vector<ByteBuffer>(const ByteBuffer&)> gather_;  ///< Empty in a job of one process.
 };
 
 }  // namespace weft::detail

@@ -73,7 +73,7 @@ class Survey {
   };
 
   Survey(const Quorum& quorum, const Contents& contents) {
-    for (Wire& wire : quorum.ask_for_wires([&] { return scan(contents); })) {
+    for (ByteBuffer& wire : quorum.ask_for_wires([&] { return scan(contents); })) {
       checksums_.push_back(wire.take<std::uint32_t>());
       while (!wire.finished()) {
         const auto path = wire.take<std::string>();
@@ -89,9 +89,9 @@ class Survey {
   bool saw_same_values(const Survey& other) const { return checksums_ == other.checksums_; }
 
  private:
-  static Wire scan(const Contents& contents) {
+  static ByteBuffer scan(const Contents& contents) {
     std::uint32_t checksum = 0;
-    Wire leaves;
+    ByteBuffer leaves;
     for (const Source& source : contents.sources) {
       const EntryKind kind = contents.kind_of(source.path);
       const bool is_checked = is_float(source.type) && !contents.may_hold_nan(source.path);
@@ -105,7 +105,7 @@ class Survey {
       leaves.put(members.result());
       leaves.put(contents.is_scalar(source));
     }
-    Wire all;
+    ByteBuffer all;
     all.put(checksum);
     all.bytes += leaves.bytes;
     return all;

@@ -10,8 +10,8 @@
 #include "weft/collectives/combiners.hpp"
 #include "weft/comm/communicator.hpp"
 #include "weft/replicas/manifest.hpp"
-#include "weft/replicas/tree_parts.hpp"
 #include "weft/tensor/tensor_tree.hpp"
+#include "weft/tree/parts.hpp"
 
 namespace weft::detail {
 

@@ -6,10 +6,10 @@
 #include <type_traits>
 
 #include "weft/collectives/collectives.hpp"
-#include "weft/replicas/tree_parts.hpp"
 #include "weft/tensor/creation.hpp"
 #include "weft/tensor/device.hpp"
 #include "weft/tensor/runner.hpp"
+#include "weft/tree/parts.hpp"
 
 namespace weft {
 

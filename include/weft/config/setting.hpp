@@ -17,7 +17,7 @@ namespace weft::detail {
 
 template <class... Parts>
 [[noreturn, gnu::cold]] void reject(const Parts&... parts) {
-  throw train::UsageError(Words::join({Words("weft: "), Words(parts)...}));
+  throw train::UsageError(TextPart::join({TextPart("weft: "), TextPart(parts)...}));
 }
 
 /// The number that all of `word` spells, if `T` holds it.

@@ -19,24 +19,24 @@ class Error : public std::runtime_error {
 namespace detail {
 
 /// Text or an integer. Erasing the types here leaves one copy of the code that joins them, whatever the message.
-class Words {
+class TextPart {
  public:
-  Words(std::string_view characters) : characters_(characters) {}
+  TextPart(std::string_view characters) : characters_(characters) {}
   template <std::integral Integer>
-  Words(Integer number)
+  TextPart(Integer number)
       : magnitude_(std::cmp_less(number, 0) ? 0 - static_cast<Magnitude>(number) : static_cast<Magnitude>(number)),
         sign_(std::cmp_less(number, 0) ? "-" : "") {}
 
-  [[gnu::cold, gnu::noinline]] static std::string join(std::initializer_list<Words> parts) {
+  [[gnu::cold, gnu::noinline]] static std::string join(std::initializer_list<TextPart> parts) {
     std::string joined;
-    for (const Words& part : parts) {
+    for (const TextPart& part : parts) {
       part.sign_ == nullptr ? joined.append(part.characters_)
                             : joined.append(part.sign_).append(std::to_string(part.magnitude_));
     }
     return joined;
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] static void raise(std::initializer_list<Words> parts) {
+  [[noreturn, gnu::cold, gnu::noinline]] static void raise(std::initializer_list<TextPart> parts) {
     throw Error(join(parts).insert(0, "weft: "));
   }
 
@@ -50,12 +50,12 @@ class Words {
 
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  return Words::join({Words(parts)...});
+  return TextPart::join({TextPart(parts)...});
 }
 
 template <class... Parts>
 [[noreturn, gnu::cold]] void fail(const Parts&... parts) {
-  Words::raise({Words(parts)...});
+  TextPart::raise({TextPart(parts)...});
 }
 
 /// Throws at run time. In constant evaluation it stops the compiler, which quotes the calling line:

@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
-#include <functional>
 #include <string_view>
 #include <utility>
 
+#include "weft/core/hash.hpp"
 #include "weft/tensor/runner.hpp"
 
 namespace weft::detail {
@@ -31,12 +30,6 @@ constexpr Index rows_of() {
   return rows;
 }
 
-/// The result depends on the order of the calls.
-inline void mix_bytes(std::uint64_t& digest, const void* data, std::size_t bytes) {
-  constexpr std::uint64_t odd_multiplier = 0x9E3779B97F4A7C15;
-  digest = digest * odd_multiplier + std::hash<std::string_view>{}({static_cast<const char*>(data), bytes});
-}
-
 /// Fills a batch after `make_overwritable`. Nothing here allocates, or touches a device.
 template <class Batch>
 class Batcher {
@@ -51,11 +44,11 @@ class Batcher {
       copy_row(batch, row, example, std::make_index_sequence<child_count<Batch>()>{});
   }
 
-  /// Mixes into `digest` the members of an example that a batch takes.
+  /// Adds to `hasher` the members of an example that a batch takes.
   template <class Example>
-  static void hash(std::uint64_t& digest, const Example& example) {
+  static void hash(Hasher& hasher, const Example& example) {
     if constexpr (knows_all_names<Example>)
-      hash_members(digest, example, std::make_index_sequence<child_count<Batch>()>{});
+      hash_members(hasher, example, std::make_index_sequence<child_count<Batch>()>{});
   }
 
   /// Marks the first `count` rows as real. The others repeat the first, if there is one, so that they stay finite.
@@ -85,23 +78,23 @@ class Batcher {
   }
 
   template <class Example, std::size_t... I>
-  static void hash_members(std::uint64_t& digest, const Example& example, std::index_sequence<I...> /*members*/) {
-    (hash_member<member_named<Example>(member_name<I, Batch>)>(digest, example), ...);
+  static void hash_members(Hasher& hasher, const Example& example, std::index_sequence<I...> /*members*/) {
+    (hash_member<member_named<Example>(member_name<I, Batch>)>(hasher, example), ...);
   }
 
   template <int Member, class Example>
-  static void hash_member([[maybe_unused]] std::uint64_t& digest, [[maybe_unused]] const Example& example) {
-    if constexpr (Member >= 0) for_each_leaf([&](const auto& one) { hash_leaf(digest, one); }, child<Member>(example));
+  static void hash_member([[maybe_unused]] Hasher& hasher, [[maybe_unused]] const Example& example) {
+    if constexpr (Member >= 0) for_each_leaf([&](const auto& one) { hash_leaf(hasher, one); }, child<Member>(example));
   }
 
   template <class One>
-  static void hash_leaf(std::uint64_t& digest, const One& one) {
+  static void hash_leaf(Hasher& hasher, const One& one) {
     if constexpr (Element<One>) {
-      mix_bytes(digest, &one, sizeof one);
+      hasher.add_bytes(&one, sizeof one);
     } else if constexpr (Number<One>) {
-      hash_leaf(digest, static_cast<double>(one));
+      hash_leaf(hasher, static_cast<double>(one));
     } else {
-      mix_bytes(digest, one.data(), One::size() * sizeof(typename One::value_type));
+      hasher.add_bytes(one.data(), One::size() * sizeof(typename One::value_type));
     }
   }
 

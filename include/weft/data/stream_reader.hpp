@@ -1,7 +1,6 @@
 // Reads one source that is the same in every process, and deals its examples to the shards as a dataset's are dealt.
 #pragma once
 
-#include <cstdint>
 #include <exception>
 #include <iterator>
 #include <mutex>
@@ -41,9 +40,9 @@ class StreamReader {
   /// A hash of all the examples of the step that was loaded last.
   template <class Batch>
   Index digest_of(Index step) const {
-    std::uint64_t digest = 0;
-    for (const Example& example : steps_[step % std::ssize(steps_)]) Batcher<Batch>::hash(digest, example);
-    return static_cast<Index>(digest);
+    Hasher hasher;
+    for (const Example& example : steps_[step % std::ssize(steps_)]) Batcher<Batch>::hash(hasher, example);
+    return static_cast<Index>(hasher.value());
   }
 
   void count_real_rows(Index /*step*/, std::span<Index> counts) const {

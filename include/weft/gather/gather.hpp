@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "weft/gather/chunked_broadcast.hpp"
 #include "weft/gather/concatenation.hpp"
-#include "weft/gather/courier.hpp"
 #include "weft/gather/shards.hpp"
 
 namespace weft {
@@ -110,18 +110,19 @@ class Gather {
   /// Puts `rows` after those that are already `filled` in each of the `arrays`.
   void send(const Rows& rows, const std::vector<NamedArray>& arrays, std::vector<Index>& filled, int local,
             Communicator& link) const {
-    Courier<Deferred> courier(link, shards_.rank_of(rows.shard), options_.receiver.value_or(Collective::everyone));
+    ChunkedBroadcast<Deferred> broadcast(link, shards_.rank_of(rows.shard),
+                                         options_.receiver.value_or(Collective::everyone));
     for (std::size_t i = 0; i < leaves(); ++i) {
       const Joined& whole = joined(i);
       const Shape block = block_of(rows.shard, i).with(whole.axis, rows_of(rows, i));
       const Region nowhere{nullptr, whole.leaf.type, block, block, whole.axis};
       const bool sends = link.rank() == shards_.rank_of(rows.shard);
-      courier.carry(
+      broadcast.add(
           sends ? whole.source(shards_.own[local].leaves[i], block, rows.first, shards_.kept_on(local)) : nowhere,
           local == receiving_ ? whole.target(arrays[i].array, block, filled[i]) : nowhere);
       filled[i] += block[whole.axis];
     }
-    courier.deliver();
+    broadcast.flush();
   }
 
   const GatherOptions& options_;

@@ -7,34 +7,34 @@
 #include <vector>
 
 #include "weft/replicas/local_replicas.hpp"
-#include "weft/replicas/parcel.hpp"
+#include "weft/replicas/packed_tree.hpp"
 
 namespace weft {
 namespace detail {
 
-/// Sends the root's parcel through the group. A replica that `receives` has `unpack` called once the wire is there.
+/// Broadcasts the root's tree. A replica that `receives` has `unpack` called between the header and the elements.
 template <class = void>
-void broadcast_parcel(Parcel& parcel, Communicator& link, MeshAxes axes, int root, bool receives,
+void broadcast_packed(PackedTree& packed, Communicator& link, MeshAxes axes, int root, bool receives,
                       FunctionRef<void()> unpack) {
   const auto broadcast = [&](std::span<const Segment> segments) {
     link.perform({segments, {}, axes, Operation::broadcast, root});
   };
-  std::int64_t counts[] = {std::ssize(parcel.wire.bytes), std::ssize(parcel.storage)};
+  std::int64_t counts[] = {std::ssize(packed.header.bytes), std::ssize(packed.storage)};
   const Segment first[] = {{counts, counts, 2, DType::i64}};
   broadcast(first);
 
-  if (receives) parcel.wire.bytes.resize(counts[0]);
-  parcel.storage.resize(counts[1], {nullptr, nullptr, 0, DType::u8});
+  if (receives) packed.header.bytes.resize(counts[0]);
+  packed.storage.resize(counts[1], {nullptr, nullptr, 0, DType::u8});
   std::vector<std::int64_t> sizes;
-  for (const Segment& segment : parcel.storage) sizes.push_back(segment.count);
-  char* const bytes = parcel.wire.bytes.data();
+  for (const Segment& segment : packed.storage) sizes.push_back(segment.count);
+  char* const bytes = packed.header.bytes.data();
   const Segment second[] = {{sizes.data(), sizes.data(), counts[1], DType::i64},
                             {bytes, receives ? bytes : nullptr, counts[0], DType::u8}};
   broadcast(second);
 
-  for (std::size_t i = 0; i < sizes.size(); ++i) parcel.storage[i].count = sizes[i];
+  for (std::size_t i = 0; i < sizes.size(); ++i) packed.storage[i].count = sizes[i];
   if (receives) unpack();
-  if (!sizes.empty()) broadcast(parcel.storage);
+  if (!sizes.empty()) broadcast(packed.storage);
 }
 
 /// The trees of the caller's group in its order, on the host; or none, if the caller has no use for them.
@@ -44,13 +44,13 @@ std::vector<Tree> trees_of_group(const Tree& own, Communicator& link, MeshAxes a
   // Copies of the caller's own tree stand in for the others at first, so it needs no default constructor.
   std::vector<Tree> trees = receives ? std::vector<Tree>(members, to(host, own)) : std::vector<Tree>();
   for (int member = 0; member < members; ++member) {
-    Parcel parcel;
+    PackedTree packed;
     const bool sends = member == link.topology().index_in_group(link.rank(), axes);
-    if (sends) parcel.pack(own);
-    broadcast_parcel(parcel, link, axes, member, receives && !sends, [&] {
+    if (sends) packed.pack(own);
+    broadcast_packed(packed, link, axes, member, receives && !sends, [&] {
       Tree tree = std::move(trees[member]);
-      parcel.unpack(tree);
-      if (!parcel.wire.finished()) Wire::refuse_other_type();
+      packed.unpack(tree);
+      if (!packed.header.finished()) ByteBuffer::refuse_other_type();
       trees[member] = std::move(tree);
     });
   }

@@ -120,7 +120,7 @@ class Port {
 
  private:
   std::optional<Message> fetch(Clock::time_point deadline) {
-    std::optional<Letter> letter = mailboxes_.receive(node_, deadline);
+    std::optional<Envelope> letter = mailboxes_.receive(node_, deadline);
     if (!letter) return std::nullopt;
     Header header{};
     const std::size_t length = letter->bytes.size() - sizeof header;

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "weft/optim/roles.hpp"
 #include "weft/parameter_server/partition.hpp"
-#include "weft/replicas/optimizer_roles.hpp"
 #include "weft/tensor/compile.hpp"
 
 namespace weft::detail::ps {

@@ -8,7 +8,7 @@
 
 #include "weft/parameter_server/outcome.hpp"
 #include "weft/parameter_server/registry.hpp"
-#include "weft/replicas/parcel.hpp"
+#include "weft/replicas/packed_tree.hpp"
 
 namespace weft {
 

@@ -3,9 +3,9 @@
 
 #include <type_traits>
 
-#include "weft/replicas/tree_parts.hpp"
 #include "weft/replicas/varying.hpp"
 #include "weft/tensor/compile.hpp"
+#include "weft/tree/parts.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "weft/replicas/wire.hpp"
+#include "weft/comm/all_gather_strings.hpp"
+#include "weft/replicas/byte_buffer.hpp"
 #include "weft/tensor/array.hpp"
 #include "weft/tree/path.hpp"
 
@@ -78,7 +79,7 @@ Manifest manifest_of(const Tree& tree) {
 /// Every replica's manifest, by rank. All replicas get the same, so a check on them fails on all alike.
 template <class = void>
 std::vector<Manifest> all_gather_manifests(const Manifest& own, Communicator& link) {
-  Wire sent;
+  ByteBuffer sent;
   sent.put(own.mask_rows);
   sent.put(own.kept_rows);
   for (const LeafView& leaf : own.leaves) {
@@ -87,9 +88,10 @@ std::vector<Manifest> all_gather_manifests(const Manifest& own, Communicator& li
     sent.put(leaf.shape);
   }
   std::vector<Manifest> all;
-  for (Wire& wire : all_gather_wires(std::move(sent), link)) {
-    Manifest other{{}, text("replica ", all.size()), wire.take<Index>(), wire.take<Index>()};
-    while (!wire.finished()) other.leaves.push_back({wire.take<std::string>(), wire.take<DType>(), wire.take<Shape>()});
+  for (std::string& bytes : all_gather_strings(link, std::move(sent.bytes))) {
+    ByteBuffer in(std::move(bytes));
+    Manifest other{{}, text("replica ", all.size()), in.take<Index>(), in.take<Index>()};
+    while (!in.finished()) other.leaves.push_back({in.take<std::string>(), in.take<DType>(), in.take<Shape>()});
     all.push_back(std::move(other));
   }
   return all;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "weft/core/function_ref.hpp"
-#include "weft/runtime/doorbell.hpp"
+#include "weft/runtime/event_count.hpp"
 #include "weft/runtime/fork.hpp"
 
 namespace weft::detail {
@@ -17,7 +17,7 @@ class Team {
   using Job = FunctionRef<void(int member)>;
 
   /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
-  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), doorbell_(size) { start(); }
+  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), event_(size) { start(); }
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team() {
@@ -34,7 +34,7 @@ class Team {
     working_.store(size_ - 1, std::memory_order_relaxed);
     announce(&job);
     job(0);
-    doorbell_.wait_until([this] { return working_ == 0; });
+    event_.wait_until([this] { return working_ == 0; });
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -52,7 +52,7 @@ class Team {
   /// After `fork`, the threads can be neither joined nor woken, so what refers to them is replaced and not destroyed.
   void forget_threads() {
     std::construct_at(&threads_);
-    std::construct_at(&doorbell_, size_);
+    std::construct_at(&event_, size_);
     round_ = 0;
   }
 
@@ -66,17 +66,17 @@ class Team {
     job_ = job;
     if (spreads_) callers_core_ = current_core();
     ++round_;
-    doorbell_.ring();
+    event_.notify_all();
   }
 
   void serve(int member) {
     for (unsigned served = 0;; ++served) {
-      doorbell_.wait_until([&] { return round_ != served; });
+      event_.wait_until([&] { return round_ != served; });
       if (job_ == nullptr) return;
       // Linux tends to wake a thread on its waker's core, and may leave the two there for many jobs.
       leave_core(callers_core_);
       (*job_)(member);
-      if (--working_ == 0) doorbell_.ring();
+      if (--working_ == 0) event_.notify_all();
     }
   }
 
@@ -93,7 +93,7 @@ class Team {
   std::atomic<int> working_ = 0;
   std::atomic<bool> busy_ = false;
   ProcessMark process_;
-  Doorbell doorbell_;
+  EventCount event_;
   std::vector<std::thread> threads_;
 };
 

@@ -11,11 +11,11 @@ namespace weft::detail::simd::floats {
 
 /// A number as n * log(2) + rest, where n is whole and |rest| <= log(2) / 2.
 template <int N>
-struct Octaves {
+struct RangeReduction {
   Lanes<std::int32_t, N> exponent;  ///< n, where a float has its exponent.
   Lanes<float, N> rest;
 
-  WEFT_INLINE explicit Octaves(Lanes<float, N> x) {
+  WEFT_INLINE explicit RangeReduction(Lanes<float, N> x) {
     // A sum of this size has no bits for a fraction, so it rounds, and n is in its lowest bits.
     constexpr float rounder = 0x1.8p23f;
     const auto rounded = multiply_add(x, std::numbers::log2e_v<float>, rounder);
@@ -36,9 +36,9 @@ struct Octaves {
 /// For an x whose result is a normal number. Elsewhere it is meaningless, but no slower.
 template <int N>
 WEFT_INLINE Lanes<float, N> exp_in_range(Lanes<float, N> x) {
-  const Octaves<N> octaves(x);
-  return octaves.scale(
-      polynomial(octaves.rest, 1.f, 1.f, 0.49999994f, 0.16666521f, 0.041668262f, 0.008368673f, 0.0013820995f));
+  const RangeReduction<N> reduced(x);
+  return reduced.scale(
+      polynomial(reduced.rest, 1.f, 1.f, 0.49999994f, 0.16666521f, 0.041668262f, 0.008368673f, 0.0013820995f));
 }
 
 /// 2^x to within 2 ULPs, for |x| <= 126.
@@ -60,11 +60,11 @@ WEFT_INLINE Lanes<float, N> exp(Lanes<float, N> x) {
 
 template <int N>
 WEFT_INLINE Lanes<float, N> expm1(Lanes<float, N> x) {
-  const Octaves<N> octaves(clamp(x, -20.f, 89.f));
-  const auto rest = octaves.rest;
+  const RangeReduction<N> reduced(clamp(x, -20.f, 89.f));
+  const auto rest = reduced.rest;
   const auto curve = polynomial(rest, 0.5f, 0.16666666f, 0.041666493f, 0.008333545f, 0.0013932327f, 0.00019762486f);
   // 2^n * (expm1(rest) + 1) - 1, but halved, because 2^n can overflow where the result does not.
-  const auto half_power = octaves.scale(0.5f);
+  const auto half_power = reduced.scale(0.5f);
   const auto halved = multiply_add(half_power, multiply_add(rest * rest, curve, rest), half_power - 0.5f);
   return where(abs(x) < 0x1p-25f, x, halved + halved);
 }

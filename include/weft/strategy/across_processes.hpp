@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,10 +14,6 @@
 
 namespace weft::detail {
 
-inline std::size_t hash_of_bytes(const void* data, std::size_t bytes) {
-  return std::hash<std::string_view>{}({static_cast<const char*>(data), bytes});
-}
-
 /// Covers the bits of every tensor.
 template <class Tree>
 Digest digest_of_tensors(const Tree& tree) {
@@ -27,10 +22,10 @@ Digest digest_of_tensors(const Tree& tree) {
     const Buffer* buffer = Buffer::load(Internals::buffer(leaf));
     const Buffer::Reference copy(&buffer->memory() == &host_memory ? nullptr : buffer->clone(host_memory));
     if (copy.buffer != nullptr) buffer = copy.buffer;
-    hasher.add(hash_of_bytes(buffer->data(), buffer->bytes()));
+    hasher.add_bytes(buffer->data(), buffer->bytes());
   };
   for_each_leaf(add, tree);
-  return hasher.digest();
+  return digest_of(hasher);
 }
 
 /// The first of the digests on which the replicas differ, or -1. All call it together, and get the same answer.
@@ -52,10 +47,10 @@ int first_disagreement(Communicator& link, const Digest (&digests)[Count]) {
 
 /// Broadcasts the numbers of a tree on the host, in place. Its lengths, keys, shapes and strings cannot be overwritten
 /// that way, so they are compared first.
-class Overwrite {
+class TreeBroadcast {
  public:
   template <class Tree>
-  Overwrite(Tree& tree, bool receives) : receives_(receives) {
+  TreeBroadcast(Tree& tree, bool receives) : receives_(receives) {
     for_each_leaf([&](auto& leaf) { add(leaf); }, tree);
     if constexpr (may_differ<Tree>) {
       for_each_leaf_with_path([&](std::string_view path, const auto& /*leaf*/) { add_text(path); }, tree);
@@ -64,7 +59,7 @@ class Overwrite {
 
   /// Every replica calls this. One in each process `writes`.
   void from_first_replica(Communicator& link, bool writes) const {
-    if (first_disagreement(link, {structure_.digest()}) >= 0) {
+    if (first_disagreement(link, {digest_of(structure_)}) >= 0) {
       fail(
           "a value that is to be the same on every replica differs between processes in a length, a key, a shape or "
           "a string. Give every process the same, or use distribute_values");
@@ -91,7 +86,7 @@ class Overwrite {
     }
   }
 
-  void add_text(std::string_view characters) { structure_.add(hash_of_bytes(characters.data(), characters.size())); }
+  void add_text(std::string_view characters) { structure_.add_bytes(characters.data(), characters.size()); }
   void add_bytes(void* data, Index bytes) {
     structure_.add(bytes);
     if (bytes > 0) segments_.push_back({data, receives_ ? data : nullptr, bytes, DType::u8});
@@ -108,10 +103,10 @@ auto with_first_process_value([[maybe_unused]] Owner& strategy, const Tree& tree
   if constexpr (Owner::may_span_processes) {
     if (strategy.local_replicas() != strategy.replicas()) {
       Tree value = to(host, tree);
-      const Overwrite overwrite(value, strategy.first_rank() != 0);
+      const TreeBroadcast broadcast(value, strategy.first_rank() != 0);
       strategy.run([&] {
         Communicator& link = *host_group().communicator;
-        overwrite.from_first_replica(link, link.rank() == strategy.first_rank());
+        broadcast.from_first_replica(link, link.rank() == strategy.first_rank());
       });
       return use(std::as_const(value));
     }

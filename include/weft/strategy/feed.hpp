@@ -16,7 +16,7 @@
 #include "weft/data/loader.hpp"
 #include "weft/data/shard_reader.hpp"
 #include "weft/data/stream_reader.hpp"
-#include "weft/replicas/poll.hpp"
+#include "weft/replicas/all_gathered.hpp"
 
 namespace weft::detail {
 
@@ -59,7 +59,7 @@ class Feed {
     replicas_.run([&](int local, Communicator& link) {
       auto& loader = members_[local].loader;
       const Index found = loader ? loader->load(step, replicas_.runner(local), batches[local]) : 0;
-      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, {found, digest_of(step, local)});
+      if constexpr (!ExampleSet<Examples>) found_.contribute(local, link, {found, digest_of(step, local)});
     });
     const Index examples = count_real_rows(step);
     require_same_stream(step);
@@ -125,8 +125,8 @@ class Feed {
   }
 
   void require_everywhere(const Pass& own, const char* subject) {
-    Poll<Pass> passes(topology().replicas(), replicas_.local_replicas());
-    replicas_.run([&](int local, Communicator& link) { passes.answer(local, link, own); });
+    AllGathered<Pass> passes(topology().replicas(), replicas_.local_replicas());
+    replicas_.run([&](int local, Communicator& link) { passes.contribute(local, link, own); });
     const auto words = [&](int rank) { return passes[rank] == Pass{} ? "none" : passes[rank].describe(); };
     for (int rank = 1; rank < topology().replicas(); ++rank) {
       if (passes[rank] == passes[0]) continue;
@@ -145,7 +145,7 @@ class Feed {
         member.loader.emplace(reader_, member.shard, steps(), prefetch,
                               replicas_.runner(local).backend().staging_memory());
       }
-      if constexpr (!ExampleSet<Examples>) found_.answer(local, link, {skipped});
+      if constexpr (!ExampleSet<Examples>) found_.contribute(local, link, {skipped});
     });
     if (ExampleSet<Examples>) return;
     if (const Index skipped = count_real_rows(0); skipped != pass_.examples) {
@@ -219,7 +219,7 @@ class Feed {
   Pass pass_;
   Reader reader_;
   std::vector<Member> members_;  ///< After the reader, which their threads use until they go.
-  Poll<Found> found_;
+  AllGathered<Found> found_;
   std::vector<Index> counts_;  ///< The real rows of each shard.
 };
 

@@ -140,7 +140,7 @@ class RunGuard {
                    loop.evaluation_interval, ",", loop.checkpoint_interval, loop.model_dir.empty() ? "" : ",files");
     for (const std::string& name : loop.accept_changes) options += "," + name;
     const auto pack = [&] {
-      Wire wire;
+      ByteBuffer wire;
       for (const auto& [name, value] : own) {
         wire.put(name);
         wire.put(value);
@@ -148,7 +148,7 @@ class RunGuard {
       return wire;
     };
     NamedTexts first;
-    for (Wire& wire : quorum_.ask_for_wires(pack)) {
+    for (ByteBuffer& wire : quorum_.ask_for_wires(pack)) {
       while (!wire.finished()) {
         const auto name = wire.take<std::string>();
         const auto value = wire.take<std::string>();

@@ -56,7 +56,7 @@ inline std::vector<std::string> texts_of_elements(const Source& source) {
 /// The leaves that are one number, or one for each member of an ensemble. Every process calls this, and gets the same.
 inline NamedTexts scalars_of(const Quorum& quorum, const Contents& contents) {
   const auto own_parts = [&] {
-    Wire wire;
+    ByteBuffer wire;
     for (const Source& source : contents.sources) {
       if (source.path.starts_with("loop.")) continue;
       if (!contents.is_scalar(source)) continue;
@@ -71,7 +71,7 @@ inline NamedTexts scalars_of(const Quorum& quorum, const Contents& contents) {
     return wire;
   };
   std::map<std::string, std::map<Index, std::string>> members;
-  for (Wire& wire : quorum.ask_for_wires(own_parts)) {
+  for (ByteBuffer& wire : quorum.ask_for_wires(own_parts)) {
     while (!wire.finished()) {
       auto& leaf = members[wire.take<std::string>()];
       const auto member = wire.take<Index>();

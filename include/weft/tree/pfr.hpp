@@ -28,7 +28,7 @@ namespace weft::detail {
 #ifdef __NVCC__
 /// nvcc's front end gives every member of PFR's stand-in object the name of the last. It gets those of this one right.
 template <class Struct>
-extern Struct unborn;
+extern Struct fake_object;
 
 /// The signature ends with the member's name and some punctuation.
 template <auto Member>
@@ -39,7 +39,7 @@ constexpr auto last_word_of_signature() {
 }
 
 template <std::size_t I, class Struct>
-inline constexpr Name spelled = last_word_of_signature<std::addressof(boost::pfr::get<I>(unborn<Struct>))>();
+inline constexpr Name spelled = last_word_of_signature<std::addressof(boost::pfr::get<I>(fake_object<Struct>))>();
 
 /// Two compilers evaluate this: nvcc's front end, which shows `noexcept` in a signature, and then the host compiler.
 template <class>

@@ -59,9 +59,9 @@ class MailboxesOf<Mpi> final : public Mailboxes {
     last_activity_ = Clock::now();
   }
 
-  std::optional<Letter> receive(int /*node*/, Clock::time_point deadline) override {
+  std::optional<Envelope> receive(int /*node*/, Clock::time_point deadline) override {
     if (!poll(deadline, [&] { return has_letter(); })) return std::nullopt;
-    Letter letter = std::move(arrived_.front());
+    Envelope letter = std::move(arrived_.front());
     arrived_.pop_front();
     return letter;
   }
@@ -168,7 +168,7 @@ class MailboxesOf<Mpi> final : public Mailboxes {
   Clock::time_point last_activity_ = Clock::now();
   std::list<Outgoing> outgoing_;
   std::vector<Sender> senders_;
-  std::deque<Letter> arrived_;
+  std::deque<Envelope> arrived_;
 };
 
 }  // namespace weft::detail

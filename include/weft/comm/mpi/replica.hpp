@@ -24,7 +24,7 @@ class Replica final : public Communicator {
     Hasher settings;
     settings.add(options.check_mismatches, options.chunk_bytes);
     for (int axis = 0; axis < mesh.axis_count(); ++axis) settings.add(mesh.group_size(1U << axis));
-    meeting_.attend(settings.digest());
+    meeting_.attend(digest_of(settings));
     if (!unanimous(meeting_.digests())) {
       fail("the MPI ranks differ in their mesh, MpiOptions::check_mismatches or MpiOptions::chunk_bytes");
     }

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "weft/comm/all_gather_strings.hpp"
 #include "weft/comm/nccl/options.hpp"
-#include "weft/comm/nccl/processes.hpp"
 #include "weft/runtime/cuda/check.hpp"
 
 namespace weft::detail::nccl {
@@ -54,7 +54,7 @@ class Neighbours {
   explicit Neighbours(Communicator& processes) : processes_(processes), present_(cuda::device_count()) {
     std::string visible;
     for (int device = 0; device < present_; ++device) visible += address_of(device);
-    const std::vector<std::string> all = texts_of_all(processes, visible);
+    const std::vector<std::string> all = all_gather_strings(processes, visible);
     count_ = static_cast<int>(std::ranges::count(all, visible));
     index_ = static_cast<int>(std::count(all.begin(), all.begin() + processes.rank(), visible));
   }
@@ -81,7 +81,7 @@ class Neighbours {
   void check_exclusive(const std::vector<int>& devices) const {
     std::map<std::string, int> owners;
     for (const int device : devices) {
-      for (int process = 0; const std::string& address : texts_of_all(processes_, address_of(device))) {
+      for (int process = 0; const std::string& address : all_gather_strings(processes_, address_of(device))) {
         if (const auto [owner, fresh] = owners.emplace(address, process); !fresh) {
           fail("processes ", owner->second, " and ", process, " would share the GPU at ", address,
                ", but each replica needs its own. Check NcclOptions::devices and CUDA_VISIBLE_DEVICES");

@@ -26,7 +26,7 @@ struct Intent {
     Hasher hasher;
     hasher.add(variant.has_value(), variant.value_or(0));
     for (const Collective& call : calls) hasher.add(digest_of(call));
-    return hasher.digest();
+    return digest_of(hasher);
   }
 
   std::string describe() const {

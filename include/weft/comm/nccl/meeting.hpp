@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "weft/comm/all_gather_strings.hpp"
 #include "weft/comm/nccl/intent.hpp"
-#include "weft/comm/nccl/processes.hpp"
-#include "weft/comm/threads/crew.hpp"
+#include "weft/comm/threads/thread_group.hpp"
 
 namespace weft::detail::nccl {
 
@@ -21,10 +21,10 @@ namespace weft::detail::nccl {
 class Meeting {
  public:
   Meeting(int local_replicas, std::chrono::milliseconds timeout)
-      : crew_(local_replicas, timeout, "NcclOptions::timeout") {}
+      : threads_(local_replicas, timeout, "NcclOptions::timeout") {}
 
-  auto& crew() { return crew_; }
-  const auto& crew() const { return crew_; }
+  auto& threads() { return threads_; }
+  const auto& threads() const { return threads_; }
 
   /// Before each run of a job that spans processes.
   void span(Communicator& processes) {
@@ -37,7 +37,7 @@ class Meeting {
   unsigned attend(int local, const Intent& intent) {
     gather(local, intent, [&] {
       choices_ = ~0U;
-      for (int peer = 0; peer < crew_.size(); ++peer) choices_ &= intent_of(peer).choices;
+      for (int peer = 0; peer < threads_.size(); ++peer) choices_ &= intent_of(peer).choices;
       if (spans_processes() && !all_processes_agree()) explain_mismatch();
     });
     return choices_;
@@ -58,7 +58,7 @@ class Meeting {
   }
 
  private:
-  /// Across processes the crew compares nothing, since the other processes would not hear of a mismatch.
+  /// Across processes the thread group compares nothing, since the other processes would not hear of a mismatch.
   struct Visit {
     const Intent& intent;
     bool compared;
@@ -67,7 +67,7 @@ class Meeting {
     std::string describe() const { return intent.describe(); }
   };
 
-  const Intent& intent_of(int local) const { return crew_.request_of(local).intent; }
+  const Intent& intent_of(int local) const { return threads_.request_of(local).intent; }
 
   /// The first replica does `business` while the others wait, and all throw what it throws.
   void gather(int local, const Intent& intent, FunctionRef<void()> business) {
@@ -82,7 +82,7 @@ class Meeting {
       }
     };
     try {
-      crew_.meet(local, {intent, !spans_processes()}, together);
+      threads_.rendezvous(local, {intent, !spans_processes()}, together);
     } catch (const Error& error) {
       if (!spans_processes()) throw;
       throw Error(text(error.what(), " (these are the replicas of process ", processes_->rank(), ", counted from 0)"));
@@ -94,7 +94,7 @@ class Meeting {
   bool all_processes_agree() {
     // The least digest, and the complement of the greatest.
     std::array<std::uint64_t, 2> bounds{~std::uint64_t{0}, ~std::uint64_t{0}};
-    for (int peer = 0; peer < crew_.size(); ++peer) {
+    for (int peer = 0; peer < threads_.size(); ++peer) {
       const auto digest = static_cast<std::uint64_t>(intent_of(peer).digest());
       bounds = {std::min(bounds[0], digest), std::min(bounds[1], ~digest)};
     }
@@ -110,11 +110,11 @@ class Meeting {
   }
 
   [[noreturn, gnu::cold]] void explain_mismatch() {
-    const int locals = crew_.size();
+    const int locals = threads_.size();
     std::vector<std::string> calls(static_cast<std::size_t>(locals) * processes_->topology().replicas());
     for (int local = 0; local < locals; ++local) {
       const Intent& intent = intent_of(local);
-      const auto texts = texts_of_all(*processes_, intent.returned ? "" : intent.describe());
+      const auto texts = all_gather_strings(*processes_, intent.returned ? "" : intent.describe());
       for (std::size_t process = 0; process < texts.size(); ++process) calls[process * locals + local] = texts[process];
     }
     int other = 1;
@@ -132,7 +132,7 @@ class Meeting {
   std::string stranded_;  ///< Why the rest of this run must fail, once a replica has left it.
 
   Communicator* processes_ = nullptr;
-  Crew<Visit> crew_;
+  ThreadGroup<Visit> threads_;
 };
 
 }  // namespace weft::detail::nccl

@@ -78,7 +78,7 @@ class Nested<Nccl, Outer> {
   static void check_alike(Communicator& processes, const Topology& topology, const NcclOptions& options) {
     std::string own = detail::text(options.chunk_bytes);
     for (int axis = 0; axis < topology.axis_count(); ++axis) own += detail::text(" ", topology.group_size(1U << axis));
-    const auto all = detail::nccl::texts_of_all(processes, own);
+    const auto all = detail::all_gather_strings(processes, own);
     if (std::ranges::count(all, own) == std::ssize(all)) return;
     detail::fail("the processes differ in their mesh or in NcclOptions::chunk_bytes");
   }

@@ -15,7 +15,7 @@ class Process {
     // In a job of several processes the watchdog stays raised, so that the next run tells the others.
     commons_.abort_all = [this] { commons_.meeting.spans_processes() ? abort_all() : abort_and_reset(); };
     cuda::DeviceStream::finish_collectives();
-    commons_.meeting.crew().run([&](int local) {
+    commons_.meeting.threads().run([&](int local) {
       // The other threads keep their GPUs for life, so that none makes a context on GPU 0 by switching back.
       if (local > 0) cuda::check(cudaSetDevice(devices[local]), "selecting a GPU");
       const cuda::OnDevice selected(devices[local]);
@@ -26,7 +26,7 @@ class Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() {
-    commons_.meeting.crew().on_each_thread([&](int local) { replicas_[local]->close(); });
+    commons_.meeting.threads().on_each_thread([&](int local) { replicas_[local]->close(); });
   }
 
   int local_replicas() const { return static_cast<int>(replicas_.size()); }
@@ -37,7 +37,7 @@ class Process {
       if (commons_.watchdog.raised()) abort_and_reset();
     };
     commons_.runs.track(
-        [&] { commons_.meeting.crew().run([&](int local) { replicas_[local]->serve(job); }, recover); });
+        [&] { commons_.meeting.threads().run([&](int local) { replicas_[local]->serve(job); }, recover); });
   }
 
   void run_across(Communicator& processes, ReplicaJob job) {
@@ -52,7 +52,7 @@ class Process {
 
  private:
   void abort_all() noexcept {
-    commons_.meeting.crew().on_each_thread([&](int local) { replicas_[local]->abort(); });
+    commons_.meeting.threads().on_each_thread([&](int local) { replicas_[local]->abort(); });
   }
 
   void abort_and_reset() noexcept {

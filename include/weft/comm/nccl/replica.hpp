@@ -105,7 +105,7 @@ class alignas(64) Replica final : public DeviceCommunicator {
       if (commons_.meeting.spans_processes()) take_leave();
     } catch (...) {
       if (owes_peers_) {
-        commons_.meeting.crew().note_failure(local());
+        commons_.meeting.threads().note_failure(local());
         commons_.watchdog.raise(text("weft: the collectives were aborted, because replica ", rank(), " failed"));
         abort();
       } else if (connected_ && !commons_.watchdog.raised()) {

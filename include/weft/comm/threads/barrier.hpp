@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "weft/runtime/doorbell.hpp"
+#include "weft/runtime/event_count.hpp"
 
 namespace weft::detail {
 
@@ -14,24 +14,24 @@ class Barrier {
   /// The number of arrivals that completes it.
   using Round = std::uint64_t;
 
-  explicit Barrier(int threads) : threads_(static_cast<std::uint64_t>(threads)), doorbell_(threads) {}
+  explicit Barrier(int threads) : threads_(static_cast<std::uint64_t>(threads)), event_(threads) {}
 
   /// A thread whose round did not complete must not arrive again.
   [[nodiscard]] Round arrive() {
     const std::uint64_t ticket = state_++;
     if (ticket >= cancelled) return never;
     const Round round = (ticket / threads_ + 1) * threads_;
-    if (ticket + 1 == round) doorbell_.ring();
+    if (ticket + 1 == round) event_.notify_all();
     return round;
   }
 
   void wait(Round round) {
-    doorbell_.wait_until([&] { return settled(round); });
+    event_.wait_until([&] { return settled(round); });
   }
 
   /// Whether the round was settled in time, one way or the other.
   [[nodiscard]] bool wait(Round round, std::chrono::milliseconds patience) {
-    return doorbell_.wait_until([&] { return settled(round); }, patience);
+    return event_.wait_until([&] { return settled(round); }, patience);
   }
 
   /// Whether every thread arrived. Once a round is settled, all get the same answer.
@@ -46,7 +46,7 @@ class Barrier {
     const std::uint64_t frozen = cancelled + ((round / threads_ - 1) << latecomer_bits);
     for (std::uint64_t state = state_; state < round;) {
       if (!state_.compare_exchange_weak(state, frozen)) continue;
-      doorbell_.ring();
+      event_.notify_all();
       return true;
     }
     return false;
@@ -55,12 +55,12 @@ class Barrier {
   /// A thread that has left never arrives, so a round that lacks it cannot complete behind anyone's back.
   void leave() {
     ++departures_;
-    doorbell_.ring();
+    event_.notify_all();
   }
 
   /// Whether every thread left in time.
   [[nodiscard]] bool wait_until_empty(std::chrono::milliseconds patience) {
-    return doorbell_.wait_until([&] { return departures_ == threads_; }, patience);
+    return event_.wait_until([&] { return departures_ == threads_; }, patience);
   }
 
   /// Only while no thread uses the barrier.
@@ -78,7 +78,7 @@ class Barrier {
   bool settled(Round round) const { return state_ >= round || departures_ > 0; }
 
   std::uint64_t threads_;
-  Doorbell doorbell_;
+  EventCount event_;
   alignas(64) std::atomic<std::uint64_t> state_ = 0;
   std::atomic<std::uint64_t> departures_ = 0;
 };

@@ -1,4 +1,4 @@
-// Letters between nodes that do different jobs at their own pace, which collectives cannot express.
+// Messages between nodes that do different jobs at their own pace, which collectives cannot express.
 #pragma once
 
 #include <chrono>
@@ -13,12 +13,12 @@
 
 namespace weft::detail {
 
-struct Letter {
+struct Envelope {
   int sender;
   std::string bytes;
 };
 
-/// A mailbox for each node. Letters from one node to another arrive in order. Any thread may send, and one at a time
+/// A mailbox for each node. Messages from one node to another arrive in order. Any thread may send, and one at a time
 /// may receive for a node.
 class Mailboxes {
  public:
@@ -35,8 +35,8 @@ class Mailboxes {
   virtual bool is_local(int node) const = 0;
   /// Never waits for the receiver.
   virtual void send(int sender, int receiver, std::string bytes) = 0;
-  virtual std::optional<Letter> receive(int node, Clock::time_point deadline) = 0;
-  /// Returns once this process need do no more for its letters to arrive.
+  virtual std::optional<Envelope> receive(int node, Clock::time_point deadline) = 0;
+  /// Returns once this process need do no more for its messages to arrive.
   virtual void flush() {}
   /// Prints `reason` and ends every node. It does not return.
   virtual void end_all(const std::string& reason) { end_process(reason); }
@@ -66,25 +66,25 @@ class MailboxesOf<Threads> final : public Mailboxes {
     Box& box = boxes_[receiver];
     {
       const std::lock_guard lock(box.mutex);
-      box.letters.push_back({sender, std::move(bytes)});
+      box.queue.push_back({sender, std::move(bytes)});
     }
     box.filled.notify_one();
   }
 
-  std::optional<Letter> receive(int node, Clock::time_point deadline) override {
+  std::optional<Envelope> receive(int node, Clock::time_point deadline) override {
     Box& box = boxes_[node];
     std::unique_lock lock(box.mutex);
-    if (!Clock::wait_until(box.filled, lock, deadline, [&] { return !box.letters.empty(); })) return std::nullopt;
-    Letter letter = std::move(box.letters.front());
-    box.letters.pop_front();
-    return letter;
+    if (!Clock::wait_until(box.filled, lock, deadline, [&] { return !box.queue.empty(); })) return std::nullopt;
+    Envelope envelope = std::move(box.queue.front());
+    box.queue.pop_front();
+    return envelope;
   }
 
  private:
   struct Box {
     std::mutex mutex;
     std::condition_variable filled;
-    std::deque<Letter> letters;
+    std::deque<Envelope> queue;
   };
 
   std::vector<Box> boxes_;

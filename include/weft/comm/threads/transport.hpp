@@ -9,7 +9,7 @@
 
 #include "weft/comm/combine.hpp"
 #include "weft/comm/communicator.hpp"
-#include "weft/comm/threads/crew.hpp"
+#include "weft/comm/threads/thread_group.hpp"
 
 namespace weft {
 
@@ -28,34 +28,35 @@ class BasicThreads {
   static constexpr bool is_one_process = true;
 
   explicit BasicThreads(const Topology& topology, const ThreadsOptions& options = {})
-      : crew_(topology.replicas(), options.timeout, "ThreadsOptions::timeout") {
-    for (int rank = 0; rank < crew_.size(); ++rank) {
-      replicas_.push_back(std::make_unique<Replica>(crew_, topology, rank));
+      : threads_(topology.replicas(), options.timeout, "ThreadsOptions::timeout") {
+    for (int rank = 0; rank < threads_.size(); ++rank) {
+      replicas_.push_back(std::make_unique<Replica>(threads_, topology, rank));
     }
   }
 
   /// The cores that this process may use.
   static int available_replicas(const ThreadsOptions& /*options*/ = {}) { return available_cores(); }
 
-  int local_replicas() const { return crew_.size(); }
+  int local_replicas() const { return threads_.size(); }
   static int first_rank() { return 0; }
 
   /// The calling thread is replica 0. After a failure the transport can be used again. If a replica is stuck and does
   /// not stop for a failure, the failure is printed and the process ends.
   void run(ReplicaJob job) {
-    crew_.run([&](int rank) { job(rank, *replicas_[rank]); });
+    threads_.run([&](int rank) { job(rank, *replicas_[rank]); });
   }
 
  private:
   class alignas(64) Replica final : public Communicator {
    public:
-    Replica(Crew<Collective>& crew, const Topology& topology, int rank) : Communicator(topology, rank), crew_(crew) {
+    Replica(ThreadGroup<Collective>& threads, const Topology& topology, int rank)
+        : Communicator(topology, rank), threads_(threads) {
       copies_.reserve(topology.replicas());
     }
 
     void perform(const Collective& call) override {
       call.validate(topology());
-      crew_.meet(rank(), call, [&] {
+      threads_.rendezvous(rank(), call, [&] {
         if (call.operation == Operation::all_reduce) return reduce_own_share(call);
         for (std::size_t i = 0; i < call.segments.size(); ++i) fetch(call, i);
       });
@@ -68,7 +69,7 @@ class BasicThreads {
       const int members = topology().group_size(call.axes);
       const int self = topology().index_in_group(rank(), call.axes);
       const auto block_from = [&](int member) {
-        const void* input = crew_.request_of(topology().group_member(rank(), call.axes, member)).segments[i].input;
+        const void* input = threads_.request_of(topology().group_member(rank(), call.axes, member)).segments[i].input;
         return static_cast<const char*>(input) + (reads_all_blocks(call.operation) ? self * own.block_bytes() : 0);
       };
       const auto copy = [&](int member, Index block) {
@@ -103,7 +104,7 @@ class BasicThreads {
         if (begin < count) {
           copies_.clear();
           for (int member = 0; member < members; ++member) {
-            copies_.push_back(crew_.request_of(topology().group_member(rank(), call.axes, member)).segments[i]);
+            copies_.push_back(threads_.request_of(topology().group_member(rank(), call.axes, member)).segments[i]);
           }
           combine_copies<Deferred>(copies_, call.reduction, std::max<Index>(begin, 0), std::min(end, count));
         }
@@ -112,12 +113,12 @@ class BasicThreads {
       }
     }
 
-    Crew<Collective>& crew_;
+    ThreadGroup<Collective>& threads_;
     std::vector<Segment> copies_;
   };
 
   std::vector<std::unique_ptr<Replica>> replicas_;
-  Crew<Collective> crew_;
+  ThreadGroup<Collective> threads_;
 };
 
 }  // namespace detail

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "weft/optim/guarded.hpp"
-#include "weft/replicas/optimizer_roles.hpp"
+#include "weft/optim/roles.hpp"
 #include "weft/sharding/fully_sharded/shard.hpp"
 #include "weft/tensor/indexing.hpp"
 

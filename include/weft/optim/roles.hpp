@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "weft/optim/elementwise.hpp"
-#include "weft/replicas/tree_parts.hpp"
+#include "weft/tree/parts.hpp"
 
 namespace weft::detail {
 

@@ -8,30 +8,30 @@
 #include <vector>
 
 #include "weft/replicas/manifest.hpp"
-#include "weft/replicas/tree_parts.hpp"
 #include "weft/tensor/device.hpp"
+#include "weft/tree/parts.hpp"
 
 namespace weft::detail {
 
-/// A tree on its way. Its structure, numbers and strings are on the wire; tensors and arrays stay where they are.
-struct Parcel {
-  Wire wire;
+/// A serialized tree. `header` holds its structure, numbers and strings; `storage` points to its tensors and arrays.
+struct PackedTree {
+  ByteBuffer header;
   std::vector<Segment> storage;
 
   template <class T>
   void pack(const T& tree) {
     if constexpr (is_tensor<T> || is_host_array<T>) {
       const LeafView view = view_of("", tree);
-      wire.put(view.shape);
+      header.put(view.shape);
       storage.push_back({view.data, nullptr, bytes_of(view.type, view.shape), DType::u8});
     } else if constexpr (is_array<T> || is_vector<T>) {
-      wire.put(tree.size());
+      header.put(tree.size());
       for (const typename T::value_type& item : tree) pack(item);
     } else if constexpr (OptionalLike<T>) {
-      wire.put(tree.has_value());
+      header.put(tree.has_value());
       if (tree.has_value()) pack(*tree);
     } else if constexpr (MapLike<T>) {
-      wire.put(static_cast<std::size_t>(tree.size()));
+      header.put(static_cast<std::size_t>(tree.size()));
       for (const auto& [key, value] : tree) {
         pack(key);
         pack(value);
@@ -41,7 +41,7 @@ struct Parcel {
     } else {
       static_assert(Number<T> || std::is_enum_v<T> || std::is_same_v<T, std::string>,
                     "weft: mesh_reduce takes trees of Tensor, Array, numbers, enums and std::string");
-      wire.put(tree);
+      header.put(tree);
     }
   }
 
@@ -49,29 +49,29 @@ struct Parcel {
   template <class T>
   void unpack(T& tree) {
     if constexpr (is_tensor<T>) {
-      if (wire.take<Shape>() != T::shape) Wire::refuse_other_type();
+      if (header.take<Shape>() != T::shape) ByteBuffer::refuse_other_type();
       Buffer*& buffer = Internals::buffer(tree);
       Buffer::release(std::exchange(buffer, Buffer::allocate(buffer->bytes())));
       expect(buffer->data(), static_cast<Index>(buffer->bytes()));
     } else if constexpr (is_host_array<T>) {
-      tree = T::zeros(wire.take<Shape>());
+      tree = T::zeros(header.take<Shape>());
       expect(tree.address({}), tree.bytes());
     } else if constexpr (is_array<T>) {
-      if (wire.take<std::size_t>() != tree.size()) Wire::refuse_other_type();
+      if (header.take<std::size_t>() != tree.size()) ByteBuffer::refuse_other_type();
       for (auto& item : tree) unpack(item);
     } else if constexpr (is_vector<T>) {
       tree.clear();
-      for (auto n = wire.take<std::size_t>(); n > 0; --n) tree.push_back(unpacked<typename T::value_type>());
+      for (auto n = header.take<std::size_t>(); n > 0; --n) tree.push_back(unpacked<typename T::value_type>());
     } else if constexpr (OptionalLike<T>) {
       tree.reset();
-      if (wire.take<bool>()) tree = unpacked<std::remove_cvref_t<decltype(*tree)>>();
+      if (header.take<bool>()) tree = unpacked<std::remove_cvref_t<decltype(*tree)>>();
     } else if constexpr (MapLike<T>) {
       tree = T();
-      for (auto n = wire.take<std::size_t>(); n > 0; --n) unpack(tree[unpacked<typename T::key_type>()]);
+      for (auto n = header.take<std::size_t>(); n > 0; --n) unpack(tree[unpacked<typename T::key_type>()]);
     } else if constexpr (Record<T>) {
       for_each_child([&](auto& part) { unpack(part); }, tree);
     } else {
-      tree = wire.take<T>();
+      tree = header.take<T>();
     }
   }
 
@@ -83,42 +83,41 @@ struct Parcel {
   }
 
   void expect(void* address, Index bytes) {
-    if (expected == storage.size() || storage[expected].count != bytes) Wire::refuse_other_type();
+    if (expected == storage.size() || storage[expected].count != bytes) ByteBuffer::refuse_other_type();
     storage[expected++].output = address;
   }
 
   std::size_t expected = 0;
 };
 
-/// A parcel with a copy of its elements, as one message.
+/// A tree as one message, with a copy of its elements.
 template <class Tree>
 std::string tree_to_bytes(const Tree& tree) {
   const Tree on_host = to(host, tree);
-  Parcel parcel;
-  parcel.pack(on_host);
-  Wire wire;
-  wire.put(parcel.wire.bytes);
-  for (const Segment& segment : parcel.storage) {
+  PackedTree packed;
+  packed.pack(on_host);
+  ByteBuffer message;
+  message.put(packed.header.bytes);
+  for (const Segment& segment : packed.storage) {
     const auto* const elements = static_cast<const char*>(segment.input);
-    wire.put(std::string(elements, elements + segment.count));
+    message.put(std::string(elements, elements + segment.count));
   }
-  return std::move(wire.bytes);
+  return std::move(message.bytes);
 }
 
 template <class Tree>
 Tree tree_from_bytes(std::string bytes) {
-  Wire wire;
-  wire.bytes = std::move(bytes);
-  Parcel parcel;
-  parcel.wire.bytes = wire.take<std::string>();
+  ByteBuffer message(std::move(bytes));
+  PackedTree packed;
+  packed.header.bytes = message.take<std::string>();
   std::vector<std::string> elements;
-  while (!wire.finished()) {
-    elements.push_back(wire.take<std::string>());
-    parcel.storage.push_back({nullptr, nullptr, std::ssize(elements.back()), DType::u8});
+  while (!message.finished()) {
+    elements.push_back(message.take<std::string>());
+    packed.storage.push_back({nullptr, nullptr, std::ssize(elements.back()), DType::u8});
   }
-  Tree tree = parcel.unpacked<Tree>();
+  Tree tree = packed.unpacked<Tree>();
   for (std::size_t i = 0; i < elements.size(); ++i) {
-    std::copy(elements[i].begin(), elements[i].end(), static_cast<char*>(parcel.storage[i].output));
+    std::copy(elements[i].begin(), elements[i].end(), static_cast<char*>(packed.storage[i].output));
   }
   return tree;
 }

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/comm/complaints.hpp"
+#include "weft/comm/errors.hpp"
 #include "weft/comm/fatal.hpp"
 #include "weft/comm/threads/barrier.hpp"
 #include "weft/core/error.hpp"
@@ -21,11 +21,11 @@ namespace weft::detail {
 
 /// A `Request` is what a replica brings to a meeting. It has `matches(other)` and `describe()`.
 template <class Request>
-class Crew {
+class ThreadGroup {
  public:
   /// `option` is the name under which the user can change `timeout`.
-  explicit Crew(int replicas, std::chrono::milliseconds timeout = default_timeout,
-                std::string_view option = "the transport's timeout")
+  explicit ThreadGroup(int replicas, std::chrono::milliseconds timeout = default_timeout,
+                       std::string_view option = "the transport's timeout")
       : timeout_(checked_timeout(timeout, option)),
         option_(option),
         barrier_(replicas),
@@ -60,7 +60,7 @@ class Crew {
   /// Waits for all replicas, and throws on all unless their requests match. Otherwise it calls `together`, which must
   /// not throw, and may read every `request_of`.
   template <class Together>
-  void meet(int rank, const Request& request, const Together& together) {
+  void rendezvous(int rank, const Request& request, const Together& together) {
     Member& self = members_[rank];
     self.request = &request;
     self.meetings.store(self.meetings.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);

@@ -1,22 +1,23 @@
-// Small facts of any length, as bytes that replicas can exchange.
+// Serializes numbers, strings and shapes into bytes that replicas can exchange.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <vector>
+#include <utility>
 
-#include "weft/comm/communicator.hpp"
+#include "weft/core/shape.hpp"
 
 namespace weft::detail {
 
 /// Values are taken in the order in which they were put, and as the same types.
-class Wire {
+class ByteBuffer {
  public:
   std::string bytes;
+
+  ByteBuffer() = default;
+  explicit ByteBuffer(std::string received) : bytes(std::move(received)) {}
 
   template <class T>
   void put(const T& value) {
@@ -59,26 +60,5 @@ class Wire {
 
   std::size_t taken_ = 0;
 };
-
-/// Every replica's wire, by rank. Like much of the host collectives, it is a template only so that programs which do
-/// not call it need not compile it.
-template <class = void>
-std::vector<Wire> all_gather_wires(Wire own, Communicator& link) {
-  const auto all_gather = [&](const Segment& segment) {
-    link.perform({{&segment, 1}, {}, link.topology().all_axes(), Operation::all_gather});
-  };
-  const std::int64_t size = std::ssize(own.bytes);
-  std::vector<std::int64_t> sizes(link.topology().replicas());
-  all_gather({&size, sizes.data(), 1, DType::i64});
-
-  const std::int64_t longest = *std::max_element(sizes.begin(), sizes.end());
-  own.bytes.resize(longest);
-  std::string all(longest * sizes.size(), '\0');
-  all_gather({own.bytes.data(), all.data(), longest, DType::u8});
-
-  std::vector<Wire> wires(sizes.size());
-  for (std::size_t rank = 0; rank < sizes.size(); ++rank) wires[rank].bytes = all.substr(rank * longest, sizes[rank]);
-  return wires;
-}
 
 }  // namespace weft::detail

@@ -13,35 +13,35 @@ namespace weft::detail {
 /// Small regions share a broadcast, and large ones take several. Only what is not contiguous is copied on the way.
 /// It is a template only so that programs that never gather need not compile it.
 template <class = void>
-class Courier {
+class ChunkedBroadcast {
  public:
-  static constexpr Index load_bytes = Index{4} << 20;
+  static constexpr Index chunk_bytes = Index{4} << 20;
 
-  Courier(Communicator& link, int sender, int receiver) : link_(link), sender_(sender), receiver_(receiver) {}
+  ChunkedBroadcast(Communicator& link, int sender, int receiver) : link_(link), sender_(sender), receiver_(receiver) {}
 
   /// Every replica calls this with the same blocks. Only the sender's `from` is read, and a replica that does not
   /// receive gives a `to` with no base.
-  void carry(const Region& from, const Region& to) {
+  void add(const Region& from, const Region& to) {
     const Index item = size_of(to.type);
     for (Index at = 0; at < to.block.size();) {
-      if (loaded_ + item > load_bytes) deliver();
-      const Index count = std::min(to.block.size() - at, (load_bytes - loaded_) / item);
+      if (queued_ + item > chunk_bytes) flush();
+      const Index count = std::min(to.block.size() - at, (chunk_bytes - queued_) / item);
       const void* const input = link_.rank() == sender_ ? input_for(from, at, count) : nullptr;
       void* const output = to.base != nullptr ? output_for(to, at, count) : nullptr;
       segments_.push_back({input, output, count * item, DType::u8});
-      loaded_ += count * item;
+      queued_ += count * item;
       at += count;
     }
   }
 
-  /// Completes what `carry` has begun.
-  void deliver() {
+  /// Completes what `add` has begun.
+  void flush() {
     if (segments_.empty()) return;
     link_.perform({segments_, {}, link_.topology().all_axes(), Operation::broadcast, sender_, receiver_});
     for (const auto& [to, at, count, arrived] : scattered_) to.write(at, count, arrived);
     segments_.clear();
     scattered_.clear();
-    loaded_ = 0;
+    queued_ = 0;
   }
 
  private:
@@ -65,14 +65,14 @@ class Courier {
   }
 
   char* room_in(std::unique_ptr<char[]>& scratch) const {
-    if (scratch == nullptr) scratch = std::make_unique_for_overwrite<char[]>(load_bytes);
-    return scratch.get() + loaded_;
+    if (scratch == nullptr) scratch = std::make_unique_for_overwrite<char[]>(chunk_bytes);
+    return scratch.get() + queued_;
   }
 
   Communicator& link_;
   int sender_;
   int receiver_;
-  Index loaded_ = 0;
+  Index queued_ = 0;
   std::vector<Segment> segments_;
   std::vector<Scattered> scattered_;
   std::unique_ptr<char[]> packed_;

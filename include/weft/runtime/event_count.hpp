@@ -12,12 +12,12 @@
 
 namespace weft::detail {
 
-class Doorbell {
+class EventCount {
  public:
   /// With more `threads` than cores, spinning would only keep the awaited thread off the core.
-  explicit Doorbell(int threads) : spins_(threads <= available_cores() ? 200 : 0) {}
+  explicit EventCount(int threads) : spins_(threads <= available_cores() ? 200 : 0) {}
 
-  /// `ready` must read sequentially consistent atomics, whose writers call `ring` afterwards.
+  /// `ready` must read sequentially consistent atomics, whose writers call `notify_all` afterwards.
   template <class Predicate>
   void wait_until(const Predicate& ready) {
     if (poll(ready)) return;
@@ -33,7 +33,7 @@ class Doorbell {
     return poll(ready) || sleep_until(ready, patience);
   }
 
-  void ring() {
+  void notify_all() {
     if (sleepers_ == 0) return;
     const std::scoped_lock lock(mutex_);
     woken_.notify_all();
