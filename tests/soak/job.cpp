@@ -51,7 +51,7 @@ void train_on(Replicas& strategy, const Config& config) {
   const train::LoopResult result =
       train::fit(strategy, config.loop, train::Task{data, step}, train::entry("model", model),
                  train::entry("adam", adam), train::entry("mean", mean));
-  const auto checksum = static_cast<std::uint64_t>(detail::digest_of_tensors(*model));
+  const std::uint64_t checksum = detail::digest_of_tensors(*model);
   if (strategy.first_rank() == 0) std::cout << "step=" << result.step << " weights=" << checksum << '\n';
 }
 

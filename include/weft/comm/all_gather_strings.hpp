@@ -14,8 +14,10 @@ namespace weft::detail {
 /// An all-gather of `bytes` bytes from each replica into `all`, in order of rank.
 using GatherBytes = FunctionRef<void(const void* own, void* all, Index bytes)>;
 
-/// Every replica's string, by rank. It gathers the lengths, and then the strings padded to the longest.
-inline std::vector<std::string> all_gather_strings(GatherBytes gather, std::size_t replicas, std::string own) {
+/// Every replica's string, by rank. It gathers the lengths, and then the strings padded to the longest. It is a
+/// template only so that programs which do not call it need not compile it.
+template <class = void>
+std::vector<std::string> all_gather_strings(GatherBytes gather, std::size_t replicas, std::string own) {
   const Index length = std::ssize(own);
   std::vector<Index> lengths(replicas);
   gather(&length, lengths.data(), sizeof length);
@@ -30,7 +32,8 @@ inline std::vector<std::string> all_gather_strings(GatherBytes gather, std::size
 }
 
 /// The same, over all the replicas of `link`.
-inline std::vector<std::string> all_gather_strings(Communicator& link, std::string own) {
+template <class = void>
+std::vector<std::string> all_gather_strings(Communicator& link, std::string own) {
   const auto gather = [&](const void* from, void* to, Index bytes) {
     const Segment segment{from, to, bytes, DType::u8};
     link.perform({{&segment, 1}, {}, link.topology().all_axes(), Operation::all_gather});

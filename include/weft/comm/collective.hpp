@@ -59,22 +59,30 @@ struct Collective {
     }
   }
 
-  std::string describe() const {
-    if (whole != nullptr) return whole->describe();
-    using detail::text;
-    std::string details;
-    if (reduces(operation)) details = name_of(reduction);
-    if (operation == Operation::broadcast)
-      details = text("root ", root, receiver == everyone ? "" : text(" to ", receiver));
-    if (operation == Operation::permute) details = route.describe();
+  [[gnu::cold, gnu::noinline]] std::string describe() const {
+    using detail::append;
+    const Collective* call = this;
+    while (call->whole != nullptr) call = call->whole;
+    std::string words = detail::text(name_of(call->operation), "(");
+    call->append_details(words);
+    append(words, ") over mesh axes {");
+    for (int axis = 0; call->axes >> axis != 0; ++axis) {
+      if (detail::contains(call->axes, axis)) append(words, words.back() == '{' ? "" : ", ", axis);
+    }
+    append(words, "}");
+    return words;
+  }
+
+ private:
+  [[gnu::cold]] void append_details(std::string& words) const {
+    using detail::append;
+    if (reduces(operation)) append(words, name_of(reduction));
+    if (operation == Operation::broadcast) append(words, "root ", root);
+    if (operation == Operation::broadcast && receiver != everyone) append(words, " to ", receiver);
+    if (operation == Operation::permute) append(words, route.describe());
     for (const Segment& segment : segments) {
-      details += text(details.empty() ? "" : ", ", name_of(segment.type), "[", segment.count, "]");
+      append(words, words.back() == '(' ? "" : ", ", name_of(segment.type), "[", segment.count, "]");
     }
-    std::string numbers;
-    for (int axis = 0; axes >> axis != 0; ++axis) {
-      if (detail::contains(axes, axis)) numbers += text(numbers.empty() ? "" : ", ", axis);
-    }
-    return text(name_of(operation), "(", details, ") over mesh axes {", numbers, "}");
   }
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <utility>
 
 #include "weft/comm/collective.hpp"
 #include "weft/core/function_ref.hpp"
@@ -12,7 +11,7 @@ namespace weft {
 /// One replica's link to the others. Every replica must make the same calls in the same order.
 class Communicator {
  public:
-  Communicator(Topology topology, int rank) : topology_(std::move(topology)), rank_(rank) {}
+  Communicator(const Topology& topology, int rank) : topology_(topology), rank_(rank) {}
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   virtual ~Communicator() = default;

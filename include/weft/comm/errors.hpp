@@ -1,4 +1,4 @@
-// The mistakes that every transport reports, in the same words.
+// The error messages that all transports share.
 #pragma once
 
 #include <string>
@@ -8,12 +8,12 @@
 
 namespace weft::detail {
 
-inline std::string disagreement(std::string_view first_call, Index other, std::string_view other_call) {
+[[gnu::cold]] inline std::string disagreement(std::string_view first_call, Index other, std::string_view other_call) {
   return text("replicas disagree on a collective: replica 0 called ", first_call, " and replica ", other, " called ",
               other_call);
 }
 
-inline std::string early_return(Index caller, std::string_view call, Index absent) {
+[[gnu::cold]] inline std::string early_return(Index caller, std::string_view call, Index absent) {
   return text("replica ", caller, " called ", call, ", but replica ", absent, " returned without calling it");
 }
 

@@ -24,23 +24,23 @@ inline std::chrono::milliseconds checked_timeout(std::chrono::milliseconds timeo
   return timeout < century ? timeout : century;
 }
 
-inline std::string message_of(const std::exception_ptr& failure) {
+[[gnu::cold]] inline std::string message_of(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const std::exception& error) {
-    return error.what();
+    return text(error.what());
   } catch (...) {
-    return "an exception that is not a std::exception";
+    return text("an exception that is not a std::exception");
   }
 }
 
-inline void print_error(const std::string& message) {
+[[gnu::cold]] inline void print_error(const std::string& message) {
   std::fflush(stdout);
   std::fprintf(stderr, "weft: %s\n", message.c_str());
   std::fflush(stderr);
 }
 
-/// Skips destructors, which would pull memory from under the threads that still run, or wait for them.
+/// Skips destructors, which would free memory that running threads use, or wait for those threads.
 [[noreturn]] inline void end_process(const std::string& message) {
   print_error(message);
   std::_Exit(EXIT_FAILURE);

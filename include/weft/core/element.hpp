@@ -53,24 +53,36 @@ struct Nth<0, First, Rest...> {
   using Type = First;
 };
 
-template <DType Type>
-using TypeOf = typename Nth<static_cast<int>(Type), bool, std::int8_t, std::uint8_t, std::int32_t, std::uint32_t,
-                            std::int64_t, std::uint64_t, half, bfloat16, float, double>::Type;
+template <class... Types>
+struct ElementList {
+  template <DType Type>
+  using TypeOf = typename Nth<static_cast<int>(Type), Types...>::Type;
 
-template <class T, int Candidate = 0>
-constexpr DType find_dtype() {
-  constexpr auto candidate = static_cast<DType>(Candidate);
-  if constexpr (std::is_same_v<T, TypeOf<candidate>> || candidate == DType::f64) {
-    return candidate;
-  } else {
-    return find_dtype<T, Candidate + 1>();
+  template <class T>
+  static constexpr DType dtype_of() {
+    constexpr bool matches[] = {std::is_same_v<T, Types>...};
+    int position = 0;
+    while (!matches[position]) ++position;
+    return static_cast<DType>(position);
   }
-}
+
+  template <class F>
+  static void with_type(DType type, const F& f) {
+    ((type == dtype_of<Types>() ? static_cast<void>(f(std::type_identity<Types>{})) : void()), ...);
+  }
+};
+
+/// In the order of `DType`.
+using Elements = ElementList<bool, std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t,
+                             half, bfloat16, float, double>;
+
+template <DType Type>
+using TypeOf = Elements::TypeOf<Type>;
 
 }  // namespace detail
 
 template <Element T>
-inline constexpr DType dtype_of = detail::find_dtype<T>();
+inline constexpr DType dtype_of = detail::Elements::dtype_of<T>();
 
 constexpr bool is_float(DType type) { return type >= DType::f16; }
 
@@ -96,14 +108,9 @@ constexpr DType compute_type(DType type) { return type == DType::f16 || type == 
 constexpr DType counter_type(Index most) { return most > INT32_MAX ? DType::i64 : DType::i32; }
 
 /// Calls `f` with a `std::type_identity` of the type that `type` names.
-template <int Candidate = 0, class F>
+template <class F>
 void with_type(DType type, const F& f) {
-  constexpr auto candidate = static_cast<DType>(Candidate);
-  if (type == candidate) {
-    f(std::type_identity<TypeOf<candidate>>{});
-  } else if constexpr (candidate != DType::f64) {
-    with_type<Candidate + 1>(type, f);
-  }
+  Elements::with_type(type, f);
 }
 
 /// Refuses an integer that `T` would silently wrap, as in `bytes < 256`.

@@ -1,7 +1,8 @@
-// The exception that Weft throws, and the helpers that word it.
+// The exception that Weft throws, and the functions that build its message.
 #pragma once
 
 #include <concepts>
+#include <cstdio>
 #include <initializer_list>
 #include <stdexcept>
 #include <string>
@@ -27,17 +28,26 @@ class TextPart {
       : magnitude_(std::cmp_less(number, 0) ? 0 - static_cast<Magnitude>(number) : static_cast<Magnitude>(number)),
         sign_(std::cmp_less(number, 0) ? "-" : "") {}
 
+  [[gnu::noinline]] static void append(std::string& to, std::initializer_list<TextPart> parts) {
+    for (const TextPart& part : parts) {
+      char digits[24];
+      const bool is_number = part.sign_ != nullptr;
+      const int length = is_number ? std::snprintf(digits, sizeof digits, "%s%llu", part.sign_, part.magnitude_) : 0;
+      to.append(is_number ? digits : part.characters_.data(), is_number ? length : part.characters_.size());
+    }
+  }
+
   [[gnu::cold, gnu::noinline]] static std::string join(std::initializer_list<TextPart> parts) {
     std::string joined;
-    for (const TextPart& part : parts) {
-      part.sign_ == nullptr ? joined.append(part.characters_)
-                            : joined.append(part.sign_).append(std::to_string(part.magnitude_));
-    }
+    append(joined, parts);
     return joined;
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] static void raise(std::initializer_list<TextPart> parts) {
-    throw Error(join(parts).insert(0, "weft: "));
+    std::string message;
+    append(message, {TextPart("weft: ")});
+    append(message, parts);
+    throw Error(message);
   }
 
  private:
@@ -51,6 +61,12 @@ class TextPart {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   return TextPart::join({TextPart(parts)...});
+}
+
+/// Like `to += text(parts...)`, with no temporary for the compiler to clean up after. No part may be `to` itself.
+template <class... Parts>
+void append(std::string& to, const Parts&... parts) {
+  TextPart::append(to, {TextPart(parts)...});
 }
 
 template <class... Parts>

@@ -57,10 +57,11 @@ struct Extents {
   static constexpr Shape shape{sizeof...(Dims), {Dims...}};
 };
 
-inline std::string to_string(const Shape& shape) {
-  std::string sizes;
-  for (int axis = 0; axis < shape.rank; ++axis) sizes = detail::text(sizes, axis > 0 ? ", " : "", shape[axis]);
-  return detail::text("[", sizes, "]");
+[[gnu::noinline]] inline std::string to_string(const Shape& shape) {
+  std::string sizes = detail::text("[");
+  for (int axis = 0; axis < shape.rank; ++axis) detail::append(sizes, axis > 0 ? ", " : "", shape[axis]);
+  detail::append(sizes, "]");
+  return sizes;
 }
 
 namespace detail {
@@ -118,12 +119,16 @@ constexpr Shape reduced_shape(const Shape& shape, AxisSet axes, bool keep_dims) 
   return result;
 }
 
+[[noreturn, gnu::cold]] inline void fail_out_of_range(std::string_view what, const Shape& shape, int axis,
+                                                      Index index) {
+  fail("index ", index, " is out of range for axis ", axis, " of ", what, " of shape ", to_string(shape));
+}
+
 /// The row-major position of an element of `what`, which has this shape. Throws if an index is out of range.
 constexpr Index position_in(std::string_view what, const Shape& shape, std::initializer_list<Index> indices) {
   Index position = 0;
   for (int axis = 0; const Index index : indices) {
-    if (index < 0 || index >= shape[axis])
-      fail("index ", index, " is out of range for axis ", axis, " of ", what, " of shape ", to_string(shape));
+    if (index < 0 || index >= shape[axis]) fail_out_of_range(what, shape, axis, index);
     position = position * shape[axis++] + index;
   }
   return position;

@@ -1,7 +1,7 @@
 // Stacks examples into the rows of a batch, matching their members by name.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -30,13 +30,26 @@ constexpr Index rows_of() {
   return rows;
 }
 
-/// Fills a batch after `make_overwritable`. Nothing here allocates, or touches a device.
+/// Fills a batch after `prepare`. Nothing else here allocates, or touches a device.
 template <class Batch>
 class Batcher {
  public:
   static_assert(std::is_aggregate_v<Batch> && leaf_count<Batch> > 0, "weft: a batch is a struct of tensors");
   static constexpr Index capacity = rows_of<Batch>();
   static constexpr int valid_member = member_named<Batch>("valid");
+
+  /// The buffers of a batch's leaves, so that one walk of its tree serves all that need not know their types.
+  [[gnu::noinline]] static std::array<Buffer**, leaf_count<Batch>> buffers_of(Batch& batch) {
+    std::array<Buffer**, leaf_count<Batch>> buffers;
+    std::size_t next = 0;
+    for_each_leaf([&](auto& leaf) { buffers[next++] = &Internals::buffer(leaf); }, batch);
+    return buffers;
+  }
+
+  /// Gives each leaf storage of its own in `memory`, with any contents.
+  [[gnu::noinline]] static void prepare(Batch& batch, const Memory& memory) {
+    for (Buffer** const leaf : buffers_of(batch)) overwritable(*leaf, memory);
+  }
 
   template <class Example>
   static void put(Batch& batch, Index row, const Example& example) {
@@ -53,7 +66,9 @@ class Batcher {
 
   /// Marks the first `count` rows as real. The others repeat the first, if there is one, so that they stay finite.
   static void finish(Batch& batch, Index count) {
-    if (count > 0) for_each_leaf([&](auto& leaf) { repeat_first_row(*Internals::buffer(leaf), count); }, batch);
+    if (count > 0 && count < capacity) {
+      for (Buffer** const leaf : buffers_of(batch)) repeat_first_row(**leaf, count);
+    }
     if (bool* const marks = marks_of(batch)) {
       for (Index row = 0; row < capacity; ++row) marks[row] = row < count;
     }
@@ -128,7 +143,7 @@ class Batcher {
     if constexpr (Number<One>) {
       *to = one;
     } else {
-      std::copy_n(one.data(), One::size(), to);
+      std::memcpy(to, one.data(), One::size() * sizeof(T));
     }
   }
 };

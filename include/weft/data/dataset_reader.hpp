@@ -3,10 +3,9 @@
 
 #include <cstdint>
 #include <iterator>
-#include <span>
 #include <utility>
-#include <vector>
 
+#include "weft/core/fixed_array.hpp"
 #include "weft/data/batch.hpp"
 #include "weft/data/pass.hpp"
 #include "weft/data/read_lock.hpp"
@@ -30,14 +29,17 @@ Index example_count(const Examples& examples) {
   return std::ssize(examples);
 }
 
-/// The readers of sources have the same members. Steps count from where the pass starts.
+/// `StreamReader` and `ShardReader` have the same interface. Steps count from where the pass starts.
 template <class Examples>
 class DatasetReader {
  public:
   /// `Examples` is a reference, unless it is a temporary to keep.
   DatasetReader(Examples&& examples, const Pass& pass, int shards, int /*prefetch*/)
-      : examples_(std::forward<Examples>(examples)), pass_(pass), shards_(shards) {
-    if (pass.shuffled != 0) order_ = shuffled_order(pass.size, static_cast<std::uint64_t>(pass.key));
+      : examples_(std::forward<Examples>(examples)),
+        pass_(pass),
+        shards_(shards),
+        order_(pass.shuffled != 0 ? pass.size : 0) {
+    fill_shuffled(order_.begin(), order_.size(), static_cast<std::uint64_t>(pass.key));
   }
 
   /// Readies a shard that this process will read, and returns how many examples it found to skip.
@@ -56,7 +58,7 @@ class DatasetReader {
   }
 
   /// Turns what each shard found into its number of real rows. A dataset knows those without being told.
-  void count_real_rows(Index step, std::span<Index> counts) const {
+  void count_real_rows(Index step, Index* counts) const {
     for (int shard = 0; shard < shards_; ++shard)
       counts[shard] = Share::of(pass_.examples_in(step), shard, shards_).count;
   }
@@ -64,14 +66,14 @@ class DatasetReader {
   /// Where in the data a real row came from.
   Index index_of(Index step, int /*shard*/, const Share& share, Index row) const {
     const Index turn = pass_.examples + step * pass_.batch_size + share.first + row;
-    return order_.empty() ? turn : order_[turn];
+    return order_.size() == 0 ? turn : order_[turn];
   }
 
  private:
   Examples examples_;
   Pass pass_;
   int shards_;
-  std::vector<Index> order_;
+  FixedArray<Index> order_;  ///< Empty unless the pass is shuffled.
 };
 
 }  // namespace detail

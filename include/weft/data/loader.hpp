@@ -1,11 +1,12 @@
 // Brings one shard's batches from a reader into a back end's memory, on demand or read ahead.
 #pragma once
 
-#include <iterator>
-#include <optional>
+#include <cstddef>
+#include <type_traits>
 #include <utility>
-#include <vector>
 
+#include "weft/core/box.hpp"
+#include "weft/core/fixed_array.hpp"
 #include "weft/data/batch.hpp"
 #include "weft/data/read_ahead.hpp"
 
@@ -18,30 +19,25 @@ class Loader {
  public:
   Loader(Reader& reader, int shard, Index steps, int prefetch, const Memory& staging)
       : reader_(reader), shard_(shard), slots_(prefetch) {
-    for (Slot& slot : slots_) make_overwritable(slot.batch, staging);
-    if (prefetch > 0) ahead_.emplace(Fill{this}, steps, prefetch);
+    for (Slot& slot : slots_) Batcher<Batch>::prepare(slot.batch, staging);
+    if (prefetch > 0) ahead_.emplace(fill_, steps, prefetch);
   }
 
   /// Returns how many examples the reader found.
   template <class B>
   Index load(Index step, Runner<B>& runner, Batch& batch) {
     const Memory& staging = runner.backend().staging_memory();
-    const bool direct = &staging == &runner.backend().memory();
-    if (!ahead_) {
-      Batch& filled = direct ? batch : runner.template staged<Batch>();
-      make_overwritable(filled, staging);
-      const Index found = reader_.read(step, shard_, filled);
-      if (!direct) runner.upload(filled, batch);
-      return found;
+    if constexpr (!std::is_same_v<B, Cpu>) {
+      if (&staging != &runner.backend().memory()) return upload(step, runner, batch);
     }
+    Batcher<Batch>::prepare(batch, staging);
+    if (!ahead_) return reader_.read(step, shard_, batch);
+
     ahead_->await(step);
     Slot& slot = slot_of(step);
-    if (direct) {
-      make_overwritable(batch, staging);
-      for_each_leaf([](auto& x, auto& y) { std::swap(Internals::buffer(x), Internals::buffer(y)); }, batch, slot.batch);
-    } else {
-      runner.upload(slot.batch, batch);
-    }
+    const auto own = Batcher<Batch>::buffers_of(batch);
+    const auto filled = Batcher<Batch>::buffers_of(slot.batch);
+    for (std::size_t i = 0; i < own.size(); ++i) std::swap(*own[i], *filled[i]);
     const Index found = slot.found;
     ahead_->release();
     return found;
@@ -62,12 +58,30 @@ class Loader {
     }
   };
 
-  Slot& slot_of(Index step) { return slots_[step % std::ssize(slots_)]; }
+  /// `load`, for a back end whose memory the host cannot write.
+  template <class B>
+  Index upload(Index step, Runner<B>& runner, Batch& batch) {
+    if (!ahead_) {
+      Batch& staged = runner.template staged<Batch>();
+      Batcher<Batch>::prepare(staged, runner.backend().staging_memory());
+      const Index found = reader_.read(step, shard_, staged);
+      runner.upload(staged, batch);
+      return found;
+    }
+    ahead_->await(step);
+    runner.upload(slot_of(step).batch, batch);
+    const Index found = slot_of(step).found;
+    ahead_->release();
+    return found;
+  }
+
+  Slot& slot_of(Index step) { return slots_[step % slots_.size()]; }
 
   Reader& reader_;
   int shard_;
-  std::vector<Slot> slots_;
-  std::optional<ReadAhead<Fill>> ahead_;  ///< Last, so that its thread stops before anything that it uses goes.
+  FixedArray<Slot> slots_;
+  Fill fill_{this};
+  Box<ReadAhead> ahead_;  ///< Last, so that its thread stops before anything that it uses goes.
 };
 
 }  // namespace weft::detail

@@ -11,7 +11,7 @@
 
 namespace weft::detail {
 
-/// One shard's stretch of a step's examples.
+/// One shard's range of a step's examples.
 struct Share {
   Index first;
   Index count;
@@ -33,8 +33,8 @@ struct Pass {
   Index shuffled = 0;
   Index key = 0;
   Index drop_remainder = 0;
-  Index examples = 0;  ///< Consumed before it starts,
-  Index steps = 0;     ///< in this many steps.
+  Index examples = 0;  ///< Consumed before it starts.
+  Index steps = 0;     ///< Consumed before it starts.
 
   bool operator==(const Pass&) const = default;
 
@@ -63,17 +63,23 @@ struct Pass {
     return batch_size != rows || (size == unknown ? drop_remainder == 0 : remaining() % batch_size != 0);
   }
 
-  std::string describe() const {
-    const std::string data = size != unknown ? text(size, " examples")
-                             : sources != 0  ? text("a source for each of ", sources, " shards")
-                                             : text("one stream");
-    return text(data, " in batches of ", batch_size,
-                shuffled != 0 ? text(" shuffled by key ", static_cast<std::uint64_t>(key)) : "",
-                drop_remainder != 0 ? " with drop_remainder" : "",
-                examples != 0 || steps != 0 ? text(" (", examples, " consumed in ", steps, " steps)") : "");
+  [[gnu::cold, gnu::noinline]] std::string describe() const {
+    std::string words;
+    if (size != unknown) {
+      append(words, size, " examples");
+    } else if (sources != 0) {
+      append(words, "a source for each of ", sources, " shards");
+    } else {
+      append(words, "one stream");
+    }
+    append(words, " in batches of ", batch_size);
+    if (shuffled != 0) append(words, " shuffled by key ", static_cast<std::uint64_t>(key));
+    if (drop_remainder != 0) append(words, " with drop_remainder");
+    if (examples != 0 || steps != 0) append(words, " (", examples, " consumed in ", steps, " steps)");
+    return words;
   }
 
-  /// Throws unless it can be dealt to `shards` batches of `capacity` rows.
+  /// Throws unless its steps can be split among `shards` batches of `capacity` rows.
   void validate(Index capacity, int shards) const {
     if (batch_size < 0 || batch_size > capacity * shards) {
       fail("a global batch of ", batch_size, " does not fit: ", shards, " replicas with batches of ", capacity,
@@ -97,9 +103,9 @@ struct Pass {
   void resume(const Pass& saved) {
     if (saved == Pass{}) return;
     const bool same_order = saved.size == size && saved.shuffled == shuffled && saved.key == key;
-    const bool same_dealing = saved.sources == sources && (sources == 0 || saved.batch_size == batch_size);
+    const bool same_split = saved.sources == sources && (sources == 0 || saved.batch_size == batch_size);
     const Index most = size != unknown ? size : std::numeric_limits<Index>::max() / batch_size / 2;
-    if (!same_order || !same_dealing || saved.steps < 0 || saved.examples < saved.steps || saved.examples > most) {
+    if (!same_order || !same_split || saved.steps < 0 || saved.examples < saved.steps || saved.examples > most) {
       fail("the data position does not fit: it is for ", saved.describe(), ", but this pass is over ", describe(),
            ". Give the data and options that it was saved with, or start without it");
     }

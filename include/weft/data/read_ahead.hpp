@@ -6,47 +6,48 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "weft/core/error.hpp"
+#include "weft/core/function_ref.hpp"
 #include "weft/core/shape.hpp"
 #include "weft/runtime/fork.hpp"
+#include "weft/runtime/thread.hpp"
 
 namespace weft::detail {
 
 /// Calls `work(step)` for each step below `steps`, while fewer than `depth` are done and not yet released.
-template <class Work>
 class ReadAhead {
  public:
-  ReadAhead(Work work, Index steps, int depth)
-      : work_(std::move(work)), steps_(steps), depth_(depth), thread_([this] { serve(); }) {}
+  /// `work` must outlive it.
+  ReadAhead(FunctionRef<void(Index)> work, Index steps, int depth) : work_(work), steps_(steps), depth_(depth) {
+    thread_.start([](void* self) { static_cast<ReadAhead*>(self)->serve(); }, this);
+  }
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
 
-  /// Waits for the step in hand, and starts no other.
+  /// Waits for the step in progress, and starts no other.
   ~ReadAhead() {
     if (process_.is_inherited()) {  // The thread is not here to be woken or joined, so this forgets it.
       std::construct_at(&changed_);
-      std::construct_at(&thread_);
       return;
     }
     update([this] { stopping_ = true; });
     thread_.join();
   }
 
-  /// Waits until a step is done, or throws what its work threw. One that is out of turn restarts the work from there.
+  /// Waits until a step is done, or throws what its work threw. A step out of order restarts the work there.
   void await(Index step) {
     if (process_.is_inherited()) fail("a pass that prefetches cannot go on after fork. Call distribute in the child");
     std::unique_lock lock(mutex_);
     if (step != wanted_) {
       wanted_ = none;
-      changed_.wait(lock, [this] { return !working_; });
+      while (working_) changed_.wait(lock);
       wanted_ = done_ = step;
       failure_ = nullptr;
       changed_.notify_all();
     }
-    changed_.wait(lock, [&] { return done_ > step || failure_; });
+    while (done_ <= step && !failure_) changed_.wait(lock);
     if (done_ > step) return;
     wanted_ = none;
     std::rethrow_exception(failure_);
@@ -72,7 +73,7 @@ class ReadAhead {
   void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
-      changed_.wait(lock, [this] { return stopping_ || has_work(); });
+      while (!stopping_ && !has_work()) changed_.wait(lock);
       if (stopping_) return;
       working_ = true;
       const Index step = done_;
@@ -96,7 +97,7 @@ class ReadAhead {
   }
 
   ProcessMark process_;
-  Work work_;
+  FunctionRef<void(Index)> work_;
   Index steps_;
   int depth_;
   std::mutex mutex_;
@@ -106,7 +107,7 @@ class ReadAhead {
   std::exception_ptr failure_;  ///< Of step `done_`.
   bool working_ = false;
   bool stopping_ = false;
-  std::thread thread_;
+  Thread thread_;
 };
 
 }  // namespace weft::detail

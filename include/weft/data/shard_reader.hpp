@@ -3,7 +3,6 @@
 
 #include <mutex>
 #include <optional>
-#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -37,7 +36,7 @@ class ShardReader {
     return count;
   }
 
-  static void count_real_rows(Index /*step*/, std::span<Index> /*counts*/) {}
+  static void count_real_rows(Index /*step*/, Index* /*counts*/) {}
 
   /// As if the data had been dealt to the shards in turn.
   Index index_of(Index step, int shard, const Share& /*share*/, Index row) const {

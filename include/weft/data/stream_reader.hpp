@@ -4,7 +4,6 @@
 #include <exception>
 #include <iterator>
 #include <mutex>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -45,7 +44,7 @@ class StreamReader {
     return static_cast<Index>(hasher.value());
   }
 
-  void count_real_rows(Index /*step*/, std::span<Index> counts) const {
+  void count_real_rows(Index /*step*/, Index* counts) const {
     const Index found = counts[0];
     for (int shard = 0; shard < shards_; ++shard) {
       if (counts[shard] != found) {

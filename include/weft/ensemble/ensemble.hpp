@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <set>
 #include <type_traits>
+#include <utility>
 
 #include "weft/strategy/strategy.hpp"
 #include "weft/tensor/vmap.hpp"
@@ -67,15 +67,21 @@ inline constexpr bool is_ensemble = false;
 template <class Tree, Index Capacity>
 inline constexpr bool is_ensemble<Ensemble<Tree, Capacity>> = true;
 
-inline void require_same_size(const Tensor<std::int32_t>& a, const Tensor<std::int32_t>& b) {
-  // Reading from a device would stall every step, so each thread does it once for a pair of addresses.
-  thread_local std::set<std::pair<const void*, const void*>> compared;
+template <class Count>
+void require_same_size(const Count& a, const Count& b) {
+  // Reading from a device would stall every step, so each thread remembers the last pairs of addresses that it
+  // compared.
+  constexpr unsigned remembered = 64;
+  thread_local std::pair<const void*, const void*> compared[remembered];
+  thread_local unsigned next = 0;
   const std::pair<const void*, const void*> pair(Internals::buffer(a)->data(), Internals::buffer(b)->data());
-  if (compared.contains(pair)) return;
+  const bool on_device = device_of(a) != host;
+  for (unsigned i = 0; on_device && i < remembered; ++i) {
+    if (compared[i] == pair) return;
+  }
   if (a.item() != b.item())
     fail("each_member was given ensembles of ", a.item(), " and ", b.item(), " members. Make them with one number");
-  if (compared.size() == 64) compared.clear();
-  if (device_of(a) != host) compared.insert(pair);
+  if (on_device) compared[next++ % remembered] = pair;
 }
 
 /// Holds `F` as a base, so that it is empty whenever `F` is.
@@ -110,7 +116,7 @@ class EachMember : private F {
     }
   }
 
-  /// Members on other replicas are strangers, so the mesh axes between them are hidden from `F`.
+  /// Members on other replicas are independent of these, so the mesh axes between them are hidden from `F`.
   template <class... Args>
   constexpr auto call(const auto& ensemble, Args&&... args) const {
     using Call = MappedCall<F, Args&&...>;

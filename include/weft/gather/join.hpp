@@ -69,6 +69,7 @@ struct Joined {
   }
 
   Index rows() const { return leaf.shape[axis]; }
+  template <class = void>  // Compiled only where it is used.
   NamedArray make(Index count) const {
     return {leaf.path, filled_array(leaf.type, leaf.shape.with(axis, count), fill)};
   }

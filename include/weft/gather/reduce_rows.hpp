@@ -25,19 +25,7 @@ template <class T>
 using Total =
     std::conditional_t<FloatElement<T>, double, std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>;
 
-template <class T>
-T combine_totals(Reduction reduction, T a, T b) {
-  // Unsigned arithmetic wraps, where signed overflow is undefined.
-  using Ring = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-  if (reduction == Reduction::sum) return static_cast<T>(static_cast<Ring>(a) + static_cast<Ring>(b));
-  if (reduction == Reduction::product) return static_cast<T>(static_cast<Ring>(a) * static_cast<Ring>(b));
-  if constexpr (FloatElement<T>) {
-    if (std::isnan(b)) return b;
-  }
-  return (reduction == Reduction::min ? b < a : b > a) ? b : a;
-}
-
-/// The totals of one replica's real rows, which are fetched a stretch at a time from wherever they are.
+/// The totals of one replica's real rows, which are fetched a chunk at a time from wherever they are.
 template <class T>
 AnyArray total_of(const Region& rows, Reduction reduction) {
   const Index inner = rows.block.size(rows.axis + 1, rows.block.rank);
@@ -46,14 +34,14 @@ AnyArray total_of(const Region& rows, Reduction reduction) {
   auto* const totals = static_cast<Total<T>*>(array.address({}));
   std::fill_n(totals, array.size(), static_cast<Total<T>>(identity_of<Compute<T>>(reduction)));
 
-  const AnyArray stretch(Internals{}, dtype_of<T>, {1, {std::min<Index>(rows.block.size(), 1 << 18)}});
-  const T* const elements = static_cast<const T*>(stretch.address({}));
-  for (Index first = 0; first < rows.block.size(); first += stretch.size()) {
-    const Index count = std::min(stretch.size(), rows.block.size() - first);
-    rows.read(first, count, static_cast<char*>(stretch.address({})));
+  const AnyArray chunk(Internals{}, dtype_of<T>, {1, {std::min<Index>(rows.block.size(), 1 << 18)}});
+  const T* const elements = static_cast<const T*>(chunk.address({}));
+  for (Index first = 0; first < rows.block.size(); first += chunk.size()) {
+    const Index count = std::min(chunk.size(), rows.block.size() - first);
+    rows.read(first, count, static_cast<char*>(chunk.address({})));
     for (Index at = first; at < first + count; ++at) {
       Total<T>& total = totals[at / slab * inner + at % inner];
-      total = combine_totals(reduction, total, static_cast<Total<T>>(static_cast<Compute<T>>(elements[at - first])));
+      total = combine_numbers(reduction, total, static_cast<Total<T>>(static_cast<Compute<T>>(elements[at - first])));
     }
   }
   return array;

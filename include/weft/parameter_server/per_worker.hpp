@@ -27,10 +27,11 @@ class EndlessShard {
   EndlessShard(Index examples, std::uint64_t key, const WorkerPlace& place)
       : place_(place),
         size_(Share::of(examples, place.index, place.workers).count),
-        key_(fold_in_bits(fold_in_bits(key, place.index), place.generation)) {}
+        key_(fold_in_bits(fold_in_bits(key, place.index), place.generation)),
+        order_(size_) {}
 
   Index next() {
-    if (taken_ % size_ == 0) order_ = shuffled_order(size_, fold_in_bits(key_, taken_ / size_));
+    if (taken_ % size_ == 0) fill_shuffled(order_.data(), size_, fold_in_bits(key_, taken_ / size_));
     return order_[taken_++ % size_] * place_.workers + place_.index;
   }
 

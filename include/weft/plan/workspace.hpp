@@ -14,15 +14,17 @@ class Workspace {
   char* reserve(Index bytes, const Memory& memory) {
     const auto needed = static_cast<std::size_t>(bytes);
     if (needed == 0) return nullptr;
-    if (held_.buffer == nullptr || held_.buffer->bytes() < needed) {
-      Buffer::release(std::exchange(held_.buffer, nullptr));
-      held_.buffer = Buffer::allocate(needed, memory);
-      if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), needed);
-    }
+    if (held_.buffer == nullptr || held_.buffer->bytes() < needed) grow(needed, memory);
     return static_cast<char*>(held_.buffer->data());
   }
 
  private:
+  [[gnu::noinline]] void grow(std::size_t bytes, const Memory& memory) {
+    Buffer::release(std::exchange(held_.buffer, nullptr));
+    held_.buffer = Buffer::allocate(bytes, memory);
+    if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), bytes);
+  }
+
   Buffer::Reference held_{nullptr};
 };
 

@@ -1,9 +1,8 @@
-// Asks every replica for a few numbers, so that all processes can come to the same verdict.
+// Collects a few numbers from every replica, so that all processes can take the same decision.
 #pragma once
 
-#include <vector>
-
 #include "weft/comm/communicator.hpp"
+#include "weft/core/fixed_array.hpp"
 
 namespace weft::detail {
 
@@ -14,7 +13,7 @@ class AllGathered {
   AllGathered(int replicas, int local_replicas)
       : replicas_(replicas),
         one_process_(replicas == local_replicas),
-        values_(static_cast<std::size_t>(replicas) * (one_process_ ? 1 : local_replicas)) {}
+        values_(Index{replicas} * (one_process_ ? 1 : local_replicas)) {}
 
   /// Every replica calls this in the same job.
   void contribute(int local, Communicator& link, const Value& own) {
@@ -22,11 +21,11 @@ class AllGathered {
       values_[link.rank()] = own;
       return;
     }
-    const Segment segment{&own, values_.data() + Index{local} * replicas_, words, DType::i64};
+    const Segment segment{&own, values_.begin() + Index{local} * replicas_, words, DType::i64};
     link.perform({{&segment, 1}, Reduction::sum, link.topology().all_axes(), Operation::all_gather});
   }
 
-  /// Once that job is over.
+  /// One replica's value, once that job is over.
   const Value& operator[](int rank) const { return values_[rank]; }
 
  private:
@@ -34,7 +33,7 @@ class AllGathered {
 
   int replicas_;
   bool one_process_;
-  std::vector<Value> values_;
+  FixedArray<Value> values_;
 };
 
 }  // namespace weft::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "weft/comm/topology.hpp"
 #include "weft/core/error.hpp"

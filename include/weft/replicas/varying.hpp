@@ -2,44 +2,40 @@
 #pragma once
 
 #include <iosfwd>
-#include <memory_resource>
 #include <tuple>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
+#include "weft/replicas/copies.hpp"
 #include "weft/replicas/mesh.hpp"
 #include "weft/tree/path.hpp"
 
 namespace weft {
 namespace detail {
 
-/// Each call of a strategy returns a list of copies. Recycling their memory keeps steps free of allocations.
-inline std::pmr::memory_resource* list_pool() {
-  static std::pmr::synchronized_pool_resource pool;
-  return &pool;
-}
-
-/// Stands in for `bool`, since a vector of those has no references to give.
-struct Flag {
-  Flag(bool given = false) : value(given) {}
-  operator bool&() { return value; }
-  operator const bool&() const { return value; }
-  bool value;
-};
-
-/// Throws unless a value, which the words of `what` name, has a copy for each of a strategy's local `replicas`.
+/// Throws unless the value that `what` names has a copy for each of a strategy's local `replicas`.
 void require_copies(int copies, int replicas, const auto&... what) {
   if (copies == replicas) return;
   fail(what..., " is on ", copies, " replicas, but the strategy has ", replicas,
        ". It comes from another strategy, or has been moved from");
 }
 
+/// The library's access to the copies of a `Varying`.
 struct Replicas {
+  /// A `V` with `count` empty slots, for `Copies::construct` to fill.
   template <class V>
-  static V make() {
-    return V();
+  static V make(int count = 0) {
+    return V(count);
   }
+
+  /// A `V` with `count` default-constructed copies.
+  template <class V>
+  static V make_default(int count) {
+    V value(count);
+    for (int local = 0; local < count; ++local) value.copies_.construct(local, default_tree<typename V::value_type>);
+    return value;
+  }
+
   template <class V>
   static auto& of(V& value) {
     return value.copies_;
@@ -48,12 +44,11 @@ struct Replicas {
   /// A `Part` made of what `pick` finds in each copy of `whole`: moved out of a temporary, and otherwise copied.
   template <class Part, class V, class Pick>
   static Part take(V&& whole, const Pick& pick) {
-    Part part;
-    part.copies_.reserve(whole.copies_.size());
-    for (auto& copy : whole.copies_) {
-      auto& found = pick(copy);
-      part.copies_.push_back(
-          static_cast<std::conditional_t<std::is_reference_v<V>, decltype(found), decltype(std::move(found))>>(found));
+    Part part(whole.size());
+    for (int local = 0; local < whole.size(); ++local) {
+      auto& found = pick(whole.copies_[local]);
+      using Source = std::conditional_t<std::is_reference_v<V>, decltype(found), decltype(std::move(found))>;
+      part.copies_.construct(local, [&]() -> Source { return static_cast<Source>(found); });
     }
     return part;
   }
@@ -69,13 +64,13 @@ class Varying {
   static constexpr bool is_mirrored = sizeof...(Axes) == 0;
   static constexpr bool is_per_replica = ((Axes.view() == "*") || ...);
 
-  Varying(const Varying& other) : copies_(other.copies_, detail::list_pool()) {}
+  Varying(const Varying&) = default;
   Varying(Varying&&) noexcept = default;
   Varying& operator=(const Varying&) & = default;
-  Varying& operator=(Varying&&) & = default;  // NOLINT(performance-noexcept-move-constructor): as `pmr::vector`
+  Varying& operator=(Varying&&) & noexcept = default;
   ~Varying() = default;
 
-  int size() const { return static_cast<int>(copies_.size()); }
+  int size() const { return copies_.size(); }
 
   /// The copy on one replica of this process.
   const T& operator[](int local) const& {
@@ -124,7 +119,7 @@ class Varying {
 
  private:
   friend detail::Replicas;
-  Varying() = default;
+  explicit Varying(int count) : copies_(count) {}
 
   template <class Self, class Member, class Owner>
   static auto member_of(Self&& self, Member Owner::* member) {
@@ -144,8 +139,7 @@ class Varying {
     return detail::Replicas::take<Varying<Held, Axes...>>(std::forward<Self>(self), pick);
   }
 
-  using Copies = std::pmr::vector<std::conditional_t<std::is_same_v<T, bool>, detail::Flag, T>>;
-  Copies copies_ = Copies(detail::list_pool());
+  detail::Copies<T> copies_;
 };
 
 /// The same on every replica.

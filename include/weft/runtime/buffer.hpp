@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "weft/core/error.hpp"
@@ -79,10 +80,11 @@ class Buffer {
   }
 
   /// Holds the owner of borrowed memory for as long as that memory is in use.
-  void adopt(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
+  void adopt(std::shared_ptr<void> owner) { owner_.swap(owner); }
 
   /// Keeps what `data()` points to alive, whatever becomes of the tensor. If the buffer is not pinned, the contents
   /// stay as they are too.
+  template <class = void>  // Compiled only where it is used.
   std::shared_ptr<void> lend() {
     if (retain_unless_pinned()) return {this, release};
     const std::scoped_lock lock(mutex_);
@@ -136,9 +138,7 @@ class Buffer {
     ++readers_;
     return true;
   }
-  void end_reading() {
-    if (--readers_ == 0) readers_.notify_all();
-  }
+  void end_reading() { --readers_; }
 
   /// Readies a tensor's buffer for a write that no other holder may see.
   static void unshare(Buffer*& buffer, bool keep_contents = true) {
@@ -197,7 +197,7 @@ class Buffer {
     if (Buffer* const heir = snapshot_) {
       heir->ownership_ = ownership_;
       heir->exposed_ = exposed_.load();
-      heir->owner_ = std::move(owner_);
+      heir->owner_.swap(owner_);
       release(heir);
     } else if (!borrowed() && owner_ == nullptr) {
       if (exposed()) memory_->synchronize_foreign_work();
@@ -249,7 +249,7 @@ class Buffer {
   }
 
   /// Gives the snapshot a copy, if an expression holds it, and waits for evaluations that still read this memory.
-  void detach_snapshot() {
+  [[gnu::noinline]] void detach_snapshot() {
     Buffer* const snapshot = snapshot_;
     if (snapshot == nullptr) return;
     if (snapshot->shared()) {
@@ -257,7 +257,7 @@ class Buffer {
       std::swap(snapshot->ownership_, copy.buffer->ownership_);
       snapshot->data_ = copy.buffer->data();
       snapshot->is_snapshot_ = snapshot->exposed_ = false;
-      for (int readers = 0; (readers = snapshot->readers_) != 0;) snapshot->readers_.wait(readers);
+      while (snapshot->readers_ != 0) std::this_thread::yield();
     }
     snapshot_ = nullptr;
     release(snapshot);

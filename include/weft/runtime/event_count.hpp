@@ -1,4 +1,4 @@
-// Waiting for another thread: spin while the answer is probably near, then yield, then sleep.
+// Waiting for a condition that another thread sets: first by spinning, then by yielding, and then asleep.
 #pragma once
 
 #include <atomic>
@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "weft/core/function_ref.hpp"
 #include "weft/runtime/cores.hpp"
 #include "weft/runtime/running_clock.hpp"
 #include "weft/runtime/yield.hpp"
@@ -20,49 +21,47 @@ class EventCount {
   /// `ready` must read sequentially consistent atomics, whose writers call `notify_all` afterwards.
   template <class Predicate>
   void wait_until(const Predicate& ready) {
-    if (poll(ready)) return;
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    woken_.wait(lock, ready);
-    --sleepers_;
+    if (!ready()) wait(ready, nullptr);
   }
 
-  /// Whether it became ready in time.
+  /// Returns whether it became ready in time.
   template <class Predicate>
-  [[nodiscard]] bool wait_until(const Predicate& ready, std::chrono::milliseconds patience) {
-    return poll(ready) || sleep_until(ready, patience);
+  [[nodiscard]] bool wait_until(const Predicate& ready, std::chrono::milliseconds timeout) {
+    return ready() || wait(ready, &timeout);
   }
 
   void notify_all() {
-    if (sleepers_ == 0) return;
-    const std::scoped_lock lock(mutex_);
-    woken_.notify_all();
+    if (sleepers_ != 0) wake();
   }
 
  private:
   static constexpr int yields = 500;
 
-  template <class Predicate>
-  bool poll(const Predicate& ready) const {
+  /// One copy serves all predicates. An indirect call is far shorter than the pause between two of them.
+  [[gnu::noinline]] bool wait(FunctionRef<bool()> ready, const std::chrono::milliseconds* timeout) {
     for (int attempt = 0; attempt < spins_ + yields; ++attempt) {
-      if (ready()) return true;
       if (attempt < spins_) {
         relax();
       } else if (!try_yield()) {
         break;
       }
+      if (ready()) return true;
     }
-    return false;
-  }
-
-  /// Kept out of line, so that the quick path stays small enough to inline.
-  template <class Predicate>
-  [[gnu::noinline]] bool sleep_until(const Predicate& ready, std::chrono::milliseconds patience) {
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    const bool in_time = RunningClock::wait_until(woken_, lock, RunningClock::now() + patience, ready);
+    bool in_time = true;
+    if (timeout != nullptr) {
+      in_time = RunningClock::wait_until(woken_, lock, RunningClock::now() + RunningClock::duration(*timeout), ready);
+    } else {
+      while (!ready()) woken_.wait(lock);
+    }
     --sleepers_;
     return in_time;
+  }
+
+  [[gnu::noinline]] void wake() {
+    const std::scoped_lock lock(mutex_);
+    woken_.notify_all();
   }
 
   static void relax() {

@@ -45,7 +45,7 @@ class HostMemory final : public Memory {
   }
   void deallocate(void* data) const noexcept override { ::operator delete(data, cache_line); }
   void copy(void* to, const void* from, std::size_t bytes) const override { std::memmove(to, from, bytes); }
-  std::string name() const override { return "the host"; }
+  std::string name() const override { return text("the host"); }
 
  private:
   static constexpr std::align_val_t cache_line{64};

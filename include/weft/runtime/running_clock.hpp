@@ -7,10 +7,12 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "weft/core/function_ref.hpp"
+
 namespace weft::detail {
 
-/// No system clock leaves out SIGSTOP, a debugger and a frozen container alike. So this one counts at most
-/// `longest_gap` between two readings in the process, and whoever waits reads it at least once in each `slice`.
+/// No system clock stops for SIGSTOP, a debugger and a frozen container alike. This one adds at most `longest_gap`
+/// between two readings in the process, so a suspension hardly counts. A waiting thread reads it once in each `slice`.
 class RunningClock {
  public:
   // NOLINTBEGIN(readability-identifier-naming): as in the standard library
@@ -18,8 +20,8 @@ class RunningClock {
   using time_point = std::chrono::time_point<RunningClock, duration>;
   // NOLINTEND(readability-identifier-naming)
 
-  static constexpr std::chrono::milliseconds slice{25};
-  static constexpr std::chrono::milliseconds longest_gap{100};
+  static constexpr duration slice = std::chrono::milliseconds(25);
+  static constexpr duration longest_gap = std::chrono::milliseconds(100);
 
   static time_point now() {
     duration::rep before = last_reading;
@@ -27,17 +29,16 @@ class RunningClock {
     do {
       reading = std::chrono::steady_clock::now().time_since_epoch().count();
     } while (!last_reading.compare_exchange_weak(before, reading));
-    return time_point(duration(elapsed += std::min(reading - before, duration(longest_gap).count())));
+    return time_point(duration(elapsed += std::min(reading - before, longest_gap.count())));
   }
 
-  /// Whether `ready` came to hold before the deadline.
-  template <class Predicate>
+  /// Waits until `ready` holds or the deadline passes, and returns whether it holds.
   static bool wait_until(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, time_point deadline,
-                         const Predicate& ready) {
+                         FunctionRef<bool()> ready) {
     while (!ready()) {
       const duration left = deadline - now();
-      if (left <= duration::zero()) return false;
-      changed.wait_for(lock, std::min(left, duration(slice)));
+      if (left.count() <= 0) return false;
+      changed.wait_until(lock, std::chrono::steady_clock::now() + (left < slice ? left : slice));
     }
     return true;
   }

@@ -3,12 +3,12 @@
 
 #include <atomic>
 #include <memory>
-#include <thread>
-#include <vector>
 
+#include "weft/core/fixed_array.hpp"
 #include "weft/core/function_ref.hpp"
 #include "weft/runtime/event_count.hpp"
 #include "weft/runtime/fork.hpp"
+#include "weft/runtime/thread.hpp"
 
 namespace weft::detail {
 
@@ -17,22 +17,25 @@ class Team {
   using Job = FunctionRef<void(int member)>;
 
   /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
-  explicit Team(int size) : size_(size), spreads_(size <= available_cores()), event_(size) { start(); }
+  [[gnu::noinline]] explicit Team(int size)
+      : size_(size), spreads_(size <= available_cores()), event_(size), workers_(size - 1) {
+    start();
+  }
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
-  ~Team() {
+  [[gnu::noinline]] ~Team() {
     if (process_.is_inherited()) forget_threads();
-    dismiss();
+    stop();
   }
 
   int size() const { return size_; }
 
   /// Calls `job`, which must not throw, once for each member. Returns false, having done nothing, if the team is busy.
-  [[nodiscard]] bool try_run(Job job) {
+  [[nodiscard, gnu::noinline]] bool try_run(Job job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     if (process_.is_inherited()) restart();
     working_.store(size_ - 1, std::memory_order_relaxed);
-    announce(&job);
+    publish(&job);
     job(0);
     event_.wait_until([this] { return working_ == 0; });
     busy_.store(false, std::memory_order_release);
@@ -40,18 +43,29 @@ class Team {
   }
 
  private:
-  void start() {
+  struct Worker {
+    Team* team = nullptr;
+    int member = 0;
+    Thread thread;
+  };
+
+  [[gnu::noinline]] void start() {
     try {
-      for (int member = 1; member < size_; ++member) threads_.emplace_back([this, member] { serve(member); });
+      for (; started_ < size_ - 1; ++started_) {
+        Worker& worker = workers_[started_];
+        worker.team = this;
+        worker.member = started_ + 1;
+        worker.thread.start(serve, &worker);
+      }
     } catch (...) {
-      dismiss();
+      stop();
       throw;
     }
   }
 
-  /// After `fork`, the threads can be neither joined nor woken, so what refers to them is replaced and not destroyed.
+  /// After `fork`, the threads can be neither joined nor woken, so their state is replaced without being destroyed.
   void forget_threads() {
-    std::construct_at(&threads_);
+    started_ = 0;
     std::construct_at(&event_, size_);
     round_ = 0;
   }
@@ -62,14 +76,19 @@ class Team {
     process_ = {};
   }
 
-  void announce(const Job* job) {
+  void publish(const Job* job) {
     job_ = job;
     if (spreads_) callers_core_ = current_core();
     ++round_;
     event_.notify_all();
   }
 
-  void serve(int member) {
+  static void serve(void* argument) {
+    const Worker& worker = *static_cast<const Worker*>(argument);
+    worker.team->run_jobs(worker.member);
+  }
+
+  void run_jobs(int member) {
     for (unsigned served = 0;; ++served) {
       event_.wait_until([&] { return round_ != served; });
       if (job_ == nullptr) return;
@@ -80,9 +99,9 @@ class Team {
     }
   }
 
-  void dismiss() {
-    announce(nullptr);
-    for (std::thread& thread : threads_) thread.join();
+  [[gnu::noinline]] void stop() {
+    publish(nullptr);
+    for (int i = 0; i < started_; ++i) workers_[i].thread.join();
   }
 
   int size_;
@@ -94,7 +113,8 @@ class Team {
   std::atomic<bool> busy_ = false;
   ProcessMark process_;
   EventCount event_;
-  std::vector<std::thread> threads_;
+  FixedArray<Worker> workers_;
+  int started_ = 0;
 };
 
 }  // namespace weft::detail

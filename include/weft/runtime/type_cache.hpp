@@ -2,10 +2,10 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
-#include <memory>
 #include <utility>
-#include <vector>
+
+#include "weft/core/box.hpp"
+#include "weft/core/fixed_array.hpp"
 
 namespace weft::detail {
 
@@ -13,29 +13,21 @@ class TypeCache {
  public:
   template <class T>
   T& get() {
-    static const std::size_t number = next_number++;
-    Box* const known = number < objects_.size() ? objects_[number].get() : nullptr;
-    return static_cast<Boxed<T>&>(known != nullptr ? *known : keep(number, Owned(new Boxed<T>))).object;
+    static const int number = next_number++;
+    if (number >= objects_.size()) grow(2 * number + 8);
+    Box<void>& box = objects_[number];
+    return box ? *static_cast<T*>(box.get()) : box.emplace<T>();
   }
 
  private:
-  struct Box {
-    virtual ~Box() = default;
-  };
-  template <class T>
-  struct Boxed final : Box {
-    T object{};
-  };
-
-  using Owned = std::unique_ptr<Box>;
-
-  [[gnu::noinline]] Box& keep(std::size_t number, Owned box) {
-    if (number >= objects_.size()) objects_.resize(number + 1);
-    return *(objects_[number] = std::move(box));
+  [[gnu::noinline]] void grow(int size) {
+    FixedArray<Box<void>> larger(size);
+    for (int i = 0; i < objects_.size(); ++i) larger[i] = std::move(objects_[i]);
+    objects_.swap(larger);
   }
 
-  static inline std::atomic<std::size_t> next_number = 0;
-  std::vector<Owned> objects_;
+  static inline std::atomic<int> next_number = 0;
+  FixedArray<Box<void>> objects_;
 };
 
 }  // namespace weft::detail

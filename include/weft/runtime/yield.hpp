@@ -1,4 +1,4 @@
-// Yielding the core while it pays. Another waiter soon gives it back, but a busy process keeps it for a time slice.
+// Yielding with backoff. Another waiter gives the core back at once, but a busy process keeps it for a time slice.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-/// Forbids yields for a while after a slow one, and for longer each time that the next comes as slow.
+/// Forbids yielding for a while after a slow yield. The pause grows if the next yield is slow too.
 class YieldBackoff {
  public:
   using Clock = std::chrono::steady_clock;
@@ -21,16 +21,17 @@ class YieldBackoff {
   }
 
  private:
-  static constexpr std::chrono::milliseconds slow{1};
-  static constexpr std::chrono::milliseconds soon{10};
-  static constexpr std::chrono::milliseconds shortest_pause{1};
-  static constexpr std::chrono::milliseconds longest_pause{256};
+  static constexpr Clock::duration slow = std::chrono::milliseconds(1);
+  static constexpr Clock::duration soon = std::chrono::milliseconds(10);
+  static constexpr Clock::duration shortest_pause = std::chrono::milliseconds(1);
+  static constexpr Clock::duration longest_pause = std::chrono::milliseconds(256);
 
-  std::chrono::milliseconds pause_ = shortest_pause;
+  Clock::duration pause_ = shortest_pause;
   Clock::time_point resumes_;
 };
 
-/// Returns false, having done nothing, if the caller had better sleep: a thread that wakes goes ahead of a busy one.
+/// Returns false without yielding if the caller should sleep instead: the scheduler prefers a thread that wakes from
+/// sleep to a busy one.
 [[nodiscard]] inline bool try_yield() {
   thread_local YieldBackoff backoff;
   const auto left = YieldBackoff::Clock::now();

@@ -1,4 +1,4 @@
-// Makes true what the types claim: that a mirrored or shared value is the same in every process.
+// Keeps a mirrored or shared value the same in every process, as its type promises.
 #pragma once
 
 #include <cstdint>
@@ -8,15 +8,15 @@
 #include <vector>
 
 #include "weft/collectives/host_collectives.hpp"
-#include "weft/comm/digest.hpp"
+#include "weft/core/hash.hpp"
 #include "weft/replicas/group.hpp"
 #include "weft/tensor/device.hpp"
 
 namespace weft::detail {
 
-/// Covers the bits of every tensor.
+/// A hash of the bits of every tensor.
 template <class Tree>
-Digest digest_of_tensors(const Tree& tree) {
+std::uint64_t digest_of_tensors(const Tree& tree) {
   Hasher hasher;
   const auto add = [&](const auto& leaf) {
     const Buffer* buffer = Buffer::load(Internals::buffer(leaf));
@@ -25,16 +25,16 @@ Digest digest_of_tensors(const Tree& tree) {
     hasher.add_bytes(buffer->data(), buffer->bytes());
   };
   for_each_leaf(add, tree);
-  return digest_of(hasher);
+  return hasher.value();
 }
 
 /// The first of the digests on which the replicas differ, or -1. All call it together, and get the same answer.
 template <std::size_t Count>
-int first_disagreement(Communicator& link, const Digest (&digests)[Count]) {
-  // The largest of a number and the largest of its complement are complements only if all gave the same.
+int first_disagreement(Communicator& link, const std::uint64_t (&digests)[Count]) {
+  // max(~x) is ~min(x), so one all-reduce finds both the largest and the smallest of each digest.
   std::uint64_t words[2 * Count];
   for (std::size_t i = 0; i < Count; ++i) {
-    words[2 * i] = static_cast<std::uint64_t>(digests[i]);
+    words[2 * i] = digests[i];
     words[2 * i + 1] = ~words[2 * i];
   }
   const Segment segment{words, words, 2 * Count, DType::u64};
@@ -47,9 +47,9 @@ int first_disagreement(Communicator& link, const Digest (&digests)[Count]) {
 
 /// Broadcasts the numbers of a tree on the host, in place. Its lengths, keys, shapes and strings cannot be overwritten
 /// that way, so they are compared first.
+template <class Tree>
 class TreeBroadcast {
  public:
-  template <class Tree>
   TreeBroadcast(Tree& tree, bool receives) : receives_(receives) {
     for_each_leaf([&](auto& leaf) { add(leaf); }, tree);
     if constexpr (may_differ<Tree>) {
@@ -57,9 +57,9 @@ class TreeBroadcast {
     }
   }
 
-  /// Every replica calls this. One in each process `writes`.
+  /// Every replica calls this. `writes` is true for one replica in each process.
   void from_first_replica(Communicator& link, bool writes) const {
-    if (first_disagreement(link, {digest_of(structure_)}) >= 0) {
+    if (first_disagreement(link, {structure_.value()}) >= 0) {
       fail(
           "a value that is to be the same on every replica differs between processes in a length, a key, a shape or "
           "a string. Give every process the same, or use distribute_values");

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <memory>
 #include <utility>
 
+#include "weft/core/box.hpp"
 #include "weft/replicas/varying.hpp"
 #include "weft/strategy/feed.hpp"
 
@@ -22,9 +22,9 @@ class Batches {
       detail::Spread<Tensor<std::int64_t, detail::Batcher<Batch>::capacity>, Along, typename Owner::MeshType>;
 
   Batches(Owner& strategy, Examples&& examples, const BatchOptions& options)
-      : feed_(std::make_unique<Feed>(ReplicaSet{&strategy}, Along, std::forward<Examples>(examples), options)) {
-    detail::Replicas::of(batches_).resize(strategy.local_replicas());
-    detail::Replicas::of(positions_).resize(strategy.local_replicas());
+      : batches_(detail::Replicas::make_default<Value>(strategy.local_replicas())),
+        positions_(detail::Replicas::make_default<Positions>(strategy.local_replicas())) {
+    feed_.emplace(ReplicaSet{&strategy}, Along, std::forward<Examples>(examples), options);
   }
 
   /// The number of steps, from where the pass starts.
@@ -82,8 +82,9 @@ class Batches {
  private:
   static constexpr Index none = -1;
 
-  /// As much of the strategy as a feed needs.
+  /// The part of the strategy that a feed uses.
   struct ReplicaSet {
+    static constexpr bool may_span_processes = Owner::may_span_processes;
     Owner* strategy;
 
     const Topology& topology() const { return strategy->topology(); }
@@ -127,7 +128,7 @@ class Batches {
   bool load_next() {
     loaded_ = none;
     const Index step = read_.steps;
-    const Index examples = feed_->load(step, detail::Replicas::of(batches_));
+    const Index examples = feed_->load(step, detail::Replicas::of(batches_).begin());
     if (examples == 0) return false;
     for (int local = 0; auto& rows : detail::Replicas::of(positions_)) {
       feed_->locate(step, local++, static_cast<std::int64_t*>(detail::overwritable(rows, detail::host_memory)));
@@ -137,9 +138,9 @@ class Batches {
     return true;
   }
 
-  std::unique_ptr<Feed> feed_;  ///< Stays where it is when the range moves, since its threads refer to it.
-  Value batches_ = detail::Replicas::make<Value>();
-  Positions positions_ = detail::Replicas::make<Positions>();
+  detail::Box<Feed> feed_;  ///< Stays where it is when the range moves, since its threads refer to it.
+  Value batches_;
+  Positions positions_;
   Index loaded_ = none;
   Count read_;
   Count consumed_;

@@ -1,17 +1,13 @@
-// Feeds the replicas of a strategy from a dataset or from sources, one step at a time and all in step.
+// Feeds the replicas of a strategy from a dataset or from sources, one step at a time.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
-#include <memory>
-#include <numeric>
-#include <optional>
-#include <span>
 #include <utility>
-#include <vector>
 
+#include "weft/core/box.hpp"
+#include "weft/core/fixed_array.hpp"
 #include "weft/data/dataset_reader.hpp"
 #include "weft/data/loader.hpp"
 #include "weft/data/shard_reader.hpp"
@@ -21,10 +17,10 @@
 namespace weft::detail {
 
 /// A shard is the replicas at one place along the data axes. Only the first of them reads, and it sends its batch to
-/// the others: so they get the same data even if reading is random. Whatever can differ between processes is polled,
-/// and judged outside any job, so that all fail alike and the strategy can be used again.
+/// the others: so they get the same data even if reading is random. What can differ between processes is gathered
+/// and then checked outside any job, so that all fail alike and the strategy can be used again.
 ///
-/// `ReplicaSet` has `topology()`, `local_replicas()`, `runner(local)` and `run(job)`.
+/// `ReplicaSet` has `may_span_processes`, `topology()`, `local_replicas()`, `runner(local)` and `run(job)`.
 template <class ReplicaSet, class Batch, class Examples>
 class Feed {
   static_assert(ExampleSet<Examples> || ExampleSource<Examples> || ShardedSource<Examples>,
@@ -55,7 +51,7 @@ class Feed {
   }
 
   /// Fills a batch for each local replica, and returns the real rows of all shards: 0 if the data has ended.
-  Index load(Index step, std::span<Batch> batches) {
+  Index load(Index step, Batch* batches) {
     replicas_.run([&](int local, Communicator& link) {
       auto& loader = members_[local].loader;
       const Index found = loader ? loader->load(step, replicas_.runner(local), batches[local]) : 0;
@@ -72,7 +68,7 @@ class Feed {
   /// Where each row of a replica's batch came from, for the step that was loaded last.
   void locate(Index step, int local, std::int64_t* rows) const {
     const int shard = members_[local].shard;
-    const Share share{std::accumulate(counts_.begin(), counts_.begin() + shard, Index{0}), counts_[shard]};
+    const Share share{rows_before(shard), counts_[shard]};
     for (Index row = 0; row < Rows::capacity; ++row) {
       rows[row] = row < share.count ? reader_.index_of(step, shard, share, row) : -1;
     }
@@ -81,7 +77,7 @@ class Feed {
  private:
   struct Member {
     int shard = 0;
-    std::optional<Loader<Batch, Reader>> loader;
+    Box<Loader<Batch, Reader>> loader;
   };
 
   /// What a replica found in a step.
@@ -97,8 +93,10 @@ class Feed {
   Pass agree_on(const std::remove_reference_t<Examples>& examples, const BatchOptions& options) {
     Pass pass = pass_over(examples, options);
     const Pass saved = options.start ? Pass::saved_at(*options.start) : Pass{};
-    require_everywhere(pass, "the data to distribute");
-    require_everywhere(saved, "the position to start from");
+    if constexpr (ReplicaSet::may_span_processes) {
+      require_everywhere(pass, "the data to distribute");
+      require_everywhere(saved, "the position to start from");
+    }
     if (options.prefetch < 0) fail("prefetch is a number of steps, so it cannot be ", options.prefetch);
     pass.validate(Rows::capacity, shards_);
     pass.resume(saved);
@@ -160,7 +158,7 @@ class Feed {
   /// replicas of a process share one reader, and the first of them that reads hashes the step for all.
   Index digest_of([[maybe_unused]] Index step, [[maybe_unused]] int local) const {
     if constexpr (is_stream) {
-      const auto reads = [](const Member& member) { return member.loader.has_value(); };
+      const auto reads = [](const Member& member) { return static_cast<bool>(member.loader); };
       const bool is_first = std::find_if(members_.begin(), members_.end(), reads) - members_.begin() == local;
       // The low bit tells a digest from none.
       if (is_first && replicas_.local_replicas() < topology().replicas())
@@ -177,22 +175,32 @@ class Feed {
     }
   }
 
+  Index rows_before(int shard) const {
+    Index rows = 0;
+    for (int earlier = 0; earlier < shard; ++earlier) rows += counts_[earlier];
+    return rows;
+  }
+
   Index count_real_rows(Index step) {
     for (int shard = 0; shard < shards_; ++shard) counts_[shard] = found_by(shard).examples;
-    reader_.count_real_rows(step, counts_);
-    return std::accumulate(counts_.begin(), counts_.end(), Index{0});
+    reader_.count_real_rows(step, counts_.begin());
+    return rows_before(shards_);
   }
 
   /// Completes the batches of replicas that did not read, and lends rows to shards that found none.
-  void spread(std::span<Batch> batches) {
+  void spread(Batch* batches) {
     const bool copies = topology().group_size(across_) > 1;
-    const bool lends = std::find(counts_.begin(), counts_.end(), 0) != counts_.end();
+    bool lends = false;
+    int lender = 0;
+    for (int shard = 0; shard < shards_; ++shard) {
+      lends = lends || counts_[shard] == 0;
+      if (counts_[shard] > counts_[lender]) lender = shard;
+    }
     if (!copies && !lends) return;
-    const auto lender = static_cast<int>(std::max_element(counts_.begin(), counts_.end()) - counts_.begin());
     replicas_.run([&](int local, Communicator& link) {
       const Member& member = members_[local];
       Batch& batch = batches[local];
-      if (!member.loader) make_overwritable(batch, replicas_.runner(local).backend().memory());
+      if (!member.loader) Rows::prepare(batch, replicas_.runner(local).backend().memory());
       if (copies) broadcast(link, across_, 0, batch, nullptr, true);
       const bool involved = counts_[member.shard] == 0 || member.shard == lender;
       if (lends) broadcast(link, along_, lender, batch, Rows::marks_of(batch), involved);
@@ -201,15 +209,14 @@ class Feed {
 
   /// Sends every leaf but the one at `except` to the replicas that are `involved`.
   static void broadcast(Communicator& link, MeshAxes axes, int root, Batch& batch, const void* except, bool involved) {
-    std::array<Segment, leaf_count<Batch>> segments{};
+    Segment segments[leaf_count<Batch>];
     std::size_t count = 0;
-    const auto describe = [&]<class Leaf>(Leaf& leaf) {
-      void* const data = Internals::buffer(leaf)->data();
-      if (data == except) return;
-      segments[count++] = {data, involved ? data : nullptr, Leaf::size(), dtype_of<typename Leaf::value_type>};
-    };
-    for_each_leaf(describe, batch);
-    link.perform({{segments.data(), count}, Reduction::sum, axes, Operation::broadcast, root});
+    for (Buffer** const leaf : Rows::buffers_of(batch)) {
+      void* const data = (*leaf)->data();
+      if (data == except) continue;
+      segments[count++] = {data, involved ? data : nullptr, static_cast<Index>((*leaf)->bytes()), DType::u8};
+    }
+    link.perform({{segments, count}, Reduction::sum, axes, Operation::broadcast, root});
   }
 
   ReplicaSet replicas_;
@@ -218,9 +225,9 @@ class Feed {
   int shards_;
   Pass pass_;
   Reader reader_;
-  std::vector<Member> members_;  ///< After the reader, which their threads use until they go.
+  FixedArray<Member> members_;  ///< After the reader, which their threads use until they go.
   AllGathered<Found> found_;
-  std::vector<Index> counts_;  ///< The real rows of each shard.
+  FixedArray<Index> counts_;  ///< The real rows of each shard.
 };
 
 }  // namespace weft::detail

@@ -1,14 +1,13 @@
-// What a `Strategy` stands on: a transport, a back end for each replica in this process, and the running of jobs there.
+// The base of `Strategy`: owns the transport and a back end for each replica of this process, and runs jobs on them.
 #pragma once
 
-#include <memory>
-#include <memory_resource>
-#include <optional>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
+#include "weft/core/box.hpp"
+#include "weft/core/fixed_array.hpp"
 #include "weft/replicas/arguments.hpp"
 #include "weft/replicas/local_replicas.hpp"
 #include "weft/strategy/across_processes.hpp"
@@ -51,9 +50,8 @@ class ReplicaHost {
       : topology_(MeshType::topology(count)),
         transport_(topology_, std::forward<Options>(options)...),
         runners_(transport_.local_replicas()) {
-    transport_.run([&](int local, Communicator& link) {
-      runners_[local] = std::make_unique<Runner<B>>(Seat{link, local, local_replicas()});
-    });
+    transport_.run(
+        [&](int local, Communicator& link) { runners_[local].emplace(Seat{link, local, local_replicas()}); });
   }
 
   /// A plain argument is one tree for all replicas, so those on devices each need a copy.
@@ -70,7 +68,7 @@ class ReplicaHost {
     return runner.template call<Program>(reach.template operator()<Args, I>(trees)...);
   }
 
-  /// The plan takes a plain argument to be the same everywhere, so one that is not would make mirrored values differ.
+  /// The plan assumes that a plain argument is the same in every process. If it were not, mirrored values would differ.
   template <class... Args, class... Trees>
   void require_same_arguments([[maybe_unused]] const Trees&... trees) {
     if constexpr (may_span_processes && (OnReplica<Args, MeshType>::is_shared || ...)) {
@@ -79,10 +77,10 @@ class ReplicaHost {
         if constexpr (OnReplica<Arg, MeshType>::is_shared) {
           return digest_of_tensors(tree);
         } else {
-          return Digest{};
+          return std::uint64_t{0};
         }
       };
-      const Digest digests[] = { digest.template operator()<Args>(trees)... };
+      const std::uint64_t digests[] = { digest.template operator()<Args>(trees)... };
       on_each_replica([&](int /*local*/, Communicator& link) {
         if (const int position = first_disagreement(link, digests); position >= 0) {
           fail("argument ", position + 1, " of run differs between processes, and a plain argument must be the same ",
@@ -92,7 +90,7 @@ class ReplicaHost {
     }
   }
 
-  void on_each_replica(ReplicaJob job) {
+  [[gnu::noinline]] void on_each_replica(ReplicaJob job) {
     transport_.run([&](int local, Communicator& link) {
       const CurrentReplica current(link, std::span(MeshType::names.names).first(MeshType::names.count));
       job(local, link);
@@ -115,11 +113,8 @@ class ReplicaHost {
   /// What `make` returns on each replica.
   template <class Tree, MeshAxes Axes, class F>
   Spread<Tree, Axes, MeshType> collect(const F& make) {
-    std::pmr::vector<std::optional<Tree>> made(runners_.size(), std::pmr::polymorphic_allocator<>(list_pool()));
-    on_each_replica([&](int local, Communicator& link) { made[local].emplace(make(local, link)); });
-    auto result = Replicas::make<Spread<Tree, Axes, MeshType>>();
-    Replicas::of(result).reserve(made.size());
-    for (std::optional<Tree>& tree : made) Replicas::of(result).push_back(std::move(*tree));
+    auto result = Replicas::make<Spread<Tree, Axes, MeshType>>(local_replicas());
+    on_each_replica([&](int local, Communicator& link) { Replicas::of(result).construct(local, make, local, link); });
     return result;
   }
 
@@ -148,7 +143,7 @@ class ReplicaHost {
 
   Topology topology_;
   Link transport_;
-  std::vector<std::unique_ptr<Runner<B>>> runners_;
+  FixedArray<Box<Runner<B>>> runners_;
 };
 
 }  // namespace weft::detail::hosting

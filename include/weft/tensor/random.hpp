@@ -18,6 +18,22 @@ struct Key {
 
 namespace detail {
 
+/// `random::fold_in` on a key's bits.
+inline std::uint64_t fold_in_bits(std::uint64_t key, std::uint64_t number) {
+  return FoldInOp::value<1>(key, number)[0];
+}
+
+/// Outside a compiled function this is one call on the host. Assigning the expression instead would plan and compile a
+/// kernel in every program that initializes a model.
+template <class Bits>
+constexpr Bits folded_in(const Bits& bits, std::uint64_t number) {
+  if (!WEFT_TRACING) return fold_in_bits(bits.item(), number);
+  Bits folded;
+  const auto expression = elementwise<FoldInOp>(bits, number);
+  Internals::trace(folded) = Internals::trace(expression);
+  return folded;
+}
+
 template <Index... Dims>
 struct RandomBitsRule {
   static_assert(Extents<Dims...>::shape.size() <= Index{1} << 32, "weft: one key gives at most 2^32 numbers; split it");
@@ -66,7 +82,7 @@ namespace random {
 template <class Data>
 constexpr Key fold_in(const Key& key, const Data& data) {
   static_assert(std::is_integral_v<Data>, "weft: fold_in takes one integer");
-  return {elementwise<detail::FoldInOp>(key.bits, static_cast<std::uint64_t>(data))};
+  return {detail::folded_in(key.bits, static_cast<std::uint64_t>(data))};
 }
 
 // An overload, because nvcc's code generator can crash when the two are branches of one `if constexpr`.

@@ -8,8 +8,8 @@
 #include <chrono>
 #include <cmath>
 #include <mutex>
-#include <vector>
 
+#include "weft/core/fixed_array.hpp"
 #include "weft/core/shape.hpp"
 #include "weft/runtime/team.hpp"
 #include "weft/simd/vector_width.hpp"
@@ -21,7 +21,7 @@ class BalancedTeam {
   using Job = FunctionRef<void(int member, Index first, Index last)>;
 
   explicit BalancedTeam(int size) : team_(size), starts_(size + 1), paces_(size) {
-    starts_.back() = 1;
+    starts_[size] = 1;
     rebalance();
   }
 
@@ -43,18 +43,21 @@ class BalancedTeam {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds period{2};
+  static constexpr Clock::duration period = std::chrono::milliseconds(2);
 
   struct alignas(64) Pace {
-    std::chrono::duration<double> busy{};  ///< Since the last change of shares.
-    double speed = 1;                      ///< Relative to the first member's.
+    Clock::duration busy{};  ///< Since the last change of shares.
+    double speed = 1;        ///< Relative to the first member's.
   };
 
   /// Goes half way to the shares that would have taken equal times. No thread counts as several times another.
-  void rebalance() {
+  [[gnu::noinline]] void rebalance() {
     double total = 0;
     for (Pace& pace : paces_) {
-      if (pace.busy.count() > 0) pace.speed = std::clamp(pace.speed * std::sqrt(paces_[0].busy / pace.busy), 0.4, 2.5);
+      if (pace.busy.count() > 0) {
+        const double ratio = static_cast<double>(paces_[0].busy.count()) / static_cast<double>(pace.busy.count());
+        pace.speed = std::clamp(pace.speed * std::sqrt(ratio), 0.4, 2.5);
+      }
       total += pace.speed;
     }
     for (int member = 1; member < size(); ++member)
@@ -64,8 +67,8 @@ class BalancedTeam {
 
   Team team_;
   std::mutex mutex_;
-  std::vector<double> starts_;  ///< Where each member's part begins, from 0 to 1.
-  std::vector<Pace> paces_;
+  FixedArray<double> starts_;  ///< Where each member's part begins, from 0 to 1.
+  FixedArray<Pace> paces_;
 };
 
 }  // namespace weft::detail::cpu

@@ -2,28 +2,27 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
-#include <memory>
+#include <cstring>
 #include <span>
-#include <string_view>
 
 #include "weft/backend/cpu/balanced_team.hpp"
 #include "weft/backend/cpu/entry.hpp"
+#include "weft/core/box.hpp"
 #include "weft/core/error.hpp"
 #include "weft/plan/backend.hpp"
 
 namespace weft::detail::cpu {
 
 /// How many threads this process computes on: `WEFT_THREADS`, or else one for each core.
-inline int thread_budget() {
+[[gnu::noinline]] inline int thread_budget() {
   const char* const setting = std::getenv("WEFT_THREADS");  // NOLINT(concurrency-mt-unsafe): Weft never sets it
   if (setting == nullptr || *setting == '\0') return available_cores();
-  const std::string_view digits = setting;
   int threads = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), threads);
-  if (error != std::errc{} || *end != '\0' || threads < 1 || threads > 4096) {
-    fail("WEFT_THREADS is \"", digits, "\", but must be a whole number from 1 to 4096");
+  const char* next = setting;
+  for (; *next >= '0' && *next <= '9' && threads <= 4096; ++next) threads = 10 * threads + (*next - '0');
+  if (*next != '\0' || threads < 1 || threads > 4096) {
+    fail("WEFT_THREADS is \"", setting, "\", but must be a whole number from 1 to 4096");
   }
   return threads;
 }
@@ -73,7 +72,8 @@ class Pool {
   bool try_sharing(const Work& work, void* const* addresses, int slots, Index own_bytes) {
     return team().try_divide(ceil_div(work.units, work.grain), [=](int member, Index first, Index last) {
       void* own[max_slots + scratch_slots];
-      std::copy_n(addresses, slots + scratch_slots, own);
+      std::memcpy(static_cast<void*>(own), static_cast<const void*>(addresses),
+                  (slots + scratch_slots) * sizeof(void*));
       own[slots + own_scratch] = static_cast<char*>(own[slots + own_scratch]) + member * own_bytes;
       if (first < last) work.run(own, first * work.grain, std::min(last * work.grain, work.units));
     });
@@ -84,12 +84,11 @@ class Pool {
       static BalancedTeam shared(thread_budget());
       return shared;
     }
-    if (!own_) own_ = std::make_unique<BalancedTeam>(own_threads_);
-    return *own_;
+    return own_ ? *own_ : own_.emplace(own_threads_);
   }
 
   int own_threads_ = 0;
-  std::unique_ptr<BalancedTeam> own_;
+  Box<BalancedTeam> own_;
 };
 
 }  // namespace weft::detail::cpu

@@ -1,4 +1,4 @@
-// A barrier that a thread can leave for good or call off, which releases the others instead of hanging them.
+// A barrier that a thread can leave for good or cancel, which releases the others instead of hanging them.
 #pragma once
 
 #include <atomic>
@@ -30,8 +30,8 @@ class Barrier {
   }
 
   /// Whether the round was settled in time, one way or the other.
-  [[nodiscard]] bool wait(Round round, std::chrono::milliseconds patience) {
-    return event_.wait_until([&] { return settled(round); }, patience);
+  [[nodiscard]] bool wait(Round round, std::chrono::milliseconds timeout) {
+    return event_.wait_until([&] { return settled(round); }, timeout);
   }
 
   /// Whether every thread arrived. Once a round is settled, all get the same answer.
@@ -52,15 +52,15 @@ class Barrier {
     return false;
   }
 
-  /// A thread that has left never arrives, so a round that lacks it cannot complete behind anyone's back.
+  /// A thread that has left never arrives, so every round that it is missing from is settled as incomplete.
   void leave() {
     ++departures_;
     event_.notify_all();
   }
 
   /// Whether every thread left in time.
-  [[nodiscard]] bool wait_until_empty(std::chrono::milliseconds patience) {
-    return event_.wait_until([&] { return departures_ == threads_; }, patience);
+  [[nodiscard]] bool wait_until_empty(std::chrono::milliseconds timeout) {
+    return event_.wait_until([&] { return departures_ == threads_; }, timeout);
   }
 
   /// Only while no thread uses the barrier.
@@ -70,7 +70,8 @@ class Barrier {
   }
 
  private:
-  // The state counts arrivals. Once cancelled it holds that bit, the rounds completed, and room for latecomers' counts.
+  // The state counts arrivals. After `cancel` it holds that bit, then the number of completed rounds, and in its low
+  // bits room for the increments of threads that arrive late.
   static constexpr std::uint64_t cancelled = std::uint64_t{1} << 63;
   static constexpr int latecomer_bits = 16;
   static constexpr Round never = cancelled;

@@ -1,4 +1,4 @@
-// Replicas as threads of one process: starts them, lets them meet, and reports the first failure.
+// Replicas as threads of one process: starts them, synchronizes them, and reports the first failure.
 #pragma once
 
 #include <atomic>
@@ -8,18 +8,18 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "weft/comm/errors.hpp"
 #include "weft/comm/fatal.hpp"
 #include "weft/comm/threads/barrier.hpp"
 #include "weft/core/error.hpp"
+#include "weft/core/fixed_array.hpp"
 #include "weft/core/shape.hpp"
 #include "weft/runtime/team.hpp"
 
 namespace weft::detail {
 
-/// A `Request` is what a replica brings to a meeting. It has `matches(other)` and `describe()`.
+/// A `Request` is what a replica presents at a rendezvous. It has `matches(other)` and `describe()`.
 template <class Request>
 class ThreadGroup {
  public:
@@ -45,7 +45,7 @@ class ThreadGroup {
     const int failed = first_to_fail_.exchange(nobody);
     const std::exception_ptr failure = failed == nobody ? nullptr : std::exchange(failure_, nullptr);
     first_to_leave_ = nobody;
-    overdue_.clear();
+    timeout_message_.clear();
     barrier_.reset();
     running_ = false;
     if (failure) std::rethrow_exception(failure);
@@ -54,8 +54,8 @@ class ThreadGroup {
     run(job, [] {});
   }
 
-  /// For tidying up while no job runs. `chore` must neither throw nor meet.
-  void on_each_thread(Team::Job chore) { static_cast<void>(team_.try_run(chore)); }
+  /// For cleanup between runs. `task` must neither throw nor call `rendezvous`.
+  void on_each_thread(Team::Job task) { static_cast<void>(team_.try_run(task)); }
 
   /// Waits for all replicas, and throws on all unless their requests match. Otherwise it calls `together`, which must
   /// not throw, and may read every `request_of`.
@@ -63,13 +63,14 @@ class ThreadGroup {
   void rendezvous(int rank, const Request& request, const Together& together) {
     Member& self = members_[rank];
     self.request = &request;
-    self.meetings.store(self.meetings.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (self.stranded || !gather(rank)) strand(rank);
-    const std::string mismatch = find_mismatch();
-    if (mismatch.empty()) together();
-    // Nobody can leave between the two barriers, and nobody's request may go before the second: so it has no deadline.
+    self.arrivals.store(self.arrivals.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    if (self.aborted || !arrive(rank)) fail_on_absence(rank);
+    for (int other = 1; other < size(); ++other) {
+      if (!request_of(other).matches(request_of(0))) fail_on_mismatch(other);
+    }
+    together();
+    // The second barrier keeps every request alive. No replica can leave between the two, so it needs no timeout.
     barrier_.wait(barrier_.arrive());
-    if (!mismatch.empty()) fail(mismatch);
   }
 
   const Request& request_of(int rank) const { return *members_[rank].request; }
@@ -85,41 +86,41 @@ class ThreadGroup {
 
   struct alignas(64) Member {
     const Request* request = nullptr;
-    std::atomic<Index> meetings = 0;  ///< That it has come to, in the current run.
+    std::atomic<Index> arrivals = 0;  ///< The rendezvous that it has reached in the current run.
     std::atomic<bool> working = false;
-    bool stranded = false;   ///< Whether a meeting has fallen through during the current run.
-    bool timed_out = false;  ///< Whether it was this replica that called it off.
+    bool aborted = false;    ///< Whether a rendezvous has failed in the current run.
+    bool timed_out = false;  ///< Whether this replica cancelled it, on its timeout.
   };
 
-  /// Whether all came. A meeting that is called off stays so, and a latecomer never sees the requests of those that
-  /// left.
-  bool gather(int rank) {
+  /// Returns whether all replicas arrived. A cancelled rendezvous stays cancelled, so a late replica never reads the
+  /// requests of those that have left.
+  bool arrive(int rank) {
     const Barrier::Round round = barrier_.arrive();
-    while (!barrier_.wait(round, timeout_)) call_off(rank, round);
+    while (!barrier_.wait(round, timeout_)) cancel(rank, round);
     return barrier_.completed(round);
   }
 
-  [[gnu::cold]] void call_off(int rank, Barrier::Round round) {
-    const std::string absent = list([&](const Member& member) { return member.meetings < members_[rank].meetings; });
+  [[gnu::cold]] void cancel(int rank, Barrier::Round round) {
+    const std::string absent = list([&](const Member& member) { return member.arrivals < members_[rank].arrivals; });
     if (absent.empty()) return;
     std::string message =
         text("replica ", rank, " timed out after ", timeout_.count(), " ms in ", request_of(rank).describe(),
              ", waiting for ", absent, ". If that is slow and not stuck, raise ", option_);
     const std::scoped_lock lock(mutex_);
     members_[rank].timed_out = barrier_.cancel(round);
-    if (members_[rank].timed_out) overdue_ = std::move(message);
+    if (members_[rank].timed_out) timeout_message_.swap(message);
   }
 
-  [[noreturn, gnu::cold]] void strand(int rank) {
-    members_[rank].stranded = true;
+  [[noreturn, gnu::cold]] void fail_on_absence(int rank) {
+    members_[rank].aborted = true;
     const std::scoped_lock lock(mutex_);
-    if (!overdue_.empty()) fail(overdue_);
+    if (!timeout_message_.empty()) fail(timeout_message_);
     fail(early_return(rank, request_of(rank).describe(), first_to_leave_));
   }
 
   void serve(Team::Job job, int rank) noexcept {
     Member& self = members_[rank];
-    self.stranded = self.timed_out = false;
+    self.aborted = self.timed_out = false;
     self.working.store(true, std::memory_order_relaxed);
     try {
       job(rank);
@@ -127,50 +128,49 @@ class ThreadGroup {
       note_failure(rank);
     }
     self.working.store(false, std::memory_order_relaxed);
-    self.meetings.store(0, std::memory_order_relaxed);
+    self.arrivals.store(0, std::memory_order_relaxed);
     claim(first_to_leave_, rank);
     barrier_.leave();
     if (self.timed_out || first_to_fail_ == rank) await_stragglers(self.timed_out);
   }
 
-  /// Those that have already missed a deadline do not get a whole new one.
+  /// Replicas that have already missed the timeout get only the grace period.
   [[gnu::cold]] void await_stragglers(bool timed_out) {
     if (barrier_.wait_until_empty(timed_out || timeout_ < grace_period ? grace_period : timeout_)) return;
     end_process(text("the process ends, because ", list([](const Member& member) { return member.working.load(); }),
-                     " did not stop after this failure: ", timed_out ? overdue_ : message_of(failure_)));
+                     " did not stop after this failure: ", timed_out ? text(timeout_message_) : message_of(failure_)));
   }
 
-  std::string list(FunctionRef<bool(const Member&)> wanted) const {
+  [[gnu::cold]] std::string list(FunctionRef<bool(const Member&)> wanted) const {
     std::string names;
     for (int rank = 0; rank < size(); ++rank) {
-      if (wanted(members_[rank])) names += text(names.empty() ? "" : ", ", "replica ", rank);
+      if (wanted(members_[rank])) append(names, names.empty() ? "" : ", ", "replica ", rank);
     }
     return names;
   }
 
-  static bool claim(std::atomic<int>& title, int rank) {
+  static bool claim(std::atomic<int>& winner, int rank) {
     int holder = nobody;
-    return title.compare_exchange_strong(holder, rank);
+    return winner.compare_exchange_strong(holder, rank);
   }
 
-  std::string find_mismatch() const {
-    for (int rank = 1; rank < size(); ++rank) {
-      if (request_of(rank).matches(request_of(0))) continue;
-      return disagreement(request_of(0).describe(), rank, request_of(rank).describe());
-    }
-    return {};
+  /// The requests are described before the second barrier, after which their owners may destroy them.
+  [[noreturn, gnu::cold]] void fail_on_mismatch(int other) {
+    const std::string message = disagreement(request_of(0).describe(), other, request_of(other).describe());
+    barrier_.wait(barrier_.arrive());
+    fail(message);
   }
 
   std::chrono::milliseconds timeout_;
   std::string_view option_;
   Barrier barrier_;
-  std::vector<Member> members_;
+  FixedArray<Member> members_;
   std::atomic<bool> running_ = false;
   std::atomic<int> first_to_leave_ = nobody;
   std::atomic<int> first_to_fail_ = nobody;
   std::exception_ptr failure_;
   std::mutex mutex_;
-  std::string overdue_;  ///< The message of the current run's timeout, if it has had one.
+  std::string timeout_message_;  ///< The message of the current run's timeout, if it has had one.
   Team team_;
 };
 

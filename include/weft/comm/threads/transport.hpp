@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <memory>
-#include <vector>
 
 #include "weft/comm/combine.hpp"
 #include "weft/comm/communicator.hpp"
 #include "weft/comm/threads/thread_group.hpp"
+#include "weft/core/box.hpp"
+#include "weft/core/fixed_array.hpp"
 
 namespace weft {
 
@@ -28,10 +28,8 @@ class BasicThreads {
   static constexpr bool is_one_process = true;
 
   explicit BasicThreads(const Topology& topology, const ThreadsOptions& options = {})
-      : threads_(topology.replicas(), options.timeout, "ThreadsOptions::timeout") {
-    for (int rank = 0; rank < threads_.size(); ++rank) {
-      replicas_.push_back(std::make_unique<Replica>(threads_, topology, rank));
-    }
+      : threads_(topology.replicas(), options.timeout, "ThreadsOptions::timeout"), replicas_(threads_.size()) {
+    for (int rank = 0; rank < threads_.size(); ++rank) replicas_[rank].emplace(threads_, topology, rank);
   }
 
   /// The cores that this process may use.
@@ -50,9 +48,7 @@ class BasicThreads {
   class alignas(64) Replica final : public Communicator {
    public:
     Replica(ThreadGroup<Collective>& threads, const Topology& topology, int rank)
-        : Communicator(topology, rank), threads_(threads) {
-      copies_.reserve(topology.replicas());
-    }
+        : Communicator(topology, rank), threads_(threads), copies_(topology.replicas()) {}
 
     void perform(const Collective& call) override {
       call.validate(topology());
@@ -63,13 +59,17 @@ class BasicThreads {
     }
 
    private:
+    const Segment& segment_of(const Collective& call, int member, std::size_t i) const {
+      return threads_.request_of(topology().group_member(rank(), call.axes, member)).segments[i];
+    }
+
     /// Fills one of this replica's outputs from the other members' inputs.
     void fetch(const Collective& call, std::size_t i) {
       const Segment& own = call.segments[i];
       const int members = topology().group_size(call.axes);
       const int self = topology().index_in_group(rank(), call.axes);
       const auto block_from = [&](int member) {
-        const void* input = threads_.request_of(topology().group_member(rank(), call.axes, member)).segments[i].input;
+        const void* input = segment_of(call, member, i).input;
         return static_cast<const char*>(input) + (reads_all_blocks(call.operation) ? self * own.block_bytes() : 0);
       };
       const auto copy = [&](int member, Index block) {
@@ -84,10 +84,9 @@ class BasicThreads {
       } else if (call.operation == Operation::broadcast) {
         if (call.receiver == Collective::everyone || call.receiver == self) copy(call.root, 0);
       } else if (call.operation == Operation::reduce_scatter) {
-        copies_.clear();
         for (int member = 0; member < members; ++member)
-          copies_.push_back({block_from(member), own.output, own.count, own.type});
-        combine_copies<Deferred>(copies_, call.reduction, 0, own.count);
+          copies_[member] = {block_from(member), own.output, own.count, own.type};
+        combine_copies<Deferred>({copies_.begin(), static_cast<std::size_t>(members)}, call.reduction, 0, own.count);
       }
     }
 
@@ -102,11 +101,11 @@ class BasicThreads {
       for (std::size_t i = 0; i < call.segments.size() && end > 0; ++i) {
         const Index count = call.segments[i].count;
         if (begin < count) {
-          copies_.clear();
           for (int member = 0; member < members; ++member) {
-            copies_.push_back(threads_.request_of(topology().group_member(rank(), call.axes, member)).segments[i]);
+            copies_[member] = segment_of(call, member, i);
           }
-          combine_copies<Deferred>(copies_, call.reduction, std::max<Index>(begin, 0), std::min(end, count));
+          combine_copies<Deferred>({copies_.begin(), static_cast<std::size_t>(members)}, call.reduction,
+                                   std::max<Index>(begin, 0), std::min(end, count));
         }
         begin -= count;
         end -= count;
@@ -114,11 +113,11 @@ class BasicThreads {
     }
 
     ThreadGroup<Collective>& threads_;
-    std::vector<Segment> copies_;
+    FixedArray<Segment> copies_;  ///< One segment as each member of a group has it.
   };
 
-  std::vector<std::unique_ptr<Replica>> replicas_;
   ThreadGroup<Collective> threads_;
+  FixedArray<Box<Replica>> replicas_;
 };
 
 }  // namespace detail

@@ -33,17 +33,17 @@ class State {
     const FlatLayout layout = layout_of(whole_model);
     const Topology& topology = strategy.topology();
 
-    Replicas::of(gathered).reserve(strategy.local_replicas());  // Portions point into it.
+    gathered = Replicas::make_default<Mirrored<Model>>(strategy.local_replicas());
     for (int local = 0; local < strategy.local_replicas(); ++local) {
       const int rank = strategy.first_rank() + local;
       Shard& shard = shards.emplace_back(layout, topology, axes, rank, device_of(flags[local]).memory());
       const Portions::Holder holder{shard, rank, topology.index_in_group(rank, ~axes) == 0};
-      place_model(layout, holder, weights, Replicas::of(gathered).emplace_back());
+      place_model(layout, holder, weights, Replicas::of(gathered)[local]);
       place_optimizer(layout, holder, moments.data(), local);
     }
     for (Index number = 0; number * layout.chunk < shards.front().own().count; ++number) {
-      auto& copies = Replicas::of(chunks.emplace_back(Replicas::make<Chunks>()));
-      for (const Shard& shard : shards) copies.emplace_back().attach(layout, shard, number);
+      auto& copies = Replicas::of(chunks.emplace_back(Replicas::make_default<Chunks>(strategy.local_replicas())));
+      for (int local = 0; local < copies.size(); ++local) copies[local].attach(layout, shards[local], number);
     }
   }
 
