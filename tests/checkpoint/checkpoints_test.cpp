@@ -52,9 +52,11 @@ struct Checkpoints : testing::Test {
     const fs::path path = checkpoints.path_of(label.step) / detail::shard_name(label.shard);
     fs::remove(path);
     detail::OutputFile file(path, path);
-    std::vector<detail::Source> sources;
-    detail::add_sources(sources, "model", tree);
-    detail::write_shard(file, sources, label, "", metadata);
+    std::vector<detail::LeafRef> leaves;
+    detail::add_leaves<detail::LeafUse::file>(leaves, "model", tree);
+    std::vector<const detail::LeafRef*> entries;
+    for (const detail::LeafRef& leaf : leaves) entries.push_back(&leaf);
+    detail::write_shard(file, entries, label, "", metadata);
   }
 
   /// Saves all 2s as `step`, in a process whose files cannot grow past `bytes`.
@@ -210,7 +212,7 @@ struct Uneven {
   void for_each_portion(detail::PortionVisitor visit) const {
     const auto hold = [&](const auto& part, int rank) {
       const detail::Portion range{{1, {1000}}, {1, {rank}}, part.shape};
-      visit({"", DType::f32, range, const_cast<detail::Buffer**>(&detail::Internals::buffer(part)), rank, true});
+      visit(detail::portion_ref("", DType::f32, range, detail::Internals::buffer(part), rank, true));
     };
     hold(head, 0);
     hold(tail, 1);

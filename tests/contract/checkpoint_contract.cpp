@@ -30,9 +30,9 @@ struct Checkpoint : testing::Test {
   bool is_first() const { return strategy.first_rank() == 0; }
 
   void in_first_process(FunctionRef<void()> work) {
-    const detail::Quorum quorum(strategy);
-    quorum.run([] {});
-    quorum.run([&] {
+    const detail::ProcessGroup processes(strategy);
+    processes.run([] {});
+    processes.run([&] {
       if (is_first()) work();
     });
   }
@@ -46,8 +46,9 @@ struct Checkpoint : testing::Test {
   }
 
   test::Strategy<> strategy;
-  const fs::path folder = testing::TempDir() + "weft-checkpoint-" +
-                          detail::Quorum(strategy).ask([] { return std::to_string(::getpid()); }).front();
+  const fs::path folder =
+      testing::TempDir() + "weft-checkpoint-" +
+      detail::ProcessGroup(strategy).broadcast<std::string>([] { return std::to_string(::getpid()); });
   const train::Checkpoints checkpoints{folder};
   Mirrored<Model> model = strategy.replicate(model_of(0));
 };

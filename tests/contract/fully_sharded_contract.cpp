@@ -32,8 +32,8 @@ TEST(FullSharding, NormalizesOverAllReplicasAndSavesFromEveryProcess) {
   const auto expect_near = [](const auto& a, const auto& b) { EXPECT_NEAR(a.item(), b.item(), 1e-5); };
   for_each_leaf(expect_near, sharded.unshard(), *model);
 
-  const detail::Quorum quorum(strategy);
-  const std::string job = quorum.ask([] { return std::to_string(::getpid()); }).front();
+  const detail::ProcessGroup processes(strategy);
+  const std::string job = processes.broadcast<std::string>([] { return std::to_string(::getpid()); });
   const std::filesystem::path folder = testing::TempDir() + "weft-fully-sharded-contract-" + job;
   const train::Checkpoints checkpoints(folder);
   checkpoints.save(strategy, 3, entry("model", sharded.model()), entry("optimizer", sharded.optimizer()));
@@ -45,7 +45,7 @@ TEST(FullSharding, NormalizesOverAllReplicasAndSavesFromEveryProcess) {
   restored.step(loss_of, rows);
   strategy.run(mirrored_step, model, sgd, rows);
   for_each_leaf(expect_near, restored.unshard(), *model);
-  quorum.run([&] { quorum.leads() ? void(std::filesystem::remove_all(folder)) : void(); });
+  processes.run_in_first([&] { std::filesystem::remove_all(folder); });
 }
 
 TEST(FullSharding, FollowsTheMeanOfLocalLossesAlongTheDataAxisOnly) {

@@ -65,8 +65,9 @@ struct Guard : testing::Test {
   std::vector<std::int64_t> saved() const { return train::Checkpoints(folder).steps(); }
 
   test::Strategy<> strategy;
-  const fs::path folder = testing::TempDir() + "weft-guard-" +
-                          detail::Quorum(strategy).ask([] { return std::to_string(::getpid()); }).front();
+  const fs::path folder =
+      testing::TempDir() + "weft-guard-" +
+      detail::ProcessGroup(strategy).broadcast<std::string>([] { return std::to_string(::getpid()); });
   train::LoopOptions options{.epochs = 8, .model_dir = folder, .progress = false};
   int examples = 8;
   int seed = 0;

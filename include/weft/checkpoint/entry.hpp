@@ -1,4 +1,4 @@
-// The named values of a checkpoint, and how each kind of value gives up its leaves and takes them back.
+// The named values of a checkpoint, and how the leaves of each kind of value are listed to be saved or restored.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/checkpoint/process_group.hpp"
 #include "weft/io/leaves.hpp"
 #include "weft/io/safetensors_parser.hpp"
 #include "weft/replicas/arguments.hpp"
@@ -37,37 +38,34 @@ Entry<std::conditional_t<std::is_reference_v<T>, T, const T>> entry(std::string 
 
 namespace detail {
 
-/// Stands in for a strategy where there is none.
-struct NoStrategy {};
-
 /// Where a checkpoint is to be restored to.
 struct Destinations {
-  std::vector<std::string> names;
-  std::vector<Target> targets;
-  /// Every process runs these once the targets are loaded.
+  std::vector<std::string> names;  ///< Of the entries.
+  std::vector<LeafRef> leaves;
+  /// Every process runs these once the leaves are loaded.
   std::vector<std::function<void()>> finishers;
-  /// Sees the checkpoint's metadata first. It may throw, or name leaves that are not to be loaded.
+  /// Called with the checkpoint's metadata before any leaf changes. It may throw, and returns the paths of the leaves
+  /// that are not to be loaded.
   std::function<std::vector<std::string>(const io::Metadata&)> leaves_to_keep = {};
 };
 
-/// The members of an ensemble diverge one by one, and metrics only report on a run.
+/// Decides what counts as divergence. An ensemble has diverged only if all its members have, and metrics never do.
 enum class EntryKind { state, ensemble, metrics };
 
-/// The leaves of some entries, as this process has them.
-struct Contents {
+/// The entries that are to be saved, flattened into the leaves and portions that this process holds.
+struct StateDict {
   struct Traits {
     EntryKind kind;
     train::EntryOptions options;
   };
 
-  std::vector<Source> sources;
+  std::vector<LeafRef> leaves;
   std::map<std::string, Traits, std::less<>> entries;
 
   EntryKind kind_of(std::string_view path) const { return traits_of(path).kind; }
   /// Whether the leaf is one number, or one for each member of an ensemble.
-  bool is_scalar(const Source& source) const {
-    return (source.portion ? source.portion->whole : source.shape).rank ==
-           (kind_of(source.path) == EntryKind::ensemble ? 1 : 0);
+  bool is_scalar(const LeafRef& leaf) const {
+    return leaf.shape.rank == (kind_of(leaf.path) == EntryKind::ensemble ? 1 : 0);
   }
   bool may_hold_nan(std::string_view path) const {
     return traits_of(path).options.may_hold_nan || kind_of(path) == EntryKind::metrics;
@@ -76,6 +74,13 @@ struct Contents {
     const auto found = entries.find(path.substr(0, path.find('.')));
     if (found == entries.end()) fail("another process saves ", path, ". Every process must give the same entries");
     return found->second;
+  }
+
+  /// Replicas that hold the same portion save it once, and an empty portion is not saved.
+  void drop_redundant_portions() {
+    std::erase_if(leaves, [](const LeafRef& leaf) {
+      return leaf.portion && (!leaf.is_first_copy || leaf.portion->extent.size() == 0);
+    });
   }
 };
 
@@ -86,11 +91,12 @@ struct EntryAccess {
                 "weft: a Varying inside a struct, tuple or container cannot be checkpointed; give it its own entry");
   static constexpr EntryKind kind = EntryKind::state;
 
-  static void save(auto& /*strategy*/, std::string_view name, const Tree& tree, std::vector<Source>& sources) {
-    add_sources(sources, name, tree);
+  static void save(auto& /*strategy*/, std::string_view name, const Tree& tree, std::vector<LeafRef>& leaves) {
+    add_leaves<LeafUse::file>(leaves, name, tree);
   }
   static void restore(auto& /*strategy*/, std::string_view name, Tree& tree, Destinations& destinations) {
-    add_targets(destinations.targets, name, tree);
+    require_loadable(tree);
+    add_leaves<LeafUse::file>(destinations.leaves, name, tree);
   }
 };
 
@@ -99,25 +105,29 @@ struct EntryAccess<Varying<Tree, Axes...>> {
   using Value = Varying<Tree, Axes...>;
   static constexpr EntryKind kind = Value::is_mirrored ? EntryKind::state : EntryKind::metrics;
 
-  static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {
+  static void save(auto& strategy, std::string_view name, const Value& value, std::vector<LeafRef>& leaves) {
     check(strategy, name, value);
     if constexpr (Value::is_mirrored) {
-      add_sources(sources, name, *value);
+      add_leaves<LeafUse::file>(leaves, name, *value);
     } else {
       const auto whole = std::make_shared<const Tree>(strategy.read(value));
-      const std::size_t first = sources.size();
-      add_sources(sources, name, *whole);
-      for (Source& source : std::span(sources).subspan(first)) source.owner = whole;
+      const std::size_t first = leaves.size();
+      add_leaves<LeafUse::file>(leaves, name, *whole);
+      for (std::size_t i = first; i < leaves.size(); ++i) leaves[i].owner = whole;
     }
   }
 
   static void restore(auto& strategy, std::string_view name, Value& value, Destinations& destinations) {
     check(strategy, name, value);
     if constexpr (Value::is_mirrored) {
-      for (Tree& copy : Replicas::of(value)) add_targets(destinations.targets, name, copy);
+      for (Tree& copy : Replicas::of(value)) {
+        require_loadable(copy);
+        add_leaves<LeafUse::file>(destinations.leaves, name, copy);
+      }
     } else {
       const auto whole = std::make_shared<Tree>(strategy.read(value));
-      add_targets(destinations.targets, name, *whole);
+      require_loadable(*whole);
+      add_leaves<LeafUse::file>(destinations.leaves, name, *whole);
       destinations.finishers.emplace_back([&strategy, &value, whole] { strategy.assign(value, *whole); });
     }
   }
@@ -141,10 +151,11 @@ inline std::vector<std::string> checked_entry_names(std::vector<std::string> nam
 }
 
 template <class Strategy, class... Values>
-Contents contents_of([[maybe_unused]] Strategy& strategy, const train::Entry<Values>&... entries) {
+StateDict state_dict_of([[maybe_unused]] Strategy& strategy, const train::Entry<Values>&... entries) {
   checked_entry_names({entries.name...});
-  Contents all{{}, {{entries.name, {EntryAccess<std::remove_cvref_t<Values>>::kind, entries.options}}...}};
-  (EntryAccess<std::remove_cvref_t<Values>>::save(strategy, entries.name, entries.value, all.sources), ...);
+  StateDict all{{}, {{entries.name, {EntryAccess<std::remove_cvref_t<Values>>::kind, entries.options}}...}};
+  (EntryAccess<std::remove_cvref_t<Values>>::save(strategy, entries.name, entries.value, all.leaves), ...);
+  all.drop_redundant_portions();
   return all;
 }
 

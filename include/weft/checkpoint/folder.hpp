@@ -56,10 +56,10 @@ class CheckpointFolder {
 
   /// Then any process writes a shard.
   template <class = void>
-  void write(const ShardLabel& label, std::vector<Source> sources, const io::Metadata& metadata) const {
+  void write(const ShardLabel& label, std::vector<const LeafRef*> entries, const io::Metadata& metadata) const {
     const std::string name = shard_name(label.file());
     OutputFile file(partial_of(label.step) / name, path_of(label.step) / name);
-    write_shard(file, std::move(sources), label, text("cannot write ", path_of(label.step).string()), metadata);
+    write_shard(file, std::move(entries), label, text("cannot write ", path_of(label.step).string()), metadata);
     sync_name(partial_of(label.step) / name);
   }
 
@@ -91,7 +91,7 @@ class CheckpointFolder {
     if (std::ssize(older) < keep_) return;
     for (int kept = 1; !older.empty(); older.pop_back()) {
       try {
-        const bool is_trusted = kept > most_verified && kept < keep_;
+        const bool is_trusted = kept > max_verified_per_save && kept < keep_;
         const bool intact = is_trusted ? exists(path_of(older.back()) / shard_name(0)) : is_intact(older.back());
         if (kept == keep_) remove_shards(path_of(older.back()));
         if (kept < keep_ && intact) ++kept;
@@ -103,7 +103,7 @@ class CheckpointFolder {
 
  private:
   /// So that a save does not read all of a large `keep`.
-  static constexpr int most_verified = 8;
+  static constexpr int max_verified_per_save = 8;
 
   /// While a large folder is filling up to `keep`, a count stands in for listing it at every save.
   bool needs_listing() const { return !count_ || *count_ < 32 || *count_ >= keep_; }

@@ -15,37 +15,38 @@ inline std::string sizes_text(const Shape& shape) {
   return list;
 }
 
-/// It calls `finish`, which waits for the disk. `metadata` adds to the format's own, or overrides it.
+/// Writes the header twice, since its checksums are known only after the elements. Then it calls `file.finish()`, which
+/// waits for the disk. `metadata` adds to the format's own keys, or overrides them.
 template <class File>
-void write_shard(File& file, std::vector<Source> sources, const ShardLabel& label, std::string_view context,
+void write_shard(File& file, std::vector<const LeafRef*> entries, const ShardLabel& label, std::string_view context,
                  io::Metadata metadata = {}) {
-  order_entries(sources);
+  order_entries(entries);
   metadata.insert({{"weft_checkpoint", text(checkpoint_version)},
                    {"step", text(label.step)},
                    {"shard", text(label.shard)},
                    {"shards", text(label.shards)},
                    {"header_crc32c", checksum_text(0)}});
   if (label.shift != 0) metadata["shift"] = text(label.shift);
-  for (const Source& source : sources) {
-    metadata[text("crc32c.", source.path)] = checksum_text(0);
-    if (!source.portion) continue;
-    metadata[text("whole.", source.path)] = sizes_text(source.portion->whole);
-    metadata[text("offsets.", source.path)] = sizes_text(source.portion->offsets);
+  for (const LeafRef* leaf : entries) {
+    metadata[text("crc32c.", leaf->path)] = checksum_text(0);
+    if (leaf->local_shape() == leaf->shape) continue;
+    metadata[text("whole.", leaf->path)] = sizes_text(leaf->shape);
+    metadata[text("offsets.", leaf->path)] = sizes_text(leaf->portion->offsets);
   }
-  file.write(safetensors_header(sources, metadata, context));
+  file.write(safetensors_header(entries, metadata, context));
 
-  for (const Source& source : sources) {
+  for (const LeafRef* leaf : entries) {
     std::uint32_t checksum = 0;
-    source.stream(source.type, [&](std::span<const std::byte> piece) {
+    stream_leaf(*leaf, leaf->type, [&](std::span<const std::byte> piece) {
       checksum = crc32c(piece, checksum);
       file.write(piece);
     });
-    metadata[text("crc32c.", source.path)] = checksum_text(checksum);
+    metadata[text("crc32c.", leaf->path)] = checksum_text(checksum);
   }
-  const std::string unsealed = safetensors_header(sources, metadata, context);
+  const std::string unsealed = safetensors_header(entries, metadata, context);
   metadata["header_crc32c"] = header_checksum(std::as_bytes(std::span(unsealed))).value();
   file.rewind();
-  file.write(safetensors_header(sources, metadata, context));
+  file.write(safetensors_header(entries, metadata, context));
   file.finish();
 }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "weft/checkpoint/folder.hpp"
-#include "weft/checkpoint/survey.hpp"
+#include "weft/checkpoint/state_scan.hpp"
 #include "weft/io/loading.hpp"
 
 namespace weft::detail {
@@ -23,49 +23,48 @@ class CheckpointStore {
 
   /// Throws if a leaf holds NaN. A scalar may, to mean "none yet", until a checkpoint has had a number for it.
   template <class = void>
-  void refuse_new_nan(const Quorum& quorum, std::int64_t step, const Contents& contents) const {
-    const Survey survey(quorum, contents);
-    for (const Survey::Leaf& leaf : survey.not_finite()) {
+  void refuse_new_nan(const ProcessGroup& processes, std::int64_t step, const StateDict& state) const {
+    const StateScan scan(processes, state);
+    for (const StateScan::Leaf& leaf : scan.not_finite()) {
       if (leaf.finiteness != Finiteness::nan) continue;
       if (!leaf.is_scalar) refuse_divergence(leaf, step);
-      const bool is_ensemble = contents.kind_of(leaf.path) == EntryKind::ensemble;
-      if (quorum.ask([&] { return text(quorum.leads() && was_free_of_nan(leaf.path, is_ensemble) ? "new" : ""); })[0] ==
-          "new")
+      const bool is_ensemble = state.kind_of(leaf.path) == EntryKind::ensemble;
+      if (processes.broadcast<bool>([&] { return was_free_of_nan(leaf.path, is_ensemble); }))
         refuse_divergence(leaf, step);
     }
   }
 
   /// `metadata` goes into the first shard.
   template <class = void>
-  void write(const Quorum& quorum, std::int64_t step, const std::vector<Source>& sources,
+  void write(const ProcessGroup& processes, std::int64_t step, const std::vector<LeafRef>& leaves,
              const io::Metadata& metadata) {
     // Each replica up to the last that has a portion of its own writes a shard. Whole values count as the first's.
     ShardLabel label{step};
     int last = 0;
-    for (const Source& source : sources) last = std::max(last, source.rank);
-    for (const std::string& highest : quorum.ask([&] { return text(last); })) {
+    for (const LeafRef& leaf : leaves) last = std::max(last, leaf.rank);
+    for (const std::string& highest : processes.all_gather([&] { return text(last); })) {
       label.shards = std::max<std::int64_t>(label.shards, std::stoll(highest) + 1);
     }
-    label.shift = std::stoll(quorum.ask([&] { return quorum.leads() ? text(folder_.begin(step)) : ""; })[0]);
+    label.shift = processes.broadcast<std::int64_t>([&] { return folder_.begin(step); });
     try {
-      quorum.run([&] { write_own_shards(quorum, label, sources, metadata); });
-      quorum.run([&] { quorum.leads() ? folder_.commit(label) : void(); });
+      processes.run([&] { write_own_shards(processes, label, leaves, metadata); });
+      processes.run_in_first([&] { folder_.commit(label); });
     } catch (const Error&) {
-      if (quorum.leads()) folder_.abandon(step);
+      if (processes.is_first()) folder_.abandon(step);
       throw;
     }
-    quorum.run([&] { quorum.leads() ? folder_.prune(step) : void(); });
+    processes.run_in_first([&] { folder_.prune(step); });
   }
 
   template <class = void>
-  std::optional<std::int64_t> read_newest(const Quorum& quorum, const Destinations& to) const {
-    std::vector<std::int64_t> saved = shared_steps(quorum);
+  std::optional<std::int64_t> read_newest(const ProcessGroup& processes, const Destinations& to) const {
+    std::vector<std::int64_t> saved = shared_steps(processes);
     if (saved.empty()) return std::nullopt;
     std::string newest_fault;
     for (; !saved.empty(); saved.pop_back()) {
-      const std::optional<std::string> fault = read(quorum, saved.back(), to);
+      const std::optional<std::string> fault = read(processes, saved.back(), to);
       if (!fault) return saved.back();
-      if (quorum.leads()) warn_of_checkpoint(text("passing over ", *fault));
+      if (processes.is_first()) warn_of_checkpoint(text("passing over ", *fault));
       if (newest_fault.empty()) newest_fault = *fault;
     }
     fail("every checkpoint in ", folder_.path().string(), " is corrupt. The newest is ", newest_fault,
@@ -73,14 +72,16 @@ class CheckpointStore {
   }
 
   template <class = void>
-  void read_step(const Quorum& quorum, std::int64_t step, const Destinations& to) const {
-    const std::vector<std::int64_t> saved = shared_steps(quorum);
+  void read_step(const ProcessGroup& processes, std::int64_t step, const Destinations& to) const {
+    const std::vector<std::int64_t> saved = shared_steps(processes);
     if (!std::binary_search(saved.begin(), saved.end(), step))
       fail("there is no checkpoint for step ", step, " in ", folder_.path().string(), ": it has ", list(saved));
-    if (const auto fault = read(quorum, step, to)) fail("cannot restore ", *fault, ". Nothing was loaded.");
+    if (const auto fault = read(processes, step, to)) fail("cannot restore ", *fault, ". Nothing was loaded.");
   }
 
  private:
+  /// Whether the newest intact checkpoint has this leaf, with no NaN in it.
+  template <class = void>
   bool was_free_of_nan(const std::string& path, bool is_ensemble) const {
     for (std::vector<std::int64_t> saved = folder_.steps(); !saved.empty(); saved.pop_back()) {
       try {
@@ -99,19 +100,21 @@ class CheckpointStore {
   }
 
   template <class = void>
-  void write_own_shards(const Quorum& quorum, const ShardLabel& label, const std::vector<Source>& sources,
+  void write_own_shards(const ProcessGroup& processes, const ShardLabel& label, const std::vector<LeafRef>& leaves,
                         const io::Metadata& metadata) const {
     for (std::int64_t shard = 0; shard < label.shards; ++shard) {
-      if (!quorum.has_replica(shard)) continue;
-      std::vector<Source> own = sources;
-      std::erase_if(own, [&](const Source& source) { return source.rank != shard; });
+      if (!processes.has_replica(shard)) continue;
+      std::vector<const LeafRef*> own;
+      for (const LeafRef& leaf : leaves) {
+        if (leaf.rank == shard) own.push_back(&leaf);
+      }
       folder_.write(label.for_shard(shard), std::move(own), shard == 0 ? metadata : io::Metadata{});
     }
   }
 
   /// Loads one checkpoint, or says how it is corrupt.
   template <class = void>
-  std::optional<std::string> read(const Quorum& quorum, std::int64_t step, const Destinations& to) const {
+  std::optional<std::string> read(const ProcessGroup& processes, std::int64_t step, const Destinations& to) const {
     const std::string name = text("checkpoint ", folder_.path_of(step).string());
     std::optional<CheckpointReader> reader;
     const auto open = [&] {
@@ -122,30 +125,25 @@ class CheckpointStore {
         return std::string(cause_of(error));
       }
     };
-    for (const std::string& fault : quorum.ask(open)) {
+    for (const std::string& fault : processes.all_gather(open)) {
       if (!fault.empty()) return text(name, ", which is corrupt: ", fault);
     }
-    std::optional<Loading> loading;
-    const auto plan = [&](const std::vector<std::string>& kept) {
-      Catalog leaves = reader->leaves(to.names);
-      std::vector<Target> targets = to.targets;
-      for (const std::string& path : kept) {
-        leaves.erase(path);
-        std::erase_if(targets, [&](const Target& target) { return target.path == path; });
-      }
-      quorum.run([&] { loading.emplace(name, leaves, targets, io::LoadOptions{}, Loading::Types::exact); });
-    };
-    plan({});  // A model that does not fit is the graver fault, so it is reported first.
-    if (to.leaves_to_keep) plan(to.leaves_to_keep(reader->metadata()));
-    quorum.run([&] { loading->commit(); });
+    // The plan comes before `leaves_to_keep`: a model that does not fit is the more serious error to report.
+    std::optional<LoadPlan> plan;
+    processes.run(
+        [&] { plan.emplace(name, reader->leaves(to.names), to.leaves, io::LoadOptions{}, LoadPlan::Types::exact); });
+    if (to.leaves_to_keep) {
+      for (const std::string& path : to.leaves_to_keep(reader->metadata())) plan->skip(path);
+    }
+    processes.run([&] { plan->commit(); });
     for (const auto& finish : to.finishers) finish();
     return std::nullopt;
   }
 
   /// The steps, once every process is known to see the same.
-  std::vector<std::int64_t> shared_steps(const Quorum& quorum) const {
+  std::vector<std::int64_t> shared_steps(const ProcessGroup& processes) const {
     std::vector<std::int64_t> saved;
-    const std::vector<std::string> seen = quorum.ask([&] { return list(saved = folder_.steps()); });
+    const std::vector<std::string> seen = processes.all_gather([&] { return list(saved = folder_.steps()); });
     for (std::size_t rank = 1; rank < seen.size(); ++rank) {
       if (seen[rank] == seen[0]) continue;
       fail("in ", folder_.path().string(), " the process of replica 0 sees ", seen[0], ", and that of replica ", rank,

@@ -36,14 +36,14 @@ inline constexpr bool may_differ = has_part<IsOpenEnded, Tree>();
 template <class Segments>
 void sort_like(const Manifest& manifest, Segments& segments) {
   const Segments walked = segments;
-  for (std::size_t i = 0; i < walked.size(); ++i) segments[i] = walked[manifest.leaves[i].order];
+  for (std::size_t i = 0; i < walked.size(); ++i) segments[i] = walked[manifest.order[i]];
 }
 
 /// Gives each `Array` of `tree`, whose manifest is `own`, the shape that it has in `model`.
 template <class Tree>
 void resize_arrays(Tree& tree, const Manifest& own, const Manifest& model) {
   std::vector<Shape> shapes(own.leaves.size());
-  for (std::size_t i = 0; i < shapes.size(); ++i) shapes[own.leaves[i].order] = model.leaves[i].shape;
+  for (std::size_t i = 0; i < shapes.size(); ++i) shapes[own.order[i]] = model.leaves[i].shape;
   auto next = shapes.begin();
   const auto resize = [&]<class Leaf>([[maybe_unused]] Leaf& leaf) {
     if constexpr (is_host_array<Leaf>) {

@@ -18,6 +18,8 @@
 
 namespace weft::detail {
 
+/// A template, so that only a program that reads a configuration compiles the JSON parser.
+template <class Json = nlohmann::json>
 class ConfigFile {
  public:
   static constexpr std::size_t max_bytes = std::size_t{1} << 20U;
@@ -36,7 +38,7 @@ class ConfigFile {
   }
 
  private:
-  using Json = nlohmann::json;
+  using Event = typename Json::parse_event_t;
   using Kind = Setting::Kind;
 
   ConfigFile(const std::filesystem::path& path, Setting& root) : name_(path), place_(" in " + name_), root_(&root) {}
@@ -61,10 +63,9 @@ class ConfigFile {
   Json parse(const std::string& bytes) const {
     std::vector<std::set<std::string>> open_objects;
     int values = 0;
-    const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-      using Event = Json::parse_event_t;
+    const auto check = [&](int depth, Event event, const Json& parsed) {
       if (event == Event::key) {
-        const auto& key = parsed.get_ref<const std::string&>();
+        const auto& key = parsed.template get_ref<const std::string&>();
         if (!open_objects.back().insert(key).second) refuse_repeat(key);
       } else if (event == Event::object_end) {
         open_objects.pop_back();
@@ -81,7 +82,7 @@ class ConfigFile {
       [[maybe_unused]] const Json empty =
           Json::parse(bytes, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
       return Json::parse(bytes, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-    } catch (const Json::exception& error) {
+    } catch (const typename Json::exception& error) {
       const std::string_view message = error.what();
       reject(name_, " is not valid JSON: ", excerpt(message.substr(message.find(' ') + 1)), ".");
     }
@@ -108,7 +109,7 @@ class ConfigFile {
     setting.absent = setting.optional && json.is_null();
     if (setting.absent) return nulls_.push_back(key);
     if (setting.kind == Kind::group && json.is_object()) {
-      for (const auto& [name, member] : json.get_ref<const Json::object_t&>()) {
+      for (const auto& [name, member] : json.template get_ref<const typename Json::object_t&>()) {
         const std::string below = key_below(key, name);
         assign(setting_to_change(*root_, below, place_), below, member);
       }
@@ -119,7 +120,7 @@ class ConfigFile {
         assign(item, key_below(key, item.name), given);
       }
     } else if (!suits(setting, json) ||
-               !setting.accept(json.is_string() ? json.get<std::string>() : json.dump(), key)) {
+               !setting.accept(json.is_string() ? json.template get<std::string>() : json.dump(), key)) {
       setting.refuse_value(key, json.dump(), place_);
     }
   }

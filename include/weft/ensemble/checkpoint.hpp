@@ -6,17 +6,16 @@
 
 namespace weft::detail {
 
+/// Visits one replica's members: of each leaf, a range along the first axis of the whole stack.
 template <class Tree, Index Capacity>
 void for_each_portion(const Ensemble<Tree, Capacity>& share, int rank, bool is_first_copy, PortionVisitor visit) {
   const Index first = share.first.item();
   const Index total = share.total.item();
   const Index count = share.size();
-  const auto describe_leaf = [&]<class Leaf>(std::string_view path, const Leaf& leaf) {
-    const Portion rows{Leaf::shape.with(0, total), Shape{Leaf::rank, {first}}, Leaf::shape.with(0, count)};
-    visit({path, dtype_of<typename Leaf::value_type>, rows, const_cast<Buffer**>(&Internals::buffer(leaf)), rank,
-           is_first_copy});
-  };
-  for_each_leaf_with_path(describe_leaf, share.members);
+  for (const LeafRef& stack : leaves_of<LeafUse::file>(share.members)) {
+    const Portion rows{stack.shape.with(0, total), Shape{stack.shape.rank, {first}}, stack.shape.with(0, count)};
+    visit(portion_ref(stack.path, stack.type, rows, *stack.buffer, rank, is_first_copy));
+  }
 }
 
 template <class Tree, Index Capacity>
@@ -37,11 +36,11 @@ template <class Value>
 struct EnsembleAccess {
   static constexpr EntryKind kind = EntryKind::ensemble;
 
-  static void save(auto& strategy, std::string_view name, const Value& value, std::vector<Source>& sources) {
-    for_each_portion(strategy, value, [&](const HeldPortion& held) { add_source(sources, name, held); });
+  static void save(auto& strategy, std::string_view name, const Value& value, std::vector<LeafRef>& leaves) {
+    for_each_portion(strategy, value, LeafCollector<LeafUse::file>{leaves, name});
   }
   static void restore(auto& strategy, std::string_view name, Value& value, Destinations& destinations) {
-    for_each_portion(strategy, value, [&](const HeldPortion& held) { add_target(destinations.targets, name, held); });
+    for_each_portion(strategy, value, LeafCollector<LeafUse::file>{destinations.leaves, name});
   }
 };
 

@@ -47,7 +47,7 @@ class BasicConcatenation {
         const Shape block = ordered_ ? shape.with(whole.axis, std::ssize(step.kept)) : shape;
         const Region to =
             ordered_ ? whole.target(array, block, 0, step.slots.data()) : whole.target(array, block, filled);
-        to.copy_from(whole.source(view_of("", part), block, 0, ordered_ ? step.kept.data() : nullptr));
+        to.copy_from(whole.source(array_ref(part), block, 0, ordered_ ? step.kept.data() : nullptr));
         filled += block[whole.axis];
       }
       ++i;
@@ -68,7 +68,10 @@ class BasicConcatenation {
       fail("either every step of a concatenation has positions, or none; step ", steps_.size(), " differs");
     Step step;
     Manifest part{{}, text("step ", steps_.size())};
-    for (const auto& [path, array] : rows) part.leaves.push_back(view_of(path, step.arrays.emplace_back(array)));
+    for (const auto& [path, array] : rows) {
+      part.leaves.push_back({path, array.type(), array.shape()});
+      step.arrays.push_back(array);
+    }
     if (positions != nullptr) {
       step.positions = *positions;
       part.mask_rows = part.kept_rows = positions->size();

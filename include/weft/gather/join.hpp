@@ -29,7 +29,7 @@ bool can_hold(double number) {
 }
 
 template <class = void>
-void require_fill_fits(const LeafView& leaf, double fill) {
+void require_fill_fits(const LeafRef& leaf, double fill) {
   with_type(leaf.type, [&]<class T>(std::type_identity<T> /*type*/) {
     if (!can_hold<T>(fill))
       fail(leaf.name(), " needs padding, but ", name_of(leaf.type), " cannot hold the fill value. Treat it separately");
@@ -48,7 +48,7 @@ AnyArray filled_array(DType type, const Shape& shape, std::optional<double> fill
 
 /// One leaf of a concatenation.
 struct Joined {
-  LeafView leaf;  ///< With the shape of the whole.
+  LeafRef leaf;  ///< With the shape of the whole.
   int axis;
   std::optional<double> fill = {};  ///< Only if some part needs it.
 
@@ -59,7 +59,7 @@ struct Joined {
   }
 
   /// Where `block` comes from: rows `first` and on of `view`, counted among those `kept` if there is such a list.
-  Region source(const LeafView& view, const Shape& block, Index first, const Index* kept) const {
+  Region source(const LeafRef& view, const Shape& block, Index first, const Index* kept) const {
     char* const base = static_cast<char*>(const_cast<void*>(view.data));
     return {base, leaf.type, as_rows(view.shape), block, axis, first, kept, view.memory};
   }
@@ -79,7 +79,7 @@ struct Joined {
 template <class = void>
 std::vector<Joined> start_join(const Manifest& model, int axis) {
   std::vector<Joined> joined;
-  for (const LeafView& leaf : model.leaves) {
+  for (const LeafRef& leaf : model.leaves) {
     const Shape shape = as_rows(leaf.shape);
     if (axis < -shape.rank || axis >= shape.rank)
       fail("axis ", axis, " is out of range for ", leaf.name(), ", which is ", describe(leaf.type, leaf.shape));

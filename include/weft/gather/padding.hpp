@@ -25,9 +25,9 @@ std::vector<Joined> plan_padding(const Manifest& own, Communicator& link, MeshAx
   const std::vector<Manifest> group = agree_on_leaves(own, link, axes, false);
   std::vector<Joined> padded(own.leaves.size());
   for (std::size_t i = 0; i < own.leaves.size(); ++i) {
-    const LeafView& leaf = own.leaves[i];
+    const LeafRef& leaf = own.leaves[i];
     const int axis = options.axis < 0 ? options.axis + leaf.shape.rank : options.axis;
-    Joined& whole = padded[leaf.order] = {leaf, axis};
+    Joined& whole = padded[own.order[i]] = {leaf, axis};
     if (axis < 0 || axis >= leaf.shape.rank) continue;
     for (const Manifest& member : group) {
       const Index extent = member.leaves[i].shape[axis];

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "weft/data/mapped_file.hpp"
-#include "weft/io/loading.hpp"
 #include "weft/io/model_config_check.hpp"
+#include "weft/io/loading.hpp"
 
 namespace weft::detail {
 
@@ -55,9 +55,8 @@ class ArrayFile {
   void load(Tree& tree, const io::LoadOptions& options = {}) const {
     // Without rules the file has Weft's own names, and a config.json beside it describes some other file.
     if (options.config == io::ModelConfig::check && !options.rules.empty()) check_model_config<Tree>(path_);
-    std::vector<Target> targets;
-    add_targets(targets, "", tree);
-    load_targets(targets, options);
+    require_loadable(tree);
+    load_leaves(leaves_of<LeafUse::file>(tree), options);
   }
 
  protected:
@@ -105,17 +104,17 @@ class ArrayFile {
     return array;
   }
 
-  void load_targets(const std::vector<Target>& targets, const io::LoadOptions& options) const {
+  void load_leaves(const std::vector<LeafRef>& targets, const io::LoadOptions& options) const {
     require_unchanged();
     std::map<std::string, Unpacked> unpacked;
     const auto elements_of = [&](const std::string& name) {
       if (!unpacked.contains(name)) unpacked.emplace(name, unpack_(name));
       return unpacked.at(name).stored;
     };
-    const Loading loading(path_.string(), entries_, targets, options, Loading::Types::convert,
-                          unpack_ ? Loading::Unpack(elements_of) : nullptr);
-    loading.require_a_match(entries_);
-    loading.commit();
+    const LoadPlan plan(path_.string(), entries_, targets, options, LoadPlan::Types::convert,
+                        unpack_ ? LoadPlan::Unpack(elements_of) : nullptr);
+    plan.require_a_match(entries_);
+    plan.commit();
     require_unchanged();
   }
 

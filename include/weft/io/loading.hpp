@@ -2,8 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,20 +34,21 @@ struct LoadOptions {
 
 namespace detail {
 
-/// The constructor makes every check, and gets the storage, with no change to any value. `commit` only copies.
-class Loading {
+/// Matches the entries of a file to the leaves of a tree. The constructor makes every check and every allocation, and
+/// changes no value. `commit` then only copies, so a file that does not fit leaves the tree as it was.
+class LoadPlan {
  public:
   enum class Types { convert, exact };
   /// Gives the elements of an entry, for a catalog that has only types and shapes. They must last until `commit`.
   using Unpack = std::function<Stored(const std::string& name)>;
 
-  /// `origin` names the file in messages.
-  Loading(std::string origin, const Catalog& catalog, const std::vector<Target>& targets,
-          const io::LoadOptions& options = {}, Types types = Types::convert, Unpack unpack = {})
+  /// `origin` names the file in messages. `targets` must outlive the plan.
+  LoadPlan(std::string origin, const Catalog& catalog, std::span<const LeafRef> targets,
+           const io::LoadOptions& options = {}, Types types = Types::convert, Unpack unpack = {})
       : origin_(std::move(origin)), types_(types), unpack_(std::move(unpack)) {
     Mapper mapper(options.rules, text("cannot load ", origin_));
     std::vector<io::Rule> rules;
-    for (const Target& target : targets) rules.push_back(mapper.resolve(target.path, target.shape));
+    for (const LeafRef& target : targets) rules.push_back(mapper.resolve(target.path, target.shape));
     mapper.require_all_used();
 
     for (std::size_t i = 0; i < targets.size(); ++i) plan(catalog, targets[i], rules[i], options.missing);
@@ -60,7 +62,12 @@ class Loading {
       const std::size_t others = catalog.size() - used_.size() - 1;
       refuse_fit("no leaf takes its entry '", entry.first, "'", others > 0 ? text(", or ", others, " more") : "");
     }
-    for (Copy& copy : copies_) claim(copy);
+    for (Copy& copy : copies_) allocate(copy);
+  }
+
+  /// Leaves the leaf at `path` as it is, on every replica.
+  void skip(std::string_view path) {
+    for (Copy& copy : copies_) copy.skipped = copy.skipped || copy.target.path == path;
   }
 
   /// Throws if `commit` would change no leaf, unless both the catalog and the tree are empty.
@@ -75,26 +82,37 @@ class Loading {
   }
 
   void commit() const {
-    for (const auto& [target, stored, address, reshaped] : copies_) {
+    for (const Copy& copy : copies_) {
+      if (copy.skipped) continue;
+      const LeafRef& target = copy.target;
       if (target.portion) {
-        load_portion(stored, target, address);
+        load_portion(copy.stored, target, copy.address);
       } else {
-        convert_into(stored, 0, stored.size(), target.type, address, *target.memory);
+        convert_into(copy.stored, 0, copy.stored.size(), target.type, copy.address, *target.memory);
       }
-      if (reshaped) target.replace(target.leaf, *reshaped);
+      if (copy.reshaped) target.array->assign({}, *copy.reshaped);
     }
   }
 
  private:
   struct Copy {
-    Target target;
+    const LeafRef& target;
     Stored stored;
+    bool takes_shape;
+    bool skipped = false;
     void* address = nullptr;
     std::optional<AnyArray> reshaped = {};  ///< The new storage of an `Array` whose shape changes.
   };
 
-  /// Its runs may be short, so they come together on the host first.
-  static void load_portion(const Stored& stored, const Target& target, void* address) {
+  static std::string name_in_messages(const LeafRef& target) { return target.path.empty() ? "the array" : target.path; }
+
+  /// An `Array` takes the shape that it has in the file, unless its rule reshapes the entry to fit it.
+  static bool takes_shape(const LeafRef& target, const io::Rule& rule) {
+    return target.array != nullptr && rule.file_shape.empty();
+  }
+
+  /// A portion may consist of many short runs. They are packed on the host, so that a device gets one copy.
+  static void load_portion(const Stored& stored, const LeafRef& target, void* address) {
     const Index item = size_of(target.type);
     std::vector<std::byte> staged(target.portion->extent.size() * item);
     target.portion->for_each_run([&](Index in_whole, Index in_portion, Index count) {
@@ -103,13 +121,13 @@ class Loading {
     if (!staged.empty()) target.memory->copy(address, staged.data(), staged.size());
   }
 
-  /// Even the path of a leaf may come from a file, as the key of a map.
+  /// Every part is escaped, since even the path of a leaf may come from a file, as the key of a map.
   template <class... Parts>
   [[noreturn]] void refuse_fit(const Parts&... cause) const {
     fail(origin_, " does not fit the model: ", excerpt(cause)..., ". Nothing was loaded.");
   }
 
-  void plan(const Catalog& catalog, Target target, const io::Rule& rule, io::Missing missing) {
+  void plan(const Catalog& catalog, const LeafRef& target, const io::Rule& rule, io::Missing missing) {
     if (!first_sought_) first_sought_ = rule.from[0];
     std::optional<Stored> chosen;
     std::string tried;
@@ -124,21 +142,21 @@ class Loading {
         chosen = stored;
         chosen_name = name;
       } else if (stored.shape() != chosen->shape() || !equal_as(stored, *chosen, target.type)) {
-        refuse_fit("'", chosen_name, "' and '", name, "' both stand for ", target.name(), ", but they differ");
+        refuse_fit("'", chosen_name, "' and '", name, "' both stand for ", name_in_messages(target),
+                   ", but they differ");
       }
     }
-    // A reshape fixes the shape of an `Array` too.
-    if (!rule.file_shape.empty()) target.replace = nullptr;
     if (chosen) {
-      copies_.push_back({std::move(target), *chosen});
+      copies_.push_back({target, *chosen, takes_shape(target, rule)});
     } else if (missing == io::Missing::error) {
-      refuse_fit("it has no entry ", tried, rule.from[0] == target.path ? "" : text(" for ", target.name()));
+      refuse_fit("it has no entry ", tried, rule.from[0] == target.path ? "" : text(" for ", name_in_messages(target)));
     }
   }
 
-  /// The entry with its axes in the order of the leaf.
-  Stored fitted(const Stored& entry, const std::string& name, const Target& target, const io::Rule& rule) const {
-    const std::string subject = name == target.path ? target.name() : text(target.name(), " (from '", name, "')");
+  /// The entry with its axes in the order of the leaf. Throws unless its shape and its elements fit the leaf.
+  Stored fitted(const Stored& entry, const std::string& name, const LeafRef& target, const io::Rule& rule) const {
+    const std::string subject =
+        name == target.path ? name_in_messages(target) : text(name_in_messages(target), " (from '", name, "')");
     if (!entry.encoding().fault.empty()) refuse_fit(subject, " ", entry.encoding().fault);
     const std::string found = text(subject, " is ", entry.describe(), " in the file");
     if (!rule.permute.empty() && std::ssize(rule.permute) != entry.shape().rank)
@@ -147,7 +165,7 @@ class Loading {
       refuse_fit(found, ", but its rule says ", to_string(Mapper::file_shape(rule)));
 
     const Stored stored = entry.permuted(rule.permute);
-    const bool shape_fits = target.replace != nullptr || !rule.file_shape.empty() || stored.shape() == target.shape;
+    const bool shape_fits = target.array != nullptr || !rule.file_shape.empty() || stored.shape() == target.shape;
     if (!shape_fits || (types_ == Types::exact && !stored.holds(target.type))) {
       refuse_fit(found, rule.permute.empty() ? "" : text(", ", to_string(stored.shape()), " once permuted,"), " and ",
                  describe(target.type, target.shape), " in the model");
@@ -157,21 +175,22 @@ class Loading {
     return elements.permuted(rule.permute);
   }
 
-  void claim(Copy& copy) const {
-    const Target& target = copy.target;
+  void allocate(Copy& copy) const {
+    const LeafRef& target = copy.target;
     try {
-      const bool reshapes = target.replace != nullptr && copy.stored.shape() != target.shape;
+      const bool reshapes = copy.takes_shape && copy.stored.shape() != target.shape;
       copy.address = reshapes ? copy.reshaped.emplace(Internals{}, target.type, copy.stored.shape()).address({})
-                              : target.claim(target.leaf);
+                              : target.make_writable();
     } catch (const Error& error) {
-      fail("cannot load ", excerpt(target.name()), " from ", origin_, ": ", cause_of(error), ". Nothing was loaded.");
+      fail("cannot load ", excerpt(name_in_messages(target)), " from ", origin_, ": ", cause_of(error),
+           ". Nothing was loaded.");
     }
   }
 
   std::string origin_;
   Types types_;
   Unpack unpack_;
-  std::optional<std::string> first_sought_;
+  std::optional<std::string> first_sought_;  ///< The name in the file of the first leaf, for messages.
   std::set<std::string> used_;
   std::vector<Copy> copies_;
 };

@@ -11,17 +11,17 @@
 namespace weft {
 namespace detail {
 
-inline void write_npy(const std::filesystem::path& path, const Source& source) {
-  const DType saved = source.type == DType::bf16 ? DType::f32 : source.type;
+inline void write_npy(const std::filesystem::path& path, const LeafRef& leaf) {
+  const DType saved = leaf.type == DType::bf16 ? DType::f32 : leaf.type;
   write_atomically(path, [&](OutputFile& file) {
-    file.write(npy_header(saved, source.shape));
-    source.stream(saved, [&](std::span<const std::byte> piece) { file.write(piece); });
+    file.write(npy_header(saved, leaf.shape));
+    stream_leaf(leaf, saved, [&](std::span<const std::byte> piece) { file.write(piece); });
   });
 }
 
-inline void read_npy(const std::filesystem::path& path, const Target& target) {
+inline void read_npy(const std::filesystem::path& path, const LeafRef& target) {
   const MappedFile file(path);
-  Loading(path.string(), {{target.path, parse_npy(file.bytes(), path.string())}}, {target}).commit();
+  LoadPlan(path.string(), {{target.path, parse_npy(file.bytes(), path.string())}}, {&target, 1}).commit();
   file.require_unchanged();
 }
 
@@ -34,7 +34,7 @@ template <class X>
 void save_npy(const std::filesystem::path& path, const X& x) {
   static_assert(Expression<X> || std::is_base_of_v<AnyArray, X>,
                 "weft: a .npy file holds one Tensor or Array; use save_safetensors for a tree");
-  detail::write_npy(path, detail::source_of("", x));
+  detail::write_npy(path, detail::ref_to<detail::LeafUse::file>(x));
 }
 
 /// A `Tensor` of the file's shape, or an `Array`, on the host.
@@ -43,7 +43,8 @@ X load_npy(const std::filesystem::path& path) {
   static_assert(is_tensor<X> || is_host_array<X>,
                 "weft: a .npy file holds one Tensor or Array; use load_safetensors for a tree");
   X x;
-  detail::read_npy(path, detail::target_of("", x));
+  detail::require_loadable(x);
+  detail::read_npy(path, detail::ref_to<detail::LeafUse::file>(x));
   return x;
 }
 

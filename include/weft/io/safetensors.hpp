@@ -60,10 +60,8 @@ class Safetensors : public detail::ArrayFile {
 template <class Tree>
 void save_safetensors(const std::filesystem::path& path, const Tree& tree, const Metadata& metadata = {},
                       const Mapping& rules = {}) {
-  std::vector<detail::Source> sources;
   static_assert(!detail::Portioned<Tree>, "weft: one file holds whole leaves; unshard the value, or use a checkpoint");
-  detail::add_sources(sources, "", tree);
-  detail::write_safetensors(path, std::move(sources), metadata, rules);
+  detail::write_safetensors(path, detail::leaves_of<detail::LeafUse::file>(tree), metadata, rules);
 }
 
 /// Loads in place: each tensor keeps its device, and its address if that is pinned. An `Array` takes the file's shape.

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
 
@@ -109,7 +108,7 @@ template <class Json = nlohmann::json>
 ShardIndex parse_shard_index(std::span<const std::byte> file, std::string_view name) {
   const std::string_view json = as_characters(file);
   ShardIndexEvents events(json, name);
-  Json::sax_parse(json.data(), json.data() + json.size(), &events);
+  parse_json<Json>(json, events);
   return std::move(events).finish();
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 #include <tuple>
@@ -12,7 +11,7 @@
 
 #include "weft/io/convert.hpp"
 #include "weft/io/file_kind.hpp"
-#include "weft/io/json_limits.hpp"
+#include "weft/io/json.hpp"
 
 namespace weft {
 namespace io {
@@ -194,7 +193,7 @@ class SafetensorsEvents {
 template <class Json = nlohmann::json>
 SafetensorsContents parse_safetensors(std::span<const std::byte> file, std::string_view name) {
   SafetensorsEvents events(file, name);
-  Json::sax_parse(events.json().data(), events.json().data() + events.json().size(), &events);
+  parse_json<Json>(events.json(), events);
   return std::move(events).finish();
 }
 

@@ -1,6 +1,7 @@
 // Lays out a safetensors file, and writes it.
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <vector>
@@ -9,31 +10,29 @@
 #include "weft/io/mapping.hpp"
 #include "weft/io/output_file.hpp"
 #include "weft/io/safetensors_parser.hpp"
+#include "weft/io/utf8.hpp"
 
 namespace weft::detail {
 
-/// Renames and lays out each source as its rule says the file has it.
-inline void apply_mapping(std::vector<Source>& sources, const io::Mapping& rules, const std::string& context) {
-  Mapper mapper(rules, context);
-  for (Source& source : sources) {
-    const io::Rule rule = mapper.resolve(source.path, source.shape);
-    if (!rule.file_shape.empty())
-      source.shape = Stored(encoding_of(source.type), Mapper::file_shape(rule), nullptr).permuted(rule.permute).shape();
-    if (!rule.permute.empty() && std::ssize(rule.permute) != source.shape.rank) {
-      fail(context, ": ", source.path, " is ", describe(source.type, source.shape), ", but its rule permutes ",
-           rule.permute.size(), " axes");
+/// Gives `leaf` the name and the shape that `rule` says it has in the file.
+inline void apply_rule(LeafRef& leaf, const io::Rule& rule, std::string_view context) {
+  if (!rule.file_shape.empty()) {
+    leaf.shape = Mapper::file_shape(rule);
+  } else if (!rule.permute.empty()) {
+    const Shape own = leaf.shape;
+    if (std::ssize(rule.permute) != own.rank) {
+      fail(context, ": ", leaf.path, " is ", describe(leaf.type, own), ", but its rule permutes ", rule.permute.size(),
+           " axes");
     }
-    source.axes.resize(rule.permute.size());
-    for (int axis = 0; axis < std::ssize(rule.permute); ++axis) source.axes[rule.permute[axis]] = axis;
-    source.path = rule.from[0];
+    for (int axis = 0; axis < own.rank; ++axis) leaf.shape.dims[rule.permute[axis]] = own[axis];
   }
-  mapper.require_all_used();
+  leaf.path = rule.from[0];
 }
 
-/// Puts wider types first, which aligns every entry, and then goes by name.
-inline void order_entries(std::vector<Source>& sources) {
-  std::sort(sources.begin(), sources.end(), [](const Source& a, const Source& b) {
-    return size_of(a.type) != size_of(b.type) ? size_of(a.type) > size_of(b.type) : a.path < b.path;
+/// Sorts by the width of the element type, widest first, which aligns every entry; and then by name.
+inline void order_entries(std::vector<const LeafRef*>& entries) {
+  std::sort(entries.begin(), entries.end(), [](const LeafRef* a, const LeafRef* b) {
+    return size_of(a->type) != size_of(b->type) ? size_of(a->type) > size_of(b->type) : a->path < b->path;
   });
 }
 
@@ -50,10 +49,10 @@ inline std::string json_string(std::string_view characters) {
   return quoted += '"';
 }
 
-/// All that precedes the elements. It refuses what `parse_safetensors` would, in messages that start with `context`.
-template <class Json = nlohmann::json>
-std::string safetensors_header(const std::vector<Source>& sources, const io::Metadata& metadata,
-                               std::string_view context) {
+/// The bytes that precede the elements of the `entries`. Throws, with a message that starts with `context`, if
+/// `parse_safetensors` would refuse them.
+inline std::string safetensors_header(const std::vector<const LeafRef*>& entries, const io::Metadata& metadata,
+                                      std::string_view context) {
   const auto separate = [](std::string& json) -> std::string& { return json.ends_with('{') ? json : json += ','; };
   std::string json = "{";
   if (!metadata.empty()) {
@@ -63,35 +62,42 @@ std::string safetensors_header(const std::vector<Source>& sources, const io::Met
   }
   std::set<std::string_view> names = {metadata_key};
   Index offset = 0;
-  for (const Source& source : sources) {
-    if (!names.insert(source.path).second) fail(context, ": two entries would have the name '", source.path, "'");
-    std::string shape = to_string(source.saved_shape());
+  for (const LeafRef* leaf : entries) {
+    if (!names.insert(leaf->path).second) fail(context, ": two entries would have the name '", leaf->path, "'");
+    std::string shape = to_string(leaf->local_shape());
     std::erase(shape, ' ');
-    const Index begin = std::exchange(offset, offset + bytes_of(source.type, source.shape));
-    separate(json) += text(json_string(source.path), R"(:{"dtype":")", encoding_of(source.type)->name, R"(","shape":)",
+    const Index begin = std::exchange(offset, offset + bytes_of(leaf->type, leaf->local_shape()));
+    separate(json) += text(json_string(leaf->path), R"(:{"dtype":")", encoding_of(leaf->type)->name, R"(","shape":)",
                            shape, R"(,"data_offsets":[)", begin, ",", offset, "]}");
   }
   json += '}';
   json.resize(round_up(std::ssize(json), 8), ' ');
 
-  if (json.size() > max_safetensors_header || sources.size() + metadata.size() > max_safetensors_names)
+  if (json.size() > max_safetensors_header || entries.size() + metadata.size() > max_safetensors_names)
     fail(context, ": a header has at most ", max_safetensors_header, " bytes and ", max_safetensors_names, " names");
-  if (!Json::accept(json.c_str(), json.c_str() + json.size())) fail(context, ": a name or the metadata is not UTF-8");
+  if (!is_utf8(json)) fail(context, ": a name or the metadata is not UTF-8");
   const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{json.size()});
   return json.insert(0, length.data(), length.size());
 }
 
-template <class = void>
-void write_safetensors(const std::filesystem::path& path, std::vector<Source> sources, const io::Metadata& metadata,
-                       const io::Mapping& rules) {
+inline void write_safetensors(const std::filesystem::path& path, std::vector<LeafRef> leaves,
+                              const io::Metadata& metadata, const io::Mapping& rules) {
   const std::string context = text("cannot write ", path.string());
-  apply_mapping(sources, rules, context);
-  order_entries(sources);
-  const std::string header = safetensors_header(sources, metadata, context);
+  Mapper mapper(rules, context);
+  io::Mapping resolved;
+  std::vector<const LeafRef*> entries;
+  for (LeafRef& leaf : leaves) {
+    resolved.push_back(mapper.resolve(leaf.path, leaf.shape));
+    apply_rule(leaf, resolved.back(), context);
+    entries.push_back(&leaf);
+  }
+  mapper.require_all_used();
+  order_entries(entries);
+  const std::string header = safetensors_header(entries, metadata, context);
   write_atomically(path, [&](OutputFile& file) {
     file.write(header);
-    for (const Source& source : sources)
-      source.stream(source.type, [&](std::span<const std::byte> piece) { file.write(piece); });
+    const auto write = [&](std::span<const std::byte> piece) { file.write(piece); };
+    for (const LeafRef* leaf : entries) stream_leaf(*leaf, leaf->type, write, resolved[leaf - leaves.data()].permute);
   });
 }
 

@@ -38,7 +38,7 @@ class ParameterServerStrategy {
   ServerVariables<Model, Optimizer<Model>> variables(const Model& model, const Optimizer<Model>& optimizer) {
     static_assert(detail::leaf_count<Model> > 0, "weft: variables need at least one tensor");
     static_assert(detail::OptimizerRoles<Optimizer>::template check_splittable<Model>());
-    return {cluster_.add_variables(typeid(Optimizer<Model>).name(), detail::ps::leaves_of<Optimizer>(model),
+    return {cluster_.add_variables(typeid(Optimizer<Model>).name(), detail::ps::leaf_infos_of<Optimizer>(model),
                                    detail::ps::buffers_of(model, optimizer))};
   }
 

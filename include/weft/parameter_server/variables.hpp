@@ -27,30 +27,38 @@ struct ServerVariables {
 
 namespace detail::ps {
 
-template <class Tree>
-void add_buffers(std::vector<Buffer*>& buffers, const Tree& tree) {
-  for_each_leaf([&](const auto& leaf) { buffers.push_back(Internals::buffer(leaf)); }, tree);
-}
+/// Not a lambda, so that all trees share the code that walks their common parts.
+struct BufferCollector {
+  std::vector<Buffer*>& buffers;
+
+  void operator()(const auto& leaf) const { buffers.push_back(Internals::buffer(leaf)); }
+};
 
 template <class Tree>
 std::vector<Buffer*> buffers_of(const Tree& tree) {
   std::vector<Buffer*> buffers;
-  add_buffers(buffers, tree);
+  for_each_leaf(BufferCollector{buffers}, tree);
   return buffers;
 }
 
 template <template <class> class Optimizer, class Model>
 Buffers buffers_of(const Model& model, const Optimizer<Model>& optimizer) {
   Buffers buffers{{buffers_of(model)}, {}};
+  std::vector<Buffer*> flags;
+  const auto list_for = [&](MemberRole role) -> std::vector<Buffer*>& {
+    if (role == MemberRole::state) return buffers.planes.emplace_back();
+    return role == MemberRole::flags ? flags : buffers.settings;
+  };
   const auto sort = [&](MemberRole role, const auto& member) {
-    add_buffers(role == MemberRole::state ? buffers.planes.emplace_back() : buffers.settings, member);
+    for_each_leaf(BufferCollector{list_for(role)}, member);
   };
   OptimizerRoles<Optimizer>::for_each(sort, optimizer);
+  for (Buffer* const flag : flags) buffers.settings.push_back(flag);
   return buffers;
 }
 
 template <template <class> class Optimizer, class Model>
-std::vector<LeafInfo> leaves_of(const Model& model) {
+std::vector<LeafInfo> leaf_infos_of(const Model& model) {
   std::vector<LeafInfo> leaves;
   const auto describe = [&]<class Leaf>(auto is_parameter, const Leaf& /*leaf*/) {
     using T = typename Leaf::value_type;

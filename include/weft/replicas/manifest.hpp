@@ -7,73 +7,34 @@
 
 #include "weft/comm/all_gather_strings.hpp"
 #include "weft/replicas/byte_buffer.hpp"
-#include "weft/tensor/array.hpp"
-#include "weft/tree/path.hpp"
+#include "weft/tensor/leaf_ref.hpp"
 
 namespace weft::detail {
-
-/// `long long` travels as the element type of its size and sign.
-template <class T>
-constexpr DType dtype_like() {
-  if constexpr (Element<T>) {
-    return dtype_of<T>;
-  } else {
-    static_assert(std::is_integral_v<T> && sizeof(T) == 8,
-                  "weft: this collective takes trees of Tensor, Array and numbers of an element type. For other "
-                  "leaves, such as strings, use mesh_reduce");
-    return std::is_signed_v<T> ? DType::i64 : DType::u64;
-  }
-}
-
-struct LeafView {
-  std::string path;
-  DType type;
-  Shape shape;
-  const void* data = nullptr;  ///< Null in what came from another replica.
-  const Memory* memory = &host_memory;
-  Index order = 0;  ///< Its place in a walk of the tree.
-
-  std::string name() const { return path.empty() ? "the value" : text("'", path, "'"); }
-};
-
-template <class Leaf>
-LeafView view_of(std::string_view path, const Leaf& leaf) {
-  if constexpr (is_tensor<Leaf>) {
-    const Buffer& buffer = *Internals::buffer(leaf);
-    return {std::string(path), dtype_of<typename Leaf::value_type>, Leaf::shape, buffer.data(), &buffer.memory()};
-  } else if constexpr (std::is_base_of_v<AnyArray, Leaf>) {
-    return {std::string(path), leaf.type(), leaf.shape(), leaf.address({})};
-  } else {
-    return {std::string(path), dtype_like<Leaf>(), {}, &leaf};
-  }
-}
 
 struct Manifest {
   static constexpr Index unmasked = -1;
 
   /// Sorted by path, because two hash maps with the same keys may list them differently.
-  std::vector<LeafView> leaves;
+  std::vector<LeafRef> leaves;
   std::string owner = {};  ///< For messages: "replica 3".
   Index mask_rows = unmasked;
   Index kept_rows = 0;
+  std::vector<Index> order = {};  ///< Of this replica's own tree: the place of each of the `leaves` in a walk of it.
 };
 
 template <class = void>
-Manifest sorted_manifest(const std::vector<LeafView>& leaves) {
-  std::vector<const LeafView*> sorted;
-  for (const LeafView& leaf : leaves) sorted.push_back(&leaf);
-  std::sort(sorted.begin(), sorted.end(), [](const LeafView* a, const LeafView* b) { return a->path < b->path; });
+Manifest sorted_manifest(const std::vector<LeafRef>& leaves) {
   Manifest manifest;
-  for (const LeafView* leaf : sorted) manifest.leaves.emplace_back(*leaf).order = leaf - leaves.data();
+  for (Index i = 0; i < std::ssize(leaves); ++i) manifest.order.push_back(i);
+  std::sort(manifest.order.begin(), manifest.order.end(),
+            [&](Index a, Index b) { return leaves[a].path < leaves[b].path; });
+  for (const Index i : manifest.order) manifest.leaves.push_back(leaves[i]);
   return manifest;
 }
 
 template <class Tree>
 Manifest manifest_of(const Tree& tree) {
-  std::vector<LeafView> leaves;
-  for_each_leaf_with_path([&](std::string_view path, const auto& leaf) { leaves.push_back(view_of(path, leaf)); },
-                          tree);
-  return sorted_manifest(leaves);
+  return sorted_manifest(leaves_of<LeafUse::collective>(tree));
 }
 
 /// Every replica's manifest, by rank. All replicas get the same, so a check on them fails on all alike.
@@ -82,7 +43,7 @@ std::vector<Manifest> all_gather_manifests(const Manifest& own, Communicator& li
   ByteBuffer sent;
   sent.put(own.mask_rows);
   sent.put(own.kept_rows);
-  for (const LeafView& leaf : own.leaves) {
+  for (const LeafRef& leaf : own.leaves) {
     sent.put(leaf.path);
     sent.put(leaf.type);
     sent.put(leaf.shape);
@@ -98,8 +59,8 @@ std::vector<Manifest> all_gather_manifests(const Manifest& own, Communicator& li
 }
 
 [[noreturn]] inline void refuse_unlike(const Manifest& a, const Manifest& b, std::size_t leaf, std::string_view why) {
-  const LeafView& x = a.leaves[leaf];
-  const LeafView& y = b.leaves[leaf];
+  const LeafRef& x = a.leaves[leaf];
+  const LeafRef& y = b.leaves[leaf];
   fail(x.name(), " is ", describe(x.type, x.shape), " in ", a.owner, " and ", describe(y.type, y.shape), " in ",
        b.owner, ". ", why);
 }

@@ -21,9 +21,9 @@ struct PackedTree {
   template <class T>
   void pack(const T& tree) {
     if constexpr (is_tensor<T> || is_host_array<T>) {
-      const LeafView view = view_of("", tree);
-      header.put(view.shape);
-      storage.push_back({view.data, nullptr, bytes_of(view.type, view.shape), DType::u8});
+      const LeafRef leaf = ref_to<LeafUse::collective>(tree);
+      header.put(leaf.shape);
+      storage.push_back({leaf.data, nullptr, bytes_of(leaf.type, leaf.shape), DType::u8});
     } else if constexpr (is_array<T> || is_vector<T>) {
       header.put(tree.size());
       for (const typename T::value_type& item : tree) pack(item);

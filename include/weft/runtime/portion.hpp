@@ -1,15 +1,12 @@
 // The part of a leaf that one replica holds.
 #pragma once
 
-#include <string_view>
-
-#include "weft/core/element.hpp"
-#include "weft/core/function_ref.hpp"
-#include "weft/runtime/buffer.hpp"
+#include "weft/core/shape.hpp"
 
 namespace weft::detail {
 
-/// A block of `whole`, or with one axis where that has several, a range of its elements in row-major order.
+/// The block of a leaf of shape `whole` that starts at `offsets` and has the shape `extent`. If those two have one axis
+/// and the leaf has several, it is a range of the flattened leaf instead.
 struct Portion {
   Shape whole;
   Shape offsets;
@@ -17,9 +14,10 @@ struct Portion {
 
   static Portion all_of(const Shape& shape) { return {shape, Shape{shape.rank}, shape}; }
 
-  /// The shape that it is a block of.
+  /// The shape that `offsets` and `extent` refer to: `whole`, flattened if the portion is a range.
   Shape grid() const { return extent.rank == 1 ? Shape{1, {whole.size()}} : whole; }
 
+  /// Whether the block lies within `grid()`.
   bool is_inside() const {
     const Shape bounds = grid();
     bool inside = extent.rank == bounds.rank && offsets.rank == bounds.rank;
@@ -27,7 +25,7 @@ struct Portion {
     return inside;
   }
 
-  /// Both must have one grid.
+  /// Both portions must have the same `grid()`.
   bool overlaps(const Portion& other) const {
     for (int axis = 0; axis < extent.rank; ++axis) {
       const bool before = offsets[axis] + extent[axis] <= other.offsets[axis];
@@ -36,7 +34,8 @@ struct Portion {
     return extent.size() > 0 && other.extent.size() > 0;
   }
 
-  /// Calls `f(in_whole, in_portion, count)` for each run of its elements among those in [first, last) of the whole.
+  /// Calls `f(in_whole, in_portion, count)` for each contiguous run of its elements that lies in [first, last) of the
+  /// flattened leaf. The first two arguments are where the run starts in the leaf and in the portion.
   template <class F>
   void for_each_run(Index first, Index last, const F& f) const {
     if (extent.size() == 0) return;
@@ -53,6 +52,7 @@ struct Portion {
     };
 
     const Index runs = extent.size() / length;
+    // A binary search for the first run that reaches past `first`.
     Index run = 0;
     for (Index beyond = runs; run < beyond;) {
       const Index middle = (run + beyond) / 2;
@@ -70,21 +70,5 @@ struct Portion {
     for_each_run(0, whole.size(), f);
   }
 };
-
-/// A portion on one replica of this process, at the start of a buffer.
-struct HeldPortion {
-  std::string_view path;
-  DType type;
-  Portion portion;
-  Buffer** buffer;
-  int rank;
-  bool is_first_copy;  ///< Of the replicas that hold the same portion.
-};
-
-using PortionVisitor = FunctionRef<void(const HeldPortion&)>;
-
-/// A value whose leaves are spread over replicas. Files and checkpoints need know no more of it.
-template <class T>
-concept Portioned = requires(const T& value, PortionVisitor visit) { value.for_each_portion(visit); };
 
 }  // namespace weft::detail

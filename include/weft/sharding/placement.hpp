@@ -13,14 +13,16 @@
 
 namespace weft::detail {
 
-struct PlacedLeaf {
+/// How a layout map splits one leaf. It is a compile-time constant, from which `ShardStore` makes each replica's
+/// `LeafRef`.
+struct LeafSharding {
   char path[128] = {};
   DType type = DType::f32;
   Shape whole;
-  Shape block;
+  Shape block;  ///< The shape of what one replica holds.
   int split_count = 0;
   Split splits[max_mesh_axes] = {};
-  MeshAxes varying = 0;
+  MeshAxes varying = 0;  ///< The mesh axes that split it.
 
   Portion portion_on(const Topology& topology, int rank) const {
     Portion portion{whole, Shape{whole.rank}, block};
@@ -45,9 +47,10 @@ enum class LayoutFault : unsigned char {
   indivisible
 };
 
+/// The sharding of each of the `Leaves` of a tree.
 template <int Leaves>
 struct Placement {
-  std::array<PlacedLeaf, Leaves> leaves{};
+  std::array<LeafSharding, Leaves> leaves{};
   // The first fault, with the leaf and the rules at fault.
   LayoutFault fault = LayoutFault::none;
   int leaf = -1;
@@ -89,7 +92,7 @@ struct Placement {
     }
   }
 
-  static constexpr LayoutFault split(PlacedLeaf& placed, int axis, std::string_view name, const MeshNames& mesh) {
+  static constexpr LayoutFault split(LeafSharding& placed, int axis, std::string_view name, const MeshNames& mesh) {
     if (name.empty()) return LayoutFault::none;
     const int mesh_axis = mesh.find(name);
     if (axis >= placed.whole.rank) return LayoutFault::rank;
@@ -117,6 +120,8 @@ constexpr bool refuse_layout() {
   return true;
 }
 
+/// The `Placement` of a `Tree` as a constant. `check()` turns its fault, if it has one, into a compile error that shows
+/// the leaf and the patterns.
 template <class Tree, const LayoutMap& Map, class MeshType>
 struct Placed {
   // g++ 12 cannot destroy an array of layers that is a temporary of a static member's initializer.
@@ -130,7 +135,7 @@ struct Placed {
     if constexpr (all.fault == LayoutFault::none) {
       return true;
     } else {
-      constexpr PlacedLeaf leaf = all.leaf >= 0 ? all.leaves[all.leaf] : PlacedLeaf{};
+      constexpr LeafSharding leaf = all.leaf >= 0 ? all.leaves[all.leaf] : LeafSharding{};
       constexpr std::size_t length = std::string_view(leaf.path).size();
       constexpr std::string_view pattern = Map[all.rule].pattern;
       constexpr std::string_view other = all.other_rule >= 0 ? Map[all.other_rule].pattern : "";

@@ -8,6 +8,7 @@
 
 #include "weft/sharding/placement.hpp"
 #include "weft/strategy/strategy.hpp"
+#include "weft/tensor/leaf_ref.hpp"
 
 namespace weft::detail {
 
@@ -22,18 +23,19 @@ inline void cut_portion(const Portion& portion, DType type, const void* whole, v
 
 class ShardStore {
  public:
-  /// One replica's blocks. A step needs only their buffers, so each is held as a byte whatever its size.
+  /// One replica's blocks. A step needs only their buffers, so each is wrapped in a scalar tensor of bytes, whatever
+  /// its real type and size.
   using Blocks = std::vector<Tensor<std::uint8_t>>;
 
   /// All zeros.
   template <class Strategy>
-  ShardStore(Strategy& strategy, std::span<const PlacedLeaf> leaves)
+  ShardStore(Strategy& strategy, std::span<const LeafSharding> leaves)
       : leaves_(leaves),
         topology_(strategy.topology()),
         first_rank_(strategy.first_rank()),
         blocks_(strategy.distribute_values([leaves](int /*rank*/) { return zero_blocks(leaves); })) {}
 
-  /// Of storage, on each replica.
+  /// The bytes of storage that each replica holds.
   Index bytes_per_replica() const {
     Index bytes = 0;
     for (const auto& block : blocks_[0]) bytes += static_cast<Index>(Internals::buffer(block)->bytes());
@@ -49,32 +51,28 @@ class ShardStore {
  private:
   friend struct ShardAccess;
 
-  static Blocks zero_blocks(std::span<const PlacedLeaf> leaves) {
+  static Blocks zero_blocks(std::span<const LeafSharding> leaves) {
     Blocks blocks;
-    for (const PlacedLeaf& leaf : leaves) {
+    for (const LeafSharding& leaf : leaves) {
       blocks.push_back(Internals::make<Tensor<std::uint8_t>>(Buffer::zeros(bytes_of(leaf.type, leaf.block))));
     }
     return blocks;
   }
 
-  HeldPortion held(int local, std::size_t leaf) const {
-    const PlacedLeaf& placed = leaves_[leaf];
+  LeafRef held(int local, std::size_t leaf) const {
+    const LeafSharding& placed = leaves_[leaf];
     const int rank = first_rank_ + local;
-    return {placed.path,
-            placed.type,
-            placed.portion_on(topology_, rank),
-            const_cast<Buffer**>(&Internals::buffer(blocks_[local][leaf])),
-            rank,
-            placed.is_first_copy(topology_, rank)};
+    return portion_ref(placed.path, placed.type, placed.portion_on(topology_, rank),
+                       Internals::buffer(blocks_[local][leaf]), rank, placed.is_first_copy(topology_, rank));
   }
 
-  std::span<const PlacedLeaf> leaves_;
+  std::span<const LeafSharding> leaves_;
   Topology topology_;
   int first_rank_;
   PerReplica<Blocks> blocks_;
 };
 
-/// The library's way into a `ShardStore`.
+/// Gives the library access to the private parts of a `ShardStore`, which is a base of the public `Sharded`.
 struct ShardAccess {
   static auto& blocks(auto& store) { return store.blocks_; }
 
@@ -82,18 +80,18 @@ struct ShardAccess {
   static void scatter(ShardStore& store, std::size_t leaf, const void* whole) {
     std::vector<char> staged(bytes_of(store.leaves_[leaf].type, store.leaves_[leaf].block));
     for (int local = 0; local < store.blocks_.size(); ++local) {
-      const HeldPortion held = store.held(local, leaf);
-      cut_portion(held.portion, held.type, whole, staged.data());
-      (*held.buffer)->memory().copy((*held.buffer)->data(), staged.data(), staged.size());
+      const LeafRef held = store.held(local, leaf);
+      cut_portion(*held.portion, held.type, whole, staged.data());
+      held.memory->copy((*held.buffer)->data(), staged.data(), staged.size());
     }
   }
 
-  /// One whole leaf on the host, in every process.
+  /// Gathers one whole leaf to the host of every process. The caller takes over the buffer.
   template <class Strategy>
   static Buffer* gather(Strategy& strategy, const ShardStore& store, std::size_t leaf) {
     require_from(strategy.topology(), store);
     const auto own_bytes = [&] {
-      const HeldPortion held = store.held(replica_index() - store.first_rank_, leaf);
+      const LeafRef held = store.held(replica_index() - store.first_rank_, leaf);
       const Buffer& block = **held.buffer;
       auto bytes = Array<std::uint8_t>::zeros({held.is_first_copy ? static_cast<Index>(block.bytes()) : 0});
       if (held.is_first_copy) block.memory().copy(bytes.overwritable({}), block.data(), block.bytes());
@@ -108,7 +106,7 @@ struct ShardAccess {
   }
 
  private:
-  static Buffer* join(const ShardStore& store, const PlacedLeaf& placed, const Array<std::uint8_t>& blocks) {
+  static Buffer* join(const ShardStore& store, const LeafSharding& placed, const Array<std::uint8_t>& blocks) {
     const Index item = size_of(placed.type);
     Buffer* const whole = Buffer::allocate(bytes_of(placed.type, placed.whole));
     const std::uint8_t* block = blocks.data();

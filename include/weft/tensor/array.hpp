@@ -70,6 +70,16 @@ class AnyArray {
     const detail::Buffer* const held = detail::Buffer::load(buffer_);
     return held == nullptr ? nullptr : held->data();
   }
+  /// Its storage, ready for a write that no copy may see. This does not pin it.
+  void* overwritable(detail::Internals key) {
+    if (buffer_ != nullptr) detail::Buffer::unshare(buffer_);
+    return address(key);
+  }
+  /// Takes the shape and the elements of `other`, which must have the same element type.
+  void assign(detail::Internals /*key*/, AnyArray other) noexcept {
+    std::swap(shape_, other.shape_);
+    std::swap(buffer_, other.buffer_);
+  }
 
  private:
   template <class T>
@@ -124,8 +134,7 @@ class Array : public AnyArray {
   Array(const Array&) = default;
   Array(Array&&) noexcept = default;
   Array& operator=(Array other) & noexcept {
-    std::swap(shape_, other.shape_);
-    std::swap(buffer_, other.buffer_);
+    assign({}, std::move(other));
     return *this;
   }
   ~Array() = default;
@@ -159,11 +168,7 @@ class Array : public AnyArray {
     return *data();
   }
 
-  /// Its storage, ready for a write that no copy may see. This does not pin it.
-  T* overwritable(detail::Internals key) {
-    if (buffer_ != nullptr) Buffer::unshare(buffer_);
-    return static_cast<T*>(address(key));
-  }
+  T* overwritable(detail::Internals key) { return static_cast<T*>(AnyArray::overwritable(key)); }
 
  private:
   friend AnyArray;

@@ -41,23 +41,23 @@ class Checkpoints {
   template <detail::StrategyOrNone Strategy, class... Values>
   void save(Strategy& strategy, std::int64_t step, const Entry<Values>&... entries) const {
     if (step < 0) detail::fail("the step of a checkpoint cannot be ", step);
-    const detail::Quorum quorum(strategy);
-    const detail::Contents contents = detail::contents_of(strategy, entries...);
-    store_.refuse_new_nan(quorum, step, contents);
-    store_.write(quorum, step, contents.sources, {});
+    const detail::ProcessGroup processes(strategy);
+    const detail::StateDict state = detail::state_dict_of(strategy, entries...);
+    store_.refuse_new_nan(processes, step, state);
+    store_.write(processes, step, state.leaves, {});
   }
 
   /// Loads the newest intact checkpoint into the entries' storage, and returns its step; nothing if none was ever
   /// saved. The checkpoint may hold other entries too. After an error no entry has changed.
   template <detail::StrategyOrNone Strategy, class... Values>
   std::optional<std::int64_t> restore(Strategy& strategy, const Entry<Values>&... entries) const {
-    return store_.read_newest(detail::Quorum(strategy), detail::destinations_of(strategy, entries...));
+    return store_.read_newest(detail::ProcessGroup(strategy), detail::destinations_of(strategy, entries...));
   }
 
   /// The same for one step, whose checkpoint must be there and intact.
   template <detail::StrategyOrNone Strategy, class... Values>
   void restore_step(Strategy& strategy, std::int64_t step, const Entry<Values>&... entries) const {
-    store_.read_step(detail::Quorum(strategy), step, detail::destinations_of(strategy, entries...));
+    store_.read_step(detail::ProcessGroup(strategy), step, detail::destinations_of(strategy, entries...));
   }
 
   template <class... Values>

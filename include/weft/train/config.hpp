@@ -14,8 +14,9 @@
 namespace weft {
 namespace detail {
 
-[[gnu::cold]] inline bool configure_settings(Setting& root, std::span<const char* const> arguments,
-                                             std::string_view summary, std::ostream& out) {
+template <class Json = nlohmann::json>
+[[gnu::cold]] bool configure_settings(Setting& root, std::span<const char* const> arguments, std::string_view summary,
+                                      std::ostream& out) {
   constexpr std::string_view names_a_file = "config=";
   if (find_setting(root, "config", false) != nullptr) fail("config= names a file, so no option can be called config");
   if (asks_for_help(arguments)) {
@@ -24,7 +25,7 @@ namespace detail {
     return false;
   }
   for (const std::string_view argument : arguments) {
-    if (argument.starts_with(names_a_file)) ConfigFile::apply(argument.substr(names_a_file.size()), root);
+    if (argument.starts_with(names_a_file)) ConfigFile<Json>::apply(argument.substr(names_a_file.size()), root);
   }
   for (const std::string_view argument : arguments) {
     if (!argument.starts_with(names_a_file)) apply_argument(root, argument);
@@ -52,7 +53,7 @@ template <class Config>
 Config load_config(const std::filesystem::path& path, const Help& help = {}) {
   Config config{};
   weft::detail::Setting root = weft::detail::settings_of(config, help);
-  weft::detail::ConfigFile::apply(path, root);
+  weft::detail::ConfigFile<>::apply(path, root);
   weft::detail::copy_from_setting(root, config);
   return config;
 }

@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include "weft/core/error.hpp"
 #include "weft/io/crc32c.hpp"
 #include "weft/io/messages.hpp"
+#include "weft/io/utf8.hpp"
 
 namespace weft::detail::events {
 
@@ -26,30 +26,38 @@ inline std::string varint(std::uint64_t number) {
   return encoded + static_cast<char>(number);
 }
 
-inline std::string field(unsigned number, std::int64_t value) { return varint(number << 3U) + varint(value); }
-inline std::string field(unsigned number, double value) {
-  return varint(number << 3U | 1U) + little_endian(std::bit_cast<std::uint64_t>(value), 8);
+/// How the value of a field is encoded.
+enum class WireType : unsigned { varint = 0, fixed64 = 1, length_delimited = 2, fixed32 = 5 };
+
+/// What precedes the value of the field `number`.
+inline std::string field_key(unsigned number, WireType type) {
+  return varint(number << 3U | static_cast<unsigned>(type));
 }
-inline std::string field(unsigned number, std::string_view bytes) {
-  return text(varint(number << 3U | 2U), varint(bytes.size()), bytes);
+
+inline std::string field(unsigned number, std::int64_t value) {
+  return field_key(number, WireType::varint) + varint(value);
+}
+inline std::string field(unsigned number, double value) {
+  return field_key(number, WireType::fixed64) + little_endian(std::bit_cast<std::uint64_t>(value), 8);
 }
 inline std::string field(unsigned number, float value) {
-  return varint(number << 3U | 5U) + little_endian(std::bit_cast<std::uint32_t>(value), 4);
+  return field_key(number, WireType::fixed32) + little_endian(std::bit_cast<std::uint32_t>(value), 4);
+}
+/// Bytes, or a nested message.
+inline std::string field(unsigned number, std::string_view bytes) {
+  return text(field_key(number, WireType::length_delimited), varint(bytes.size()), bytes);
 }
 
 /// A field of the type `string`. One that is not UTF-8 would make a reader give up on the whole file.
 inline std::string string_field(unsigned number, std::string_view characters) {
-  const nlohmann::json json(characters);
-  try {
-    static_cast<void>(json.dump());
-  } catch (const nlohmann::json::type_error&) {
-    fail("cannot write ", excerpt(json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)),
-         " to an event file: it is not UTF-8, which TensorBoard needs. Convert it first");
-  }
-  return field(number, characters);
+  if (is_utf8(characters)) return field(number, characters);
+  const std::string_view valid = characters.substr(0, valid_utf8_length(characters));
+  fail("cannot write \"", excerpt(valid), "\\ufffd", valid.size() + 1 < characters.size() ? "..." : "",
+       "\" to an event file: it is not UTF-8, which TensorBoard needs. Convert it first");
 }
 
-// The numbers of the fields, as MESSAGE_FIELD.
+// The number of each field, named after its message and itself: `event_step` is `Event.step`, and `value_tag` is
+// `Summary.Value.tag`.
 inline constexpr unsigned event_wall_time = 1;
 inline constexpr unsigned event_step = 2;
 inline constexpr unsigned event_file_version = 3;
@@ -60,10 +68,13 @@ inline constexpr unsigned summary_value = 1;
 inline constexpr unsigned value_tag = 1;
 inline constexpr unsigned value_simple_value = 2;
 
+/// TFRecord's masked CRC-32C.
 inline std::uint32_t masked_checksum(std::string_view bytes) {
   return std::rotr(crc32c(std::as_bytes(std::span(bytes))), 15) + 0xA282EAD8U;
 }
 
+/// An `Event` with the fields in `content`, framed as a TFRecord: its length and its bytes, each followed by a
+/// checksum.
 inline std::string record(double wall_time, std::string_view content) {
   const std::string event = text(field(event_wall_time, wall_time), content);
   const std::string length = little_endian(event.size(), 8);

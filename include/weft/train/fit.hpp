@@ -67,7 +67,7 @@ class TaskTrainee final : public Trainee {
       : strategy_(strategy),
         task_(task),
         entries_(entries),
-        guard_(Quorum(strategy), options, contents(), std::move(declared)) {}
+        guard_(ProcessGroup(strategy), options, state_dict(), std::move(declared)) {}
 
   Extent open_epoch(std::int64_t epoch) override {
     const DataPosition& start = state_.position;
@@ -102,7 +102,7 @@ class TaskTrainee final : public Trainee {
     state_.epochs = epochs;
     if (pass_) state_.position = pass_->position();
     notes_.evaluation_due = evaluation_due;
-    guard_.checkpoint(step, contents(), notes_);
+    guard_.checkpoint(step, state_dict(), notes_);
   }
 
   std::optional<Resumption> resume() override {
@@ -110,7 +110,7 @@ class TaskTrainee final : public Trainee {
     const std::optional<std::int64_t> step = guard_.restore(std::apply(destinations, entries_), notes_);
     if (!step) return std::nullopt;
     check_data();
-    if (notes_.evaluation_due) guard_.note_saved(*step, contents());
+    if (notes_.evaluation_due) guard_.note_saved(*step, state_dict());
     return Resumption{*step, state_.epochs.item(), notes_.evaluation_due};
   }
 
@@ -124,8 +124,8 @@ class TaskTrainee final : public Trainee {
   using Pass = std::invoke_result_t<decltype(Task::data)&, std::int64_t, const DataPosition&>;
 
   auto loop_entry() { return train::entry("loop", state_); }
-  Contents contents() {
-    return std::apply([&](const auto&... all) { return contents_of(strategy_, loop_entry(), all...); }, entries_);
+  StateDict state_dict() {
+    return std::apply([&](const auto&... all) { return state_dict_of(strategy_, loop_entry(), all...); }, entries_);
   }
 
   /// In mid-epoch the pass itself refuses other data. At an epoch's end, this asks what that epoch's would be today.

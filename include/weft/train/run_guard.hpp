@@ -29,21 +29,22 @@ class RunGuard {
     std::string data;  ///< The size and order of the last dataset that was opened. Empty if that is not known.
   };
 
-  /// `contents` are the entries as the program has made them.
-  RunGuard(Quorum quorum, const train::LoopOptions& options, const Contents& contents, NamedTexts declared)
-      : quorum_(std::move(quorum)), options_(&options) {
+  /// `state` are the entries as the program has made them.
+  RunGuard(ProcessGroup processes, const train::LoopOptions& options, const StateDict& state, NamedTexts declared)
+      : processes_(std::move(processes)), options_(&options) {
     settings_.declared = std::move(declared);
     require_agreement();
     // A mask may hold infinities, and a scalar may be NaN to mean "none yet".
-    const Survey survey(quorum_, contents);
-    for (const Survey::Leaf& leaf : survey.not_finite()) {
+    const StateScan scan(processes_, state);
+    for (const StateScan::Leaf& leaf : scan.not_finite()) {
       if (leaf.is_scalar || leaf.finiteness == Finiteness::infinite) allowed_[leaf.path] = leaf.finiteness;
     }
     if (options.model_dir.empty()) return;
     store_.emplace(options.model_dir, options.keep_checkpoints);
-    settings_.initial = scalars_of(quorum_, contents);
-    quorum_.run([&] { quorum_.leads() ? claim_folder() : void(); });
-    retries_ = quorum_.ask([&] { return text(note_use(options.model_dir) ? "yes" : ""); })[0] == "yes";
+    settings_.initial = scalars_of(processes_, state);
+    processes_.run_in_first([&] { claim_folder(); });
+    const bool was_used = note_use(options.model_dir);
+    retries_ = processes_.broadcast<bool>([&] { return was_used; });
   }
   RunGuard(const RunGuard&) = delete;
   RunGuard& operator=(const RunGuard&) = delete;
@@ -55,16 +56,16 @@ class RunGuard {
       const auto due = metadata.find("evaluation_due");
       if (due == metadata.end()) return resume_without_record();
       const auto data = metadata.find("data");
-      const bool is_unfinished = quorum_.ask([&] { return text(exists(evaluation_mark()) ? "yes" : ""); })[0] == "yes";
+      const bool is_unfinished = processes_.broadcast<bool>([&] { return exists(evaluation_mark()); });
       notes = {due->second == "1" && is_unfinished, data == metadata.end() ? "" : data->second};
       read_allowed(metadata);
       return resume_with(RunSettings::read(metadata));
     };
-    return store_->read_newest(quorum_, destinations);
+    return store_->read_newest(processes_, destinations);
   }
 
-  /// Notes that the checkpoint of `step` holds these contents.
-  void note_saved(std::int64_t step, const Contents& contents) { saved_.emplace(step, Survey(quorum_, contents)); }
+  /// Notes that the checkpoint of `step` holds these state.
+  void note_saved(std::int64_t step, const StateDict& state) { saved_.emplace(step, StateScan(processes_, state)); }
 
   /// Whether the options let this setting change.
   bool accepts(std::string_view name) const {
@@ -85,17 +86,17 @@ class RunGuard {
 
   /// Throws if a leaf has become NaN or infinite. Otherwise it saves, unless there is no folder, or it has saved these
   /// values at this step.
-  void checkpoint(std::int64_t step, const Contents& contents, const Notes& notes) {
-    Survey survey(quorum_, contents);
-    for (const Survey::Leaf& leaf : survey.not_finite()) {
+  void checkpoint(std::int64_t step, const StateDict& state, const Notes& notes) {
+    StateScan scan(processes_, state);
+    for (const StateScan::Leaf& leaf : scan.not_finite()) {
       const auto allowed = allowed_.find(leaf.path);
       if (allowed == allowed_.end() || leaf.finiteness > allowed->second) refuse_divergence(leaf, step);
     }
     if (!store_) return;
-    if (notes.evaluation_due && quorum_.leads()) std::ofstream{evaluation_mark()};
-    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(survey)) save(step, contents, notes);
-    saved_.emplace(step, std::move(survey));
-    if (std::error_code ignored; !notes.evaluation_due && quorum_.leads()) remove(evaluation_mark(), ignored);
+    if (notes.evaluation_due && processes_.is_first()) std::ofstream{evaluation_mark()};
+    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(scan)) save(step, state, notes);
+    saved_.emplace(step, std::move(scan));
+    if (std::error_code ignored; !notes.evaluation_due && processes_.is_first()) remove(evaluation_mark(), ignored);
   }
 
  private:
@@ -103,14 +104,14 @@ class RunGuard {
   /// resumes repeats no evaluation that was completed.
   std::filesystem::path evaluation_mark() const { return options_->model_dir / ".evaluating"; }
 
-  void save(std::int64_t step, const Contents& contents, const Notes& notes) {
+  void save(std::int64_t step, const StateDict& state, const Notes& notes) {
     io::Metadata metadata{{"evaluation_due", notes.evaluation_due ? "1" : "0"}};
     if (!notes.data.empty()) metadata["data"] = notes.data;
     for (const auto& [path, level] : allowed_)
       metadata["allowed." + path] = level == Finiteness::nan ? "nan" : "infinity";
-    settings_.current = scalars_of(quorum_, contents);
+    settings_.current = scalars_of(processes_, state);
     settings_.write(metadata);
-    store_->write(quorum_, step, contents.sources, metadata);
+    store_->write(processes_, step, state.leaves, metadata);
   }
 
   /// The run's own start counts, since a program that retries may pass objects that have diverged.
@@ -140,18 +141,18 @@ class RunGuard {
                    loop.evaluation_interval, ",", loop.checkpoint_interval, loop.model_dir.empty() ? "" : ",files");
     for (const std::string& name : loop.accept_changes) options += "," + name;
     const auto pack = [&] {
-      ByteBuffer wire;
+      ByteBuffer out;
       for (const auto& [name, value] : own) {
-        wire.put(name);
-        wire.put(value);
+        out.put(name);
+        out.put(value);
       }
-      return wire;
+      return out.bytes;
     };
     NamedTexts first;
-    for (ByteBuffer& wire : quorum_.ask_for_wires(pack)) {
-      while (!wire.finished()) {
-        const auto name = wire.take<std::string>();
-        const auto value = wire.take<std::string>();
+    for (std::string& bytes : processes_.all_gather(pack)) {
+      for (ByteBuffer in(std::move(bytes)); !in.finished();) {
+        const auto name = in.take<std::string>();
+        const auto value = in.take<std::string>();
         if (first.emplace(name, value).first->second != value)
           fail("the processes differ in ", name, ". Every process must give train::fit the same");
       }
@@ -192,7 +193,7 @@ class RunGuard {
     for (const std::string& name : options_->accept_changes) {
       if (settings_.initial.contains(name)) kept.push_back(name);
     }
-    if (quorum_.leads()) {
+    if (processes_.is_first()) {
       warn_of_checkpoint(text("the checkpoint in ", options_->model_dir.string(), " does not record the settings that ",
                               "its run began with. Its values, such as the learning rate, replace the program's, ",
                               "unless the option accept_changes names them"));
@@ -200,14 +201,14 @@ class RunGuard {
     return kept;
   }
 
-  Quorum quorum_;
+  ProcessGroup processes_;
   const train::LoopOptions* options_;
   std::map<std::string, Finiteness> allowed_;  ///< What leaves held when the run began, which is no divergence.
   bool retries_ = false;
   RunSettings settings_;
   std::optional<CheckpointStore> store_;
   std::shared_ptr<FolderLock> claim_;
-  std::optional<std::pair<std::int64_t, Survey>> saved_;
+  std::optional<std::pair<std::int64_t, StateScan>> saved_;
 };
 
 }  // namespace weft::detail

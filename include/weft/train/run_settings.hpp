@@ -10,8 +10,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "weft/checkpoint/entry.hpp"
 #include "weft/checkpoint/format.hpp"
-#include "weft/checkpoint/quorum.hpp"
 
 namespace weft {
 namespace detail {
@@ -33,10 +33,10 @@ inline bool is_float_text(std::string_view value) {
 }
 
 /// Each element of a leaf, in the fewest digits that tell it from any other.
-inline std::vector<std::string> texts_of_elements(const Source& source) {
+inline std::vector<std::string> texts_of_elements(const LeafRef& leaf) {
   std::vector<std::string> texts;
   const auto read_as = [&]<class T>(T number) {
-    source.stream(dtype_of<T>, [&](std::span<const std::byte> piece) {
+    stream_leaf(leaf, dtype_of<T>, [&](std::span<const std::byte> piece) {
       for (std::size_t at = 0; at < piece.size(); at += sizeof number) {
         std::memcpy(&number, piece.data() + at, sizeof number);
         char digits[32];
@@ -45,37 +45,36 @@ inline std::vector<std::string> texts_of_elements(const Source& source) {
       }
     });
   };
-  if (is_float(source.type)) {
-    source.type == DType::f64 ? read_as(double{}) : read_as(float{});
+  if (is_float(leaf.type)) {
+    leaf.type == DType::f64 ? read_as(double{}) : read_as(float{});
   } else {
-    source.type == DType::u64 ? read_as(std::uint64_t{}) : read_as(std::int64_t{});
+    leaf.type == DType::u64 ? read_as(std::uint64_t{}) : read_as(std::int64_t{});
   }
   return texts;
 }
 
 /// The leaves that are one number, or one for each member of an ensemble. Every process calls this, and gets the same.
-inline NamedTexts scalars_of(const Quorum& quorum, const Contents& contents) {
+inline NamedTexts scalars_of(const ProcessGroup& processes, const StateDict& state) {
   const auto own_parts = [&] {
-    ByteBuffer wire;
-    for (const Source& source : contents.sources) {
-      if (source.path.starts_with("loop.")) continue;
-      if (!contents.is_scalar(source)) continue;
-      Index member =
-          source.portion && contents.kind_of(source.path) == EntryKind::ensemble ? source.portion->offsets[0] : 0;
-      for (const std::string& value : texts_of_elements(source)) {
-        wire.put(source.path);
-        wire.put(member++);
-        wire.put(value);
+    ByteBuffer out;
+    for (const LeafRef& leaf : state.leaves) {
+      if (leaf.path.starts_with("loop.")) continue;
+      if (!state.is_scalar(leaf)) continue;
+      Index member = leaf.portion && state.kind_of(leaf.path) == EntryKind::ensemble ? leaf.portion->offsets[0] : 0;
+      for (const std::string& value : texts_of_elements(leaf)) {
+        out.put(leaf.path);
+        out.put(member++);
+        out.put(value);
       }
     }
-    return wire;
+    return out.bytes;
   };
   std::map<std::string, std::map<Index, std::string>> members;
-  for (ByteBuffer& wire : quorum.ask_for_wires(own_parts)) {
-    while (!wire.finished()) {
-      auto& leaf = members[wire.take<std::string>()];
-      const auto member = wire.take<Index>();
-      leaf.emplace(member, wire.take<std::string>());
+  for (std::string& bytes : processes.all_gather(own_parts)) {
+    for (ByteBuffer in(std::move(bytes)); !in.finished();) {
+      auto& leaf = members[in.take<std::string>()];
+      const auto member = in.take<Index>();
+      leaf.emplace(member, in.take<std::string>());
     }
   }
   NamedTexts scalars;
@@ -102,11 +101,11 @@ std::string text_of_setting(const Leaf& leaf) {
   } else if constexpr (std::is_integral_v<Leaf>) {
     return text(+leaf);
   } else {
-    const Source source = source_of("", leaf);
-    if (source.shape.rank == 0) return texts_of_elements(source)[0];
+    const LeafRef ref = ref_to<LeafUse::file>(leaf);
+    if (ref.shape.rank == 0) return texts_of_elements(ref)[0];
     std::uint32_t checksum = 0;
-    source.stream(source.type, [&](std::span<const std::byte> piece) { checksum = crc32c(piece, checksum); });
-    return text_of_checksum(describe(source.type, source.shape), checksum);
+    stream_leaf(ref, ref.type, [&](std::span<const std::byte> piece) { checksum = crc32c(piece, checksum); });
+    return text_of_checksum(describe(ref.type, ref.shape), checksum);
   }
 }
 

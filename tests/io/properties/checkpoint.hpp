@@ -34,16 +34,18 @@ class CheckpointRecipe {
   std::map<std::string, std::vector<std::int32_t>> numbers;
 
   void write(const std::filesystem::path& folder, std::int64_t step) const {
-    for (std::int64_t number = 0; const auto& [sources, metadata] : shards_) {
+    for (std::int64_t number = 0; const auto& [leaves, metadata] : shards_) {
       Text file;
-      weft::detail::write_shard(file, sources, {step, number, std::ssize(shards_)}, folder.string(), metadata);
+      std::vector<const weft::detail::LeafRef*> entries;
+      for (const weft::detail::LeafRef& leaf : leaves) entries.push_back(&leaf);
+      weft::detail::write_shard(file, entries, {step, number, std::ssize(shards_)}, folder.string(), metadata);
       write_file(folder / weft::detail::shard_name(number++), file.bytes);
     }
   }
 
  private:
   struct Shard {
-    std::vector<weft::detail::Source> sources;
+    std::vector<weft::detail::LeafRef> leaves;
     weft::io::Metadata metadata;
   };
 
@@ -75,8 +77,8 @@ class CheckpointRecipe {
     std::vector<std::int32_t>& elements = elements_.emplace_back(shape.size());
     for (std::int32_t& element : elements) element = next_number_++;
     numbers[name].insert(numbers[name].end(), elements.begin(), elements.end());
-    shards_.back().sources.push_back({weft::detail::join_path("m", name),
-                                      line[mark] == ':' ? weft::DType::i32 : weft::DType::u32, shape, elements.data()});
+    shards_.back().leaves.push_back({weft::detail::join_path("m", name),
+                                     line[mark] == ':' ? weft::DType::i32 : weft::DType::u32, shape, elements.data()});
   }
 
   std::vector<Shard> shards_;

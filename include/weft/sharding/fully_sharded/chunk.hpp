@@ -1,13 +1,12 @@
-// A stretch of a shard whose size is fixed by the model, so that one compiled update serves any number of replicas.
+// A chunk of a shard. Its size depends only on the model, so one compiled update serves any number of replicas.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 
 #include "weft/optim/guarded.hpp"
-#include "weft/optim/roles.hpp"
+#include "weft/optim/update_chunk.hpp"
 #include "weft/sharding/fully_sharded/shard.hpp"
 #include "weft/tensor/indexing.hpp"
 
@@ -37,23 +36,23 @@ template <class T, Index Rows, int States>
 struct Chunk {
   using Block = Tensor<T, Rows, row_length>;
 
-  Block gradients;
-  Block weights;
-  std::array<Block, States> state;
+  OptimizerChunk<Block, States> blocks;
   Tensor<std::int32_t, Rows, 1> owner;   ///< The leaf that each row belongs to,
   Tensor<std::int32_t, Rows, 1> filled;  ///< and how many of its elements are not padding.
 
-  /// Padding is updated too, so it may hold anything.
-  constexpr Block real_gradients() const { return where(iota<std::int32_t, row_length>() < filled, gradients, 0); }
+  /// The gradients, with 0 for the padding. Updates run on the padding too, so it may hold anything.
+  constexpr Block real_gradients() const {
+    return where(iota<std::int32_t, row_length>() < filled, blocks.gradients, 0);
+  }
 
-  /// Makes it chunk `number` of `shard`.
+  /// Makes the blocks views of chunk `number` of each plane of `shard`.
   void attach(const FlatLayout& layout, const Shard& shard, Index number) {
     const Range range{number * Block::size(), Block::size()};
     int plane = gradient_plane;
     const auto attach_block = [&](Block& block) {
       Buffer::release(std::exchange(Internals::buffer(block), shard.view_of_plane(plane++, range)));
     };
-    for_each_leaf(attach_block, std::tie(gradients, weights, state));
+    for_each_leaf(attach_block, blocks);
 
     const Range covered{shard.own().first + range.first, range.part_in({0, shard.own().count}).count};
     for (int leaf = 0; leaf < std::ssize(layout.leaves); ++leaf) {
@@ -84,44 +83,29 @@ struct Chunking {
   using Type = Chunk<Element, rows, states>;
 };
 
-/// One update of a chunk, if `wanted`. `settings` are those from before the step, and `flags` has one for each leaf.
+/// Updates a chunk if `wanted`. `settings` are those from before the step, and `flags` has one for each leaf.
 template <template <class> class Optimizer>
-struct UpdateChunk {
-  using Members = OptimizerRoles<Optimizer>;
-
+struct UpdateChunkIf {
   template <class Part, class Flags>
   constexpr void operator()(Part& chunk, const Optimizer<None>& settings, const Flags& flags,
                             const Tensor<bool>& wanted) const {
-    Part next = updated(chunk, settings, false);
-    if constexpr (Members::count(MemberRole::flags) > 0) {
-      // A chunk spans leaves, and the optimizer takes it for one. What the two updates share is computed once.
-      assign_where(take(flags, chunk.owner), next, updated(chunk, settings, true));
+    auto next = updated(chunk.blocks, settings, false);
+    if constexpr (OptimizerRoles<Optimizer>::count(MemberRole::flags) > 0) {
+      // The optimizer sees the chunk as one leaf with one flag, but its rows belong to several leaves. So compute the
+      // update for both values of the flag, and choose by row. What the two have in common is computed once.
+      assign_where(take(flags, chunk.owner), next, updated(chunk.blocks, settings, true));
     }
-    assign_where(wanted, chunk, next);
+    assign_where(wanted, chunk.blocks, next);
   }
 
  private:
-  template <class Part>
-  static constexpr Part updated(Part chunk, const Optimizer<None>& settings, bool flag) {
-    Optimizer<typename Part::Block> optimizer{};
-    std::size_t plane = 0;
-    const auto load = [&](auto role, auto& member, [[maybe_unused]] const auto& setting) {
-      if constexpr (role == MemberRole::state) {
-        member = chunk.state[plane++];
-      } else if constexpr (role == MemberRole::flags) {
-        member[0] = flag;
-      } else {
-        member = setting;
-      }
-    };
-    const auto store = [&](auto role, [[maybe_unused]] const auto& member) {
-      if constexpr (role == MemberRole::state) chunk.state[plane++] = member;
-    };
-    Members::for_each(load, optimizer, settings);
-    optimizer.update(chunk.weights, chunk.gradients);
-    plane = 0;
-    Members::for_each(store, optimizer);
-    return chunk;
+  template <class Blocks>
+  static constexpr Blocks updated(Blocks blocks, const Optimizer<None>& settings, bool flag) {
+    Optimizer<None> advanced = settings;
+    typename UpdateChunk<Optimizer>::Flags flags{};
+    for (Tensor<bool>& each : flags) each = flag;
+    UpdateChunk<Optimizer>{}(blocks, advanced, flags);
+    return blocks;
   }
 };
 

@@ -175,7 +175,7 @@ class FullySharded {
 
   void update_if(const Mirrored<Tensor<bool>>& wanted) {
     has_gradients_ = false;
-    run_on_chunks(detail::fsdp::UpdateChunk<Optimizer>{}, settings(), std::as_const(state_->flags), wanted);
+    run_on_chunks(detail::fsdp::UpdateChunkIf<Optimizer>{}, settings(), std::as_const(state_->flags), wanted);
     strategy_->run(compile(detail::fsdp::Advance{}), state_->settings, wanted);
   }
 

@@ -71,7 +71,7 @@ struct AdaptScale {
 };
 
 struct ScaleGradients {
-  constexpr void operator()(auto& chunk, const ClipFactor& factor) const { factor.apply(chunk.gradients); }
+  constexpr void operator()(auto& chunk, const ClipFactor& factor) const { factor.apply(chunk.blocks.gradients); }
 };
 
 /// Moves an optimizer's step count and the like past an update.

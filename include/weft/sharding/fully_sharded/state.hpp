@@ -13,7 +13,7 @@
 
 namespace weft::detail::fsdp {
 
-/// The tensors in `gathered` and `chunks` that are as large as the weights are views of the `shards`.
+/// The `shards` own the storage. The parameters in `gathered`, and the blocks in `chunks`, are views of it.
 template <class Model, template <class> class Optimizer>
 class State {
   using Parts = Chunking<Model, Optimizer>;
@@ -26,10 +26,8 @@ class State {
   template <class Strategy>
   State(Strategy& strategy, MeshAxes axes, const Model& whole_model, const Optimizer<Model>& whole_optimizer)
       : settings(strategy.replicate(Optimizer<None>{})), flags(strategy.replicate(Flags{})) {
-    std::vector<Source> weights;
-    std::vector<Source> moments;
-    add_sources(weights, "", whole_model);
-    add_sources(moments, "", whole_optimizer);
+    const std::vector<LeafRef> weights = leaves_of<LeafUse::file>(whole_model);
+    const std::vector<LeafRef> moments = leaves_of<LeafUse::file>(whole_optimizer);
     const FlatLayout layout = layout_of(whole_model);
     const Topology& topology = strategy.topology();
 
@@ -38,7 +36,7 @@ class State {
       const int rank = strategy.first_rank() + local;
       Shard& shard = shards.emplace_back(layout, topology, axes, rank, device_of(flags[local]).memory());
       const Portions::Holder holder{shard, rank, topology.index_in_group(rank, ~axes) == 0};
-      place_model(layout, holder, weights, Replicas::of(gathered)[local]);
+      place_model(layout, holder, weights, leaves_of<LeafUse::file>(Replicas::of(gathered)[local]));
       place_optimizer(layout, holder, moments.data(), local);
     }
     for (Index number = 0; number * layout.chunk < shards.front().own().count; ++number) {
@@ -48,7 +46,8 @@ class State {
   }
 
   std::deque<Shard> shards;
-  /// Its parameters are scratch, for the weights and then their gradient. Its other leaves live here.
+  /// A whole model on each replica. Its parameters are scratch memory, which holds the gathered weights and then their
+  /// gradient. Its other leaves are not sharded, and this is where they are stored.
   Mirrored<Model> gathered = Replicas::make<Mirrored<Model>>();
   std::vector<Chunks> chunks;
   Mirrored<Optimizer<None>> settings;
@@ -63,24 +62,23 @@ class State {
     return layout;
   }
 
-  void place_model(const FlatLayout& layout, const Portions::Holder& holder, const std::vector<Source>& sources,
-                   Model& copy) {
-    std::size_t next = 0;
-    const auto place = [&](Buffer*& buffer) {
-      const Range& range = layout.leaves[next];
+  /// `copy` lists the leaves of the holder's gathered model. Its parameters become views of the shard's scratch memory.
+  void place_model(const FlatLayout& layout, const Portions::Holder& holder, const std::vector<LeafRef>& weights,
+                   const std::vector<LeafRef>& copy) {
+    for (std::size_t leaf = 0; leaf < copy.size(); ++leaf) {
+      const Range& range = layout.leaves[leaf];
+      Buffer*& buffer = *copy[leaf].buffer;
       if (range.count > 0) {
         Buffer::release(std::exchange(buffer, holder.shard.view_of_gathered(range)));
-        model.add_from_plane(holder, sources[next], weight_plane, range);
+        model.add_from_plane(holder, weights[leaf], weight_plane, range);
       } else {
         Buffer::settle(buffer, holder.shard.memory());
-        model.add_whole(holder, sources[next], &buffer);
+        model.add_whole(holder, weights[leaf], &buffer);
       }
-      ++next;
-    };
-    for_each_leaf([&](auto& leaf) { place(Internals::buffer(leaf)); }, copy);
+    }
   }
 
-  void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const Source* next, int local) {
+  void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const LeafRef* next, int local) {
     int plane = first_state_plane;
     const auto place = [&](auto role, [[maybe_unused]] auto& member) {
       if constexpr (role == MemberRole::state) {

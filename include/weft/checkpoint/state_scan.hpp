@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/checkpoint/quorum.hpp"
+#include "weft/checkpoint/entry.hpp"
 #include "weft/io/crc32c.hpp"
 
 namespace weft::detail {
@@ -64,7 +64,7 @@ class MemberScan {
 };
 
 /// One reading of all the entries. Every process makes it together, and gets the same.
-class Survey {
+class StateScan {
  public:
   struct Leaf {
     std::string path;
@@ -72,12 +72,13 @@ class Survey {
     bool is_scalar;
   };
 
-  Survey(const Quorum& quorum, const Contents& contents) {
-    for (ByteBuffer& wire : quorum.ask_for_wires([&] { return scan(contents); })) {
-      checksums_.push_back(wire.take<std::uint32_t>());
-      while (!wire.finished()) {
-        const auto path = wire.take<std::string>();
-        merge({path, wire.take<Finiteness>(), wire.take<bool>()}, contents.kind_of(path) == EntryKind::ensemble);
+  StateScan(const ProcessGroup& processes, const StateDict& state) {
+    for (std::string& bytes : processes.all_gather([&] { return scan(state); })) {
+      ByteBuffer in(std::move(bytes));
+      checksums_.push_back(in.take<std::uint32_t>());
+      while (!in.finished()) {
+        const auto path = in.take<std::string>();
+        merge({path, in.take<Finiteness>(), in.take<bool>()}, state.kind_of(path) == EntryKind::ensemble);
       }
     }
     std::erase_if(not_finite_, [](const Leaf& leaf) { return leaf.finiteness == Finiteness::finite; });
@@ -86,29 +87,28 @@ class Survey {
   /// An ensemble's leaf counts only if no member of it is finite.
   const std::vector<Leaf>& not_finite() const { return not_finite_; }
 
-  bool saw_same_values(const Survey& other) const { return checksums_ == other.checksums_; }
+  bool saw_same_values(const StateScan& other) const { return checksums_ == other.checksums_; }
 
  private:
-  static ByteBuffer scan(const Contents& contents) {
+  static std::string scan(const StateDict& state) {
     std::uint32_t checksum = 0;
     ByteBuffer leaves;
-    for (const Source& source : contents.sources) {
-      const EntryKind kind = contents.kind_of(source.path);
-      const bool is_checked = is_float(source.type) && !contents.may_hold_nan(source.path);
-      MemberScan members(source.type, source.shape, kind == EntryKind::ensemble);
-      source.stream(source.type, [&](std::span<const std::byte> piece) {
+    for (const LeafRef& leaf : state.leaves) {
+      const EntryKind kind = state.kind_of(leaf.path);
+      const bool is_checked = is_float(leaf.type) && !state.may_hold_nan(leaf.path);
+      MemberScan members(leaf.type, leaf.local_shape(), kind == EntryKind::ensemble);
+      stream_leaf(leaf, leaf.type, [&](std::span<const std::byte> piece) {
         checksum = crc32c(piece, checksum);
         if (is_checked) members.add(piece);
       });
       if (!is_checked || (members.result() == Finiteness::finite && kind != EntryKind::ensemble)) continue;
-      leaves.put(source.path);
+      leaves.put(leaf.path);
       leaves.put(members.result());
-      leaves.put(contents.is_scalar(source));
+      leaves.put(state.is_scalar(leaf));
     }
     ByteBuffer all;
     all.put(checksum);
-    all.bytes += leaves.bytes;
-    return all;
+    return all.bytes + leaves.bytes;
   }
 
   void merge(const Leaf& part, bool is_ensemble) {
@@ -122,7 +122,7 @@ class Survey {
   std::vector<Leaf> not_finite_;
 };
 
-[[noreturn]] inline void refuse_divergence(const Survey::Leaf& leaf, std::int64_t step) {
+[[noreturn]] inline void refuse_divergence(const StateScan::Leaf& leaf, std::int64_t step) {
   fail("the run has diverged: ", leaf.path, " holds ", leaf.finiteness == Finiteness::nan ? "NaN" : "infinity",
        " at step ", step, ". It was not saved, and the earlier checkpoints are as they were. Look for a bad example, ",
        "or lower the learning rate. If that value is intended, give its entry {.may_hold_nan = true}");
