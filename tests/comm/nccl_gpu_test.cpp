@@ -222,7 +222,7 @@ TEST(Connections, OpenLaunchCloseAndAbortOnOneGpu) {
     const Segment segment = input.into(output);
     for (const Reduction reduction : reductions) {
       const Collective call{{&segment, 1}, reduction, 1};
-      detail::nccl::Part(call, line_of(1), 0).enqueue(connections, stream.get());
+      detail::nccl::LocalCall(call, line_of(1), 0).enqueue(connections, stream.get());
       cuda::check(cudaStreamSynchronize(stream.get()), "testing");
       EXPECT_THAT(output.values(), ElementsAre(-1.5f, IsNan(), 2));
     }
@@ -231,7 +231,7 @@ TEST(Connections, OpenLaunchCloseAndAbortOnOneGpu) {
       const OnGpu<float> received({0, 0, 0});
       const Segment moved = input.into(received);
       const Collective call{{&moved, 1}, Reduction::sum, 1, operation};
-      detail::nccl::Part(call, line_of(1), 0).enqueue(connections, stream.get());
+      detail::nccl::LocalCall(call, line_of(1), 0).enqueue(connections, stream.get());
       cuda::check(cudaStreamSynchronize(stream.get()), "testing");
       EXPECT_THAT(received.values(), ElementsAre(-1.5f, IsNan(), 2)) << name_of(operation);
     }

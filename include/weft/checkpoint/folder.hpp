@@ -34,8 +34,8 @@ class CheckpointFolder {
 
   void create() const { create(path_); }
 
-  /// One process starts a save, and learns the `shift` of its shards. From then on, this object holds the folder's
-  /// lock.
+  /// The first of a save's three phases, which one process runs: locks the folder for the life of this object, and
+  /// makes a temporary folder for the shards. Returns their `ShardLabel::shift`.
   template <class = void>
   std::int64_t begin(std::int64_t step) {
     create();
@@ -54,7 +54,7 @@ class CheckpointFolder {
     return shift;
   }
 
-  /// Then any process writes a shard.
+  /// The second phase: each process writes its shards to the temporary folder.
   template <class = void>
   void write(const ShardLabel& label, std::vector<const LeafRef*> entries, const io::Metadata& metadata) const {
     const std::string name = shard_name(label.file());
@@ -63,8 +63,9 @@ class CheckpointFolder {
     sync_name(partial_of(label.step) / name);
   }
 
-  /// Last, one rename commits them all. `rename` cannot replace a non-empty folder, so to overwrite a step, this
-  /// commits by renaming its first shard, which says which others count.
+  /// The last phase, in one process: one rename commits all the shards. `rename` cannot replace a non-empty folder, so
+  /// to overwrite a step, this moves the shards in one by one. The first shard goes last and is the commit, since its
+  /// label says which other files belong to the checkpoint.
   void commit(const ShardLabel& label) const {
     const File target = path_of(label.step);
     if (!is_folder(target)) return rename_durably(partial_of(label.step), target);
@@ -78,7 +79,7 @@ class CheckpointFolder {
 
   void abandon(std::int64_t step) const { remove_shards(partial_of(step)); }
 
-  /// Deletes the checkpoints that are older than `keep` intact ones, of which `newest` is the first.
+  /// Keeps `newest` and the `keep - 1` intact checkpoints before it, and deletes all that are older than those.
   template <class = void>
   void prune(std::int64_t newest) {
     if (!needs_listing()) {
@@ -102,10 +103,12 @@ class CheckpointFolder {
   }
 
  private:
-  /// So that a save does not read all of a large `keep`.
+  /// `prune` verifies the checksums of only so many checkpoints, and trusts older ones. Otherwise a large `keep` would
+  /// make every save slow.
   static constexpr int max_verified_per_save = 8;
 
-  /// While a large folder is filling up to `keep`, a count stands in for listing it at every save.
+  /// Listing a large folder at every save is slow. It can be skipped while `count_` shows that there is nothing to
+  /// delete.
   bool needs_listing() const { return !count_ || *count_ < 32 || *count_ >= keep_; }
 
   std::vector<std::int64_t> step_folders() const {
@@ -127,7 +130,7 @@ class CheckpointFolder {
     return is_directory(path, ignored);
   }
 
-  /// Nothing if there is no such folder.
+  /// Empty if there is no such folder.
   static std::vector<File> items_of(const File& folder) {
     std::vector<File> items;
     std::error_code error;
@@ -177,7 +180,7 @@ class CheckpointFolder {
   File path_;
   int keep_;
   std::shared_ptr<FolderLock> lock_;
-  std::optional<std::int64_t> count_;  ///< At least as many as there are checkpoints.
+  std::optional<std::int64_t> count_;  ///< An upper bound on the number of checkpoints.
 };
 
 }  // namespace weft::detail

@@ -51,13 +51,15 @@ inline std::optional<std::string> header_checksum(std::span<const std::byte> hea
   return checksum_text(crc32c(header.subspan(at + zeros.size()), so_far));
 }
 
+/// Says which checkpoint a file belongs to, and which of its shards it is. It is stored in the file's metadata.
 struct ShardLabel {
   static constexpr std::int64_t max_shift = INT32_MAX;
 
   std::int64_t step;
   std::int64_t shard = 0;
   std::int64_t shards = 1;
-  /// Added to the numbers of all files but the first, so that a save can lie beside the one that it replaces.
+  /// Added to the number in the name of every file but the first. A save that replaces a checkpoint uses it to avoid
+  /// the names of the old files, which must stay valid until the commit.
   std::int64_t shift = 0;
 
   bool operator==(const ShardLabel&) const = default;

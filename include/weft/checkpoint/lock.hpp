@@ -24,8 +24,8 @@ namespace weft::detail {
 
 inline void warn_of_checkpoint(std::string_view message) { print_error(text("warning: ", message)); }
 
-/// An `flock` of the file `.lock`. It works across hosts on NFS, and ends with its process. All who write to one folder
-/// in a process share one of these.
+/// An `flock` of the file `.lock`. It works across hosts on NFS, and ends with its process. Everything in a process
+/// that writes to one folder shares one `FolderLock`.
 class FolderLock {
  public:
   /// Throws if another process has the folder, which must exist. Null if no lock can be had there.
@@ -73,7 +73,8 @@ class FolderLock {
     std::set<int> descriptors;
     bool has_warned = false;
 
-    /// A child that kept these descriptors would hold the locks after its parent had been killed.
+    /// A forked child closes the descriptors. Otherwise it would go on holding the locks after its parent had been
+    /// killed.
     Registry() {
       const auto in_child = [] {
         for (const int descriptor : registry().descriptors) close(descriptor);
@@ -90,7 +91,8 @@ class FolderLock {
     return *only;
   }
 
-  /// A holder removes the file as it leaves, so a lock counts only if the name still leads to the locked file.
+  /// A holder deletes the file when it releases the lock. So after locking, this checks that the name still refers to
+  /// the locked file, and otherwise tries again.
   bool take(const std::filesystem::path& folder) {
     do {
       if (descriptor_ < 0 || !is_current()) {

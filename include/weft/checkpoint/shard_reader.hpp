@@ -10,13 +10,14 @@
 
 namespace weft::detail {
 
-/// The checkpoint was damaged, so an older one may serve. Any other error says nothing against it.
+/// The files of a checkpoint are damaged, so a restore may fall back to an older one. After any other error, such as a
+/// newer format, it must not.
 class CorruptCheckpoint : public Error {
  public:
   explicit CorruptCheckpoint(std::string_view cause) : Error(text("weft: ", cause)) {}
 };
 
-/// One file of a checkpoint, whose checksums hold. It borrows the bytes.
+/// One file of a checkpoint. The constructor verifies all its checksums. It borrows the bytes.
 class Shard {
  public:
   /// Messages call the file `name`.

@@ -1,4 +1,4 @@
-// Finds the leaves of a run that hold NaN or infinity, in whichever processes their parts are.
+// Scans the state of a run, across all processes, for leaves that hold NaN or infinity.
 #pragma once
 
 #include <algorithm>
@@ -13,10 +13,10 @@
 
 namespace weft::detail {
 
-/// The worst of some numbers.
+/// The worst value in a set of numbers. Later ones are worse.
 enum class Finiteness : std::uint8_t { finite, infinite, nan };
 
-/// A float's magnitude orders as its bits do, with NaN above infinity.
+/// Without its sign bit, a float sorts as its bits do, with NaN above infinity. So the largest bits are the worst.
 template <class Bits>
 Finiteness finiteness_of(std::span<const std::byte> bytes, Bits infinite) {
   constexpr auto magnitude = static_cast<Bits>(static_cast<Bits>(-1) / 2);
@@ -37,7 +37,8 @@ inline Finiteness finiteness_of(std::span<const std::byte> bytes, DType type) {
   return Finiteness::finite;
 }
 
-/// Takes a leaf in pieces, as so many members of equal size, and gives the finiteness of the best member.
+/// Reads a leaf in pieces. For an ensemble it judges each member, which is a slice along the first axis, and gives the
+/// finiteness of the best one. Any other leaf counts as one member.
 class MemberScan {
  public:
   MemberScan(DType type, const Shape& shape, bool is_ensemble)
@@ -63,7 +64,8 @@ class MemberScan {
   Finiteness best_ = Finiteness::nan;
 };
 
-/// One reading of all the entries. Every process makes it together, and gets the same.
+/// One pass over all the leaves, which finds those that are not finite and takes a checksum. Every process constructs
+/// it together, and gets the same result.
 class StateScan {
  public:
   struct Leaf {

@@ -21,7 +21,8 @@ class CheckpointStore {
 
   const CheckpointFolder& folder() const { return folder_; }
 
-  /// Throws if a leaf holds NaN. A scalar may, to mean "none yet", until a checkpoint has had a number for it.
+  /// Throws if a leaf holds NaN. A scalar may use NaN to mean "no value yet", so it is refused only if the last
+  /// checkpoint had a number there.
   template <class = void>
   void refuse_new_nan(const ProcessGroup& processes, std::int64_t step, const StateDict& state) const {
     const StateScan scan(processes, state);
@@ -38,7 +39,7 @@ class CheckpointStore {
   template <class = void>
   void write(const ProcessGroup& processes, std::int64_t step, const std::vector<LeafRef>& leaves,
              const io::Metadata& metadata) {
-    // Each replica up to the last that has a portion of its own writes a shard. Whole values count as the first's.
+    // Replica `r` writes shard `r`, up to the last replica that holds a portion. Unsharded leaves go into shard 0.
     ShardLabel label{step};
     int last = 0;
     for (const LeafRef& leaf : leaves) last = std::max(last, leaf.rank);
@@ -112,7 +113,7 @@ class CheckpointStore {
     }
   }
 
-  /// Loads one checkpoint, or says how it is corrupt.
+  /// Loads one checkpoint. If it is corrupt, this loads nothing and returns why.
   template <class = void>
   std::optional<std::string> read(const ProcessGroup& processes, std::int64_t step, const Destinations& to) const {
     const std::string name = text("checkpoint ", folder_.path_of(step).string());

@@ -43,7 +43,8 @@ class ConfigFile {
 
   ConfigFile(const std::filesystem::path& path, Setting& root) : name_(path), place_(" in " + name_), root_(&root) {}
 
-  /// Not a `UsageError` if it fails, since the file may be missing on one host only.
+  /// A failure here is a plain `Error`. A `UsageError` must be the same in every process, and the file may be missing
+  /// on one host only.
   std::string read() const {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(name_.c_str(), "rb"), std::fclose);
     std::string bytes;
@@ -92,7 +93,8 @@ class ConfigFile {
     reject("'", excerpt(key), "' is given twice", place_, ".");
   }
 
-  /// A dotted name and a nested one can reach the same setting, or one a part of what the other gives whole.
+  /// Throws if the file has already set `key`, or a part of it. A dotted name and a nested object can reach the same
+  /// setting.
   void claim(const std::string& key) {
     const auto part = assigned_.lower_bound(key + ".");
     if ((part != assigned_.end() && part->starts_with(key + ".")) || !assigned_.insert(key).second) refuse_repeat(key);

@@ -36,7 +36,7 @@ std::string spelling_of(T number, Format... format) {
   return {word.data(), std::to_chars(word.data(), word.data() + word.size(), number, format...).ptr};
 }
 
-/// A long list of structs has too many keys to show.
+/// Shows at most 100 words, since a long list of structs has very many keys.
 inline std::string comma_separated(const std::vector<std::string>& words) {
   const std::size_t shown = std::min<std::size_t>(words.size(), 100);
   std::string joined;
@@ -50,12 +50,12 @@ struct Setting {
 
   Kind kind = Kind::group;
   std::string name;
-  std::string value;           ///< Of a scalar, in its plainest spelling.
+  std::string value;           ///< Of a scalar, in its canonical spelling.
   std::vector<Setting> parts;  ///< A group's members, or a list's items.
   std::vector<Setting> blank;  ///< A list has one, from which each new item starts.
   bool optional = false;
   bool absent = false;
-  /// Gives the plainest spelling of a flag or a number, or nothing if its type cannot hold it.
+  /// Gives the canonical spelling of a flag or a number, or nothing if its type cannot hold it.
   std::optional<std::string> (*respell)(std::string_view) = nullptr;
   std::string capacity;  ///< The range of an integer's type, in words.
   std::string description;
@@ -77,7 +77,7 @@ struct Setting {
     return true;
   }
 
-  /// What it accepts, in words. The range of an integer's type is told only `in_full`.
+  /// What it accepts, in words. The range of an integer's type is included only if `in_full`.
   [[gnu::cold]] std::string accepted(bool in_full) const {
     if (!limit.fixed_when.empty()) return "fixed when it was " + limit.fixed_when;
     return type_in_words(in_full).append(optional ? ", or null" : "");

@@ -32,7 +32,7 @@ inline std::string key_below(std::string_view key, std::string_view name) {
   return text(key, key.empty() ? "" : ".", name);
 }
 
-/// Visits what lies below `setting`, each part before its own. The items of a list count only if they have parts.
+/// Visits every setting below `setting`, parents first. It skips the items of a list of scalars.
 [[gnu::cold]] inline void for_each_key(const Setting& setting, std::string_view key,
                                        FunctionRef<void(const std::string&, const Setting&)> visit) {
   if (setting.kind == Setting::Kind::list && setting.blank[0].is_scalar()) return;
@@ -54,7 +54,8 @@ inline std::string key_below(std::string_view key, std::string_view name) {
   return nullptr;
 }
 
-/// Sentences that follow the complaint about an unknown key. A key in the wrong group, or in one more, is near too.
+/// The rest of the message about an unknown key: the nearest key, and all the options. Last names are compared first,
+/// so a key that is in the wrong group is found too.
 [[gnu::cold]] inline std::string suggestions(const Setting& root, std::string_view unknown) {
   constexpr std::size_t longest_detour = 64;
   const std::string_view last_name = unknown.substr(unknown.rfind('.') + 1);
@@ -63,7 +64,7 @@ inline std::string key_below(std::string_view key, std::string_view name) {
   std::pair least(std::string::npos, std::string::npos);
   for_each_key(root, "", [&](const std::string& key, const Setting& setting) {
     if (setting.kind != Setting::Kind::group) keys.push_back(key);
-    // So long a name is not near, and the time to measure it would be its length times that of all the keys.
+    // A much longer key cannot be near, and its edit distance to every option would take long to compute.
     if (last_name.size() > 2 * setting.name.size() || unknown.size() > key.size() + longest_detour) return;
     const std::size_t by_name = edit_distance(last_name, setting.name);
     const std::pair distance(by_name, edit_distance(unknown, key));

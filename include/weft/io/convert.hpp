@@ -8,12 +8,13 @@
 
 #include "weft/core/function_ref.hpp"
 #include "weft/io/stored.hpp"
+#include "weft/runtime/memory.hpp"
 
 namespace weft::detail {
 
 using ByteSink = FunctionRef<void(std::span<const std::byte>)>;
 
-/// The most elements that are held on the way between a file and a leaf.
+/// Conversions work on at most so many elements at a time, which bounds their memory.
 inline constexpr Index piece_elements = Index{1} << 16;
 
 template <class T>
@@ -38,8 +39,9 @@ inline std::uint64_t load_integer(const Encoding& encoding, const std::byte* fro
   return (value ^ sign) - sign;
 }
 
-/// The float beside `value` whose last bit is set, unless one equals it. Rounding that to 16 bits gives what rounding
-/// `value` would, where the nearest float could fall on a tie.
+/// Rounds to odd: `value` if a float equals it, and otherwise the neighbouring float whose last bit is set. Rounding
+/// that to 16 bits gives the same as rounding `value` directly. The nearest float would not, since it could fall on a
+/// tie.
 inline float round_to_odd(double value) {
   const auto nearest = static_cast<float>(value);
   if (!std::isfinite(nearest) || nearest == value) return nearest;
@@ -126,7 +128,7 @@ inline std::optional<std::string> conversion_fault(const Stored& stored, Index f
   const Encoding& encoding = stored.encoding();
   if (encoding.kind == Encoding::unsupported || (encoding.kind == Encoding::floating) != is_float(type))
     return text("holds ", encoding.label, ", which does not convert to ", name_of(type));
-  // Any byte may stand where a bool should be.
+  // A file may have any byte where a bool should be, so bools are always checked to be 0 or 1.
   const DType wanted = stored.holds(DType::boolean) ? DType::boolean : type;
   const bool widens = encoding.kind == encoding_of(wanted)->kind && encoding.bytes() < size_of(wanted);
   if (widens || (stored.holds(wanted) && wanted != DType::boolean)) return std::nullopt;

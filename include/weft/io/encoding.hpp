@@ -28,7 +28,7 @@ struct Encoding {
   constexpr Index bytes() const { return bits / 8; }
 };
 
-/// It starts with each `DType`, in order.
+/// The first entries are those of the `DType`s, in their order.
 inline constexpr Encoding encodings[] = {{"BOOL", "b1", 8, Encoding::unsigned_integer, "bool"},
                                          {"I8", "i1", 8, Encoding::signed_integer, "i8"},
                                          {"U8", "u1", 8, Encoding::unsigned_integer, "u8"},
@@ -69,8 +69,8 @@ inline const Encoding* find_encoding(std::string_view Encoding::* format, std::s
   return nullptr;
 }
 
-/// The bytes of an array whose shape came from a file. Nothing if they overflow, even beside an extent of 0, or are
-/// not a whole number.
+/// The bytes of an array whose shape came from a file. Nothing if they are not a whole number, or if the product of the
+/// extents other than 0 overflows.
 inline std::optional<Index> checked_bytes(const Encoding& encoding, const Shape& shape) {
   Index bits = encoding.bits;
   for (int axis = 0; axis < shape.rank; ++axis) {

@@ -20,7 +20,7 @@ inline std::string_view as_characters(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// The length of a header, which is below 2^32, and then the start of a JSON object.
+/// Whether it starts with a 64-bit header length below 2^32, and then a JSON object.
 inline bool starts_as_safetensors(std::string_view file) {
   return file.size() > 8 && file.substr(4).starts_with(std::string_view("\0\0\0\0{", 5));
 }
@@ -46,7 +46,7 @@ struct FileKind {
   std::string_view noun;
   std::string_view remedy;
   Format format = foreign;
-  bool certain = true;  ///< Raw numbers would not have its signature by chance.
+  bool certain = true;  ///< Whether its signature is too long for raw numbers to match by chance.
 
   /// "it is a zip archive, not a .npy file. Unpack it first"
   std::string in_place_of(std::string_view expected) const {

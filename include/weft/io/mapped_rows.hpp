@@ -29,7 +29,8 @@ inline bool maps_as(const Stored& array, DType type, bool has_offset) {
   return array.holds(type) || (has_offset && type == DType::bf16 && array.encoding().name == "U16");
 }
 
-/// Where the rows of a .npy file begin. With an `offset`, the caller has chosen that and the shape of a row.
+/// The byte at which the rows of a .npy file begin. An `offset` other than 0 overrides that, and then the shape of a
+/// row need not match the file.
 inline Index npy_rows_offset(const MappedFile& file, DType type, const Shape& row, Index offset) {
   std::optional<NpyHeader> header;
   try {

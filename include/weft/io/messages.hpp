@@ -18,7 +18,7 @@ inline std::string_view cause_of(const std::exception& error) {
   return message.substr(message.starts_with(prefix) ? prefix.size() : 0);
 }
 
-/// Text from outside, fit to quote: control characters are spelt out, and the middle of a long one is left out.
+/// Makes text from a file safe to quote: escapes control characters, and leaves out the middle of a long text.
 [[gnu::cold]] inline std::string excerpt(std::string_view original) {
   constexpr std::size_t head = 200;
   constexpr std::size_t tail = 100;

@@ -16,7 +16,8 @@ inline constexpr std::size_t max_npy_header = 65'535;
 /// The magic string, the version, and the header's length.
 inline constexpr std::size_t max_npy_prefix = 12;
 
-/// The header may be sound, but no `Array` could describe what it holds.
+/// A header that may be valid, but describes elements or a rank that no `Array` can have. An archive lists such an
+/// entry with the encoding `stand_in`.
 class UnreadableArray : public Error {
  public:
   UnreadableArray(const std::string& cause, const Encoding* encoding)

@@ -64,7 +64,8 @@ class OutputFile {
   bool finished_ = false;
 };
 
-/// Returns once the name of `path` is on the disk, as far as its file system can say.
+/// Syncs the folder of `path`, so that its directory entry survives a crash. A file system that cannot do that is no
+/// error.
 inline void sync_name(const std::filesystem::path& path) {
   const int folder = ::open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);
   if (folder < 0) refuse_write(path);
@@ -98,7 +99,7 @@ inline void write_atomically(const std::filesystem::path& path, FunctionRef<void
   const auto existing = std::filesystem::status(path, ignored);
   if (exists(existing) && !is_regular_file(existing))
     fail("cannot write ", path.string(), ": it is not a regular file");
-  // A rename would pass over the file's own write protection.
+  // A rename would replace even a write-protected file.
   if (exists(existing) && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) refuse_write(path);
   const std::filesystem::path target = link_target(path);
 

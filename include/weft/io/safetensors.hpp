@@ -29,11 +29,12 @@ class Safetensors : public detail::ArrayFile {
     }
   }
 
-  /// Of several shards, each key has its value in the first that has it.
+  /// With several shards, a key has the value from the first shard that has it.
   const Metadata& metadata() const { return metadata_; }
 
  private:
-  /// The index decides between shards that have the same entry. One that it leaves out counts all the same.
+  /// If several shards have an entry, the index says which one counts. An entry that the index does not list is still
+  /// read.
   template <class = void>
   void open_shards(const std::filesystem::path& folder, const detail::ShardIndex& index) {
     std::set<std::string_view> shards;

@@ -84,7 +84,8 @@ class ShardIndexEvents {
     return true;
   }
 
-  /// Only the name is judged, and not where links lead: in Hugging Face's cache every shard is a link to elsewhere.
+  /// Throws unless `shard` names a file within the index's folder. Symbolic links are not followed for this check: in
+  /// Hugging Face's cache every shard is a link to another folder.
   std::string checked_shard(const std::string& shard) const {
     const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
     if (!shard.empty() && shard.size() <= max_shard_name && std::none_of(shard.begin(), shard.end(), is_control)) {

@@ -25,7 +25,7 @@ namespace detail {
 inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
 inline constexpr std::string_view metadata_key = "__metadata__";
 
-/// It borrows the bytes of the file.
+/// A parsed header. It borrows the bytes of the file.
 struct SafetensorsContents {
   std::span<const std::byte> header;  ///< With its length.
   Catalog entries;

@@ -42,7 +42,7 @@ class Stored {
   bool holds(DType type) const { return encoding_ == encoding_of(type); }
   std::string describe() const { return text(encoding_->label, to_string(shape_)); }
 
-  /// In the order in which they lie.
+  /// The raw bytes, in the order of the file.
   std::span<const std::byte> bytes() const { return {data_, static_cast<std::size_t>(size() * encoding_->bits / 8)}; }
 
   /// Whether `bytes` is row-major and little-endian.

@@ -33,14 +33,14 @@ class ZipParser {
   /// Messages call the file `name`.
   ZipParser(std::span<const std::byte> file, std::string_view name) : file_(as_characters(file)), name_(name) {}
 
-  /// In the order in which they lie. No two overlap, so no byte of the archive is inflated twice.
+  /// The members, in the order of the file. No two overlap, so no byte of the archive is inflated twice.
   std::vector<ZipMember> parse() && {
     const auto [count, offset] = find_directory();
     if (count > max_zip_members) refuse_with("it has more than ", max_zip_members, " entries");
     std::vector<ZipMember> members;
     for (at_ = offset; members.size() < count;) members.push_back(parse_member());
 
-    // Entries past a count that is too low would go missing in silence.
+    // The directory must end here. If the count were too low, the remaining entries would be dropped silently.
     if (const std::string_view next = take(4); next != end_record && next != zip64_end_record) refuse_damage();
 
     // A member's name points into its local header, and so marks where it starts.
@@ -87,7 +87,8 @@ class ZipParser {
     if (take(signature.size()) != signature) refuse_damage();
   }
 
-  /// Only a comment follows the end record, whose last field is the length of that.
+  /// Searches backwards. Only the archive's comment follows the end record, whose last field is the length of that
+  /// comment.
   std::size_t find_end_record() {
     constexpr std::size_t record_bytes = 22;
     for (std::size_t comment = 0; comment <= 0xFFFF && record_bytes + comment <= file_.size(); ++comment) {
@@ -151,7 +152,8 @@ class ZipParser {
     return member;
   }
 
-  /// Reads extra fields up to `end`. That of zip64 holds, in order, each of the `numbers` that 32 bits could not.
+  /// Reads the extra fields up to `end`. The zip64 field has the real value, in order, of each of the `numbers` that is
+  /// 0xFFFFFFFF.
   void widen(std::uint64_t end, std::initializer_list<std::uint64_t*> numbers) {
     constexpr std::uint64_t zip64_field = 1;
     while (at_ + 4 <= end) {

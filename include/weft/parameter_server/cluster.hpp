@@ -1,4 +1,4 @@
-// The nodes of this process: starts each in its role, and brings all of them to the same end.
+// The nodes of this process: runs each as the coordinator, a server or a worker, and stops them all together.
 #pragma once
 
 #include <atomic>
@@ -61,7 +61,7 @@ class Cluster {
       }
     }
     if (!coordinates()) return;
-    const std::exception_ptr failure = lead(program);
+    const std::exception_ptr failure = run_coordinator(program);
     for (std::thread& thread : threads) thread.join();
     if (failure) std::rethrow_exception(failure);
   }
@@ -72,12 +72,12 @@ class Cluster {
     registry_.description += text(" ", type);
   }
 
-  std::exception_ptr lead(FunctionRef<void(Coordinator&)> program) {
+  std::exception_ptr run_coordinator(FunctionRef<void(Coordinator&)> program) {
     Port port(*mailboxes_, roles_, Roles::coordinator);
     std::exception_ptr failure;
     std::string error;
     try {
-      greet(port);
+      handshake(port);
       Coordinator coordinator(port, registry_, options_);
       program(coordinator);
       coordinator.join();
@@ -85,7 +85,7 @@ class Cluster {
       failure = std::current_exception();
       error = text("the coordinator stopped: ", current_cause());
     }
-    // A worker that was given up for silent may still need the servers.
+    // Workers stop before servers, since a worker that timed out may still be running a task that needs them.
     const auto stop = [&](int first, int count) {
       for (int node = first; node < first + count; ++node) port.send(node, {Kind::stop}, error);
       port.collect({Kind::stopped}, first, count, [](Message& /*answer*/) {});
@@ -96,8 +96,9 @@ class Cluster {
     return failure;
   }
 
-  void greet(Port& port) const {
-    for (int node = 1; node < roles_.nodes(); ++node) port.send(node, {Kind::greet});
+  /// Throws unless every node has started, and has registered the same variables and tasks.
+  void handshake(Port& port) const {
+    for (int node = 1; node < roles_.nodes(); ++node) port.send(node, {Kind::handshake});
     std::string fault;
     port.collect({Kind::ready, Kind::unready}, 1, roles_.nodes() - 1, [&](Message& answer) {
       const std::string name = roles_.name(answer.sender);
@@ -118,17 +119,19 @@ class Cluster {
     or_end_job(node, [&] {
       if (const int worker = roles_.worker_at(node); worker >= 0) {
         WorkerLink link(port, registry_, generations_[worker]);
-        error = attend(port, [&] { prepare_(worker); }, [&](Message& order) { link.run(order); });
+        error = message_loop(port, [&] { prepare_(worker); }, [&](Message& order) { link.run(order); });
       } else {
         Server& server = servers_.at(Roles::server_at(node));
-        error = attend(port, [&] { server.forget_attempts(); }, [&](Message& ask) { server.answer(port, ask); });
+        error = message_loop(port, [&] { server.forget_attempts(); }, [&](Message& ask) { server.answer(port, ask); });
       }
     });
     return error;
   }
 
-  std::string attend(Port& port, FunctionRef<void()> prepare, FunctionRef<void(Message&)> answer) {
-    port.collect({Kind::greet}, Roles::coordinator, 1, [](Message& /*greeting*/) {});
+  /// Answers the handshake, and then each message until the coordinator says to stop. Returns the coordinator's error,
+  /// if it had one.
+  std::string message_loop(Port& port, FunctionRef<void()> prepare, FunctionRef<void(Message&)> answer) {
+    port.collect({Kind::handshake}, Roles::coordinator, 1, [](Message& /*request*/) {});
     try {
       prepare();
       port.send(Roles::coordinator, {Kind::ready}, registry_.description);
@@ -142,7 +145,7 @@ class Cluster {
     return std::move(message.body);
   }
 
-  /// For work without which the others would wait in vain.
+  /// Ends the whole job if `work` throws, since the other nodes would wait for this one for ever.
   void or_end_job(int node, FunctionRef<void()> work) {
     try {
       work();

@@ -1,4 +1,4 @@
-// Keeps the ledger going on a thread of its own, and lets the user's threads wait on it.
+// Runs the `Scheduler` on a thread of its own, and lets the user's threads wait for it.
 #pragma once
 
 #include <condition_variable>
@@ -9,46 +9,46 @@
 #include <thread>
 #include <vector>
 
-#include "weft/parameter_server/ledger.hpp"
+#include "weft/parameter_server/scheduler.hpp"
 
 namespace weft::detail::ps {
 
 class Dispatcher {
  public:
   Dispatcher(Port& port, const ParameterServerOptions& options)
-      : port_(port), ledger_(port, options), thread_([this] { listen(); }) {}
+      : port_(port), scheduler_(port, options), thread_([this] { listen(); }) {}
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
 
   /// Every future is settled when this returns.
   ~Dispatcher() {
     std::unique_lock lock(mutex_);
-    ledger_.halt("an exception ended the coordinator");
-    changed_.wait(lock, [&] { return ledger_.is_idle(); });
+    scheduler_.halt("an exception ended the coordinator");
+    changed_.wait(lock, [&] { return scheduler_.is_idle(); });
     port_.send(Roles::coordinator, {Kind::stop});
     lock.unlock();
     thread_.join();
   }
 
   std::shared_ptr<const Outcome> schedule(int function, std::string arguments) {
-    const auto lock = when([&] { return ledger_.has_room(); });
-    std::shared_ptr<const Outcome> outcome = ledger_.add(function, std::move(arguments));
-    if (ledger_.has_error()) changed_.notify_all();
+    const auto lock = when([&] { return scheduler_.has_room(); });
+    std::shared_ptr<const Outcome> outcome = scheduler_.add(function, std::move(arguments));
+    if (scheduler_.has_error()) changed_.notify_all();
     return outcome;
   }
 
   void join() {
-    when([&] { return ledger_.is_idle(); });
+    when([&] { return scheduler_.is_idle(); });
   }
 
   bool done() {
     const auto lock = when([] { return true; });
-    return ledger_.is_idle();
+    return scheduler_.is_idle();
   }
 
   TaskCounts counts() const {
     const std::lock_guard lock(mutex_);
-    return ledger_.counts();
+    return scheduler_.counts();
   }
 
   /// Sends each server its body, and returns their answers. No commit comes between the requests, so all servers
@@ -74,8 +74,8 @@ class Dispatcher {
   /// Waits until `ready`. If there is an error, it waits instead until nothing is in flight, and throws that.
   std::unique_lock<std::mutex> when(FunctionRef<bool()> ready) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return ledger_.has_error() ? ledger_.is_idle() : ready(); });
-    if (ledger_.has_error()) fail(ledger_.take_error());
+    changed_.wait(lock, [&] { return scheduler_.has_error() ? scheduler_.is_idle() : ready(); });
+    if (scheduler_.has_error()) fail(scheduler_.take_error());
     return lock;
   }
 
@@ -87,9 +87,9 @@ class Dispatcher {
       if (message && message->kind == Kind::state) {
         answers_[Roles::server_at(message->sender)] = std::move(message->body);
       } else if (message) {
-        ledger_.hear(*message);
+        scheduler_.handle(*message);
       }
-      deadline = ledger_.watch_the_clock();
+      deadline = scheduler_.check_deadlines();
     }
   } catch (...) {
     port_.mailboxes().end_all(text("the coordinator failed: ", current_cause()));
@@ -99,7 +99,7 @@ class Dispatcher {
   std::mutex asking_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  Ledger ledger_;
+  Scheduler scheduler_;
   std::map<int, std::string> answers_;  ///< By server.
   std::thread thread_;
 };

@@ -45,9 +45,9 @@ inline ParameterServerOptions checked(ParameterServerOptions options, FunctionRe
     if (value < least) fail("ParameterServerOptions::", name, " must be at least ", least, ", and is ", value);
     if (value > most) fail("ParameterServerOptions::", name, " must be at most ", most, ", and is ", value);
   };
-  constexpr int most_nodes = 1 << 14;
-  require("servers", options.servers, 1, most_nodes);
-  require("workers", options.workers, 0, most_nodes);
+  constexpr int max_nodes = 1 << 14;
+  require("servers", options.servers, 1, max_nodes);
+  require("workers", options.workers, 0, max_nodes);
   require("max_staleness", options.max_staleness.value_or(0), 0);
   require("queue_capacity", options.queue_capacity, 1);
   require("max_attempts", options.max_attempts, 1);

@@ -1,4 +1,4 @@
-// How a task ended: all that its futures share with the coordinator.
+// The state that a task's futures share with the coordinator: its result, or why it has none.
 #pragma once
 
 #include <condition_variable>

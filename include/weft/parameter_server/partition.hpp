@@ -14,16 +14,17 @@ namespace weft::detail::ps {
 
 /// One step of an optimizer on a stretch of one leaf.
 struct Update {
-  int leaf;
-  int leaves;
+  int leaf;    ///< Its number in the model.
+  int leaves;  ///< How many the model has.
   Index bytes;
   std::span<char* const> planes;  ///< The weights, and then each of the optimizer's trees that has their shape.
   const char* gradients;
-  const char* settings;  ///< The rest of the optimizer, before the step
-  char* next_settings;   ///< and after it.
+  const char* settings;  ///< The bytes of `Buffers::settings` before the step.
+  char* next_settings;   ///< Where to write them as they are after it.
   double learning_rate;  ///< Negative for the one in `settings`.
 };
 
+/// Applies an optimizer to a leaf of one element type.
 using Rule = void (*)(const Update&);
 
 struct LeafInfo {
@@ -33,7 +34,9 @@ struct LeafInfo {
 
 /// The storage of a model and its optimizer, wherever that is.
 struct Buffers {
+  /// A plane is a tree of the model's type: first the weights, and then each of the optimizer's, such as a moment.
   std::vector<std::vector<Buffer*>> planes;
+  /// The optimizer's other leaves, of which every server has a copy: its settings, and then its flags.
   std::vector<Buffer*> settings;
 };
 
@@ -61,7 +64,7 @@ class Partition {
         if (bytes == 0) continue;
         pieces_[server].push_back({leaf, cut(server), bytes});
         bytes_[server] += bytes;
-        if (leaves_[leaf].rule != nullptr) keeper_ = server;
+        if (leaves_[leaf].rule != nullptr) settings_server_ = server;
       }
     }
   }
@@ -69,14 +72,14 @@ class Partition {
   std::span<const LeafInfo> leaves() const { return leaves_; }
   int planes() const { return planes_; }
   std::span<const Piece> pieces(int server) const { return pieces_.at(server); }
-  /// In one plane.
+  /// The size of a server's share of one plane.
   Index bytes(int server) const { return bytes_.at(server); }
 
   void append_share(int server, std::span<Buffer* const> leaves, std::string& to) const {
     for (const auto& [leaf, offset, bytes] : pieces_[server]) append(*leaves[leaf], offset, bytes, to);
   }
 
-  /// Returns what is left of `from`.
+  /// Copies a server's share from the start of `from` into the `leaves`, and returns the rest of `from`.
   std::string_view take_share(int server, std::span<Buffer* const> leaves, std::string_view from) const {
     for (const auto& [leaf, offset, bytes] : pieces_[server]) take(*leaves[leaf], offset, bytes, from);
     return from;
@@ -92,7 +95,7 @@ class Partition {
 
   void take_state(int server, const Buffers& to, std::string_view state) const {
     for (const auto& plane : to.planes) state = take_share(server, plane, state);
-    if (server != keeper_) return;
+    if (server != settings_server_) return;
     for (Buffer* setting : to.settings) take(*setting, 0, static_cast<Index>(setting->bytes()), state);
   }
 
@@ -118,7 +121,9 @@ class Partition {
   int planes_;
   std::vector<std::vector<Piece>> pieces_;
   std::vector<Index> bytes_;
-  int keeper_ = 0;  ///< A server whose settings advance. Those of one with no parameters do not.
+  /// Whose settings are read back. It holds a parameter: a server with none never runs the optimizer, so its step count
+  /// stays behind.
+  int settings_server_ = 0;
 };
 
 }  // namespace weft::detail::ps

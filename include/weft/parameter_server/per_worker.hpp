@@ -1,4 +1,4 @@
-// Values of which each worker makes its own, and among them its endless share of a dataset.
+// Values that each worker makes for itself, such as its endlessly repeated share of a dataset.
 #pragma once
 
 #include <cstdint>
@@ -45,7 +45,7 @@ class EndlessShard {
 
 }  // namespace detail::ps
 
-/// One worker's batches. All their rows are real.
+/// One worker's batches. They never have padding rows.
 template <class Batch>
 class EndlessBatches {
  public:

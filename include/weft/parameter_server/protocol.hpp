@@ -40,7 +40,7 @@ struct Roles {
 /// Each line is a request and its answers.
 // clang-format off
 enum class Kind : std::int32_t {
-  greet, ready, unready,                     // Coordinator to all. The answer has what is registered, or an error.
+  handshake, ready, unready,                     // Coordinator to all. The answer has what is registered, or an error.
   stop, stopped,                             // Coordinator to all, with its error if it has one.
   run, returned, pushed, threw, unavailable, // Coordinator to worker.
   pull, weights,                             // Worker to server.
@@ -52,8 +52,11 @@ enum class Kind : std::int32_t {
 
 struct Header {
   Kind kind;
-  std::int32_t subject = 0;   ///< The number of a task function, of a set of variables, or in a commit of a worker.
-  std::int64_t number = 0;    ///< A worker's attempt; a commit's staleness; milliseconds of absence, negative for ever.
+  /// The number of the task function in `run`, of the worker in `commit` and `committed`, and else of the variables.
+  std::int32_t subject = 0;
+  /// The worker's attempt in `pull` and `stage`; the staleness in `committed`; and in `unavailable` the milliseconds of
+  /// absence, or -1 for ever.
+  std::int64_t number = 0;
   double learning_rate = -1;  ///< Of a push. Negative leaves it as it is.
 };
 
@@ -112,7 +115,7 @@ class Port {
     }
   }
 
-  /// A node that is stuck cannot be stopped, nor its memory be freed, so this ends the job.
+  /// Ends the job, since a node that is stuck cannot be stopped, and its memory cannot be freed.
   void time_out(int silent) const {
     mailboxes_.end_all(text(roles_.name(node_), " timed out after ", mailboxes_.timeout().count(), " ms, waiting for ",
                             roles_.name(silent), ". If that is slow and not stuck, raise the transport's timeout"));
@@ -120,13 +123,13 @@ class Port {
 
  private:
   std::optional<Message> fetch(Clock::time_point deadline) {
-    std::optional<Envelope> letter = mailboxes_.receive(node_, deadline);
-    if (!letter) return std::nullopt;
+    std::optional<Envelope> envelope = mailboxes_.receive(node_, deadline);
+    if (!envelope) return std::nullopt;
     Header header{};
-    const std::size_t length = letter->bytes.size() - sizeof header;
-    std::memcpy(&header, letter->bytes.data() + length, sizeof header);
-    letter->bytes.resize(length);
-    return Message{header, letter->sender, std::move(letter->bytes)};
+    const std::size_t length = envelope->bytes.size() - sizeof header;
+    std::memcpy(&header, envelope->bytes.data() + length, sizeof header);
+    envelope->bytes.resize(length);
+    return Message{header, envelope->sender, std::move(envelope->bytes)};
   }
 
   Mailboxes& mailboxes_;

@@ -19,7 +19,7 @@ class Server {
 
   void add(std::shared_ptr<const Partition> partition, const Buffers& initial) {
     std::string state = partition->state_for(index_, initial);
-    holdings_.push_back({std::move(partition), std::move(state)});
+    shards_.push_back({std::move(partition), std::move(state)});
   }
 
   /// Workers number their attempts afresh for each coordinator.
@@ -30,10 +30,10 @@ class Server {
       case Kind::pull: {
         Attempt& attempt = attempt_of(request);
         if (!attempt.pulled_at) attempt.pulled_at = updates_;
-        const Holding& holding = holdings_.at(request.subject);
+        const Shard& shard = shards_.at(request.subject);
         std::string weights;
-        weights.reserve(holding.partition->bytes(index_) + sizeof(Header));
-        weights.append(holding.state, 0, holding.partition->bytes(index_));
+        weights.reserve(shard.partition->bytes(index_) + sizeof(Header));
+        weights.append(shard.state, 0, shard.partition->bytes(index_));
         return port.send(request.sender, {Kind::weights}, std::move(weights));
       }
       case Kind::stage:
@@ -44,9 +44,9 @@ class Server {
         return port.send(request.sender, {Kind::committed, request.subject, staleness});
       }
       case Kind::read:
-        return port.send(request.sender, {Kind::state}, holdings_.at(request.subject).state);
+        return port.send(request.sender, {Kind::state}, shards_.at(request.subject).state);
       case Kind::assign:
-        holdings_.at(request.subject).state = std::move(request.body);
+        shards_.at(request.subject).state = std::move(request.body);
         return port.send(request.sender, {Kind::state});
       default:
         fail("it was sent a message that is not for servers");
@@ -54,7 +54,7 @@ class Server {
   }
 
  private:
-  struct Holding {
+  struct Shard {
     std::shared_ptr<const Partition> partition;
     std::string state;
   };
@@ -65,31 +65,32 @@ class Server {
     std::vector<Message> pushes;
   };
 
-  /// A worker gets no task while its last is being committed, so what an earlier attempt has left never will be.
+  /// The sender's current attempt. A new number discards the pushes of its previous attempt. Those can no longer be
+  /// committed, since a worker gets no new task while its last is being committed.
   Attempt& attempt_of(const Message& request) {
     Attempt& attempt = attempts_[request.sender];
     if (attempt.number != request.number) attempt = {request.number, std::nullopt, {}};
     return attempt;
   }
 
-  /// Returns the attempt's staleness.
+  /// Applies the attempt's pushes, and returns its staleness: the number of updates since its first pull.
   std::int64_t commit(Attempt& attempt) {
-    for (const Message& push : std::exchange(attempt.pushes, {})) apply(push, holdings_.at(push.subject));
+    for (const Message& push : std::exchange(attempt.pushes, {})) apply(push, shards_.at(push.subject));
     const std::int64_t before = updates_++;
     return before - attempt.pulled_at.value_or(before);
   }
 
-  void apply(const Message& push, Holding& holding) const {
-    const Partition& partition = *holding.partition;
+  void apply(const Message& push, Shard& shard) const {
+    const Partition& partition = *shard.partition;
     const Index plane_bytes = partition.bytes(index_);
-    char* const next_settings = holding.state.data() + partition.planes() * plane_bytes;
-    const std::string settings = holding.state.substr(partition.planes() * plane_bytes);
+    char* const next_settings = shard.state.data() + partition.planes() * plane_bytes;
+    const std::string settings = shard.state.substr(partition.planes() * plane_bytes);
     const auto leaves = static_cast<int>(partition.leaves().size());
     std::vector<char*> planes(partition.planes());
     Index at = 0;
     for (const Partition::Piece& piece : partition.pieces(index_)) {
       for (int plane = 0; plane < partition.planes(); ++plane) {
-        planes[plane] = holding.state.data() + plane * plane_bytes + at;
+        planes[plane] = shard.state.data() + plane * plane_bytes + at;
       }
       if (const Rule rule = partition.leaves()[piece.leaf].rule) {
         rule({piece.leaf, leaves, piece.bytes, planes, push.body.data() + at, settings.data(), next_settings,
@@ -100,7 +101,7 @@ class Server {
   }
 
   int index_;
-  std::vector<Holding> holdings_;
+  std::vector<Shard> shards_;
   std::map<int, Attempt> attempts_;  ///< The latest of each worker, by its node.
   std::int64_t updates_ = 0;
 };

@@ -92,8 +92,8 @@ class WorkerLink {
   }
 
  private:
-  /// Sends each server its body, and puts its answer in that place. Copies from and to a device can fail, so they come
-  /// before and after this, where no answer is left unread.
+  /// Sends each server its body, and replaces that by its answer. Copies to and from a device can throw, so callers
+  /// make them before or after this: an exception in between would leave answers unread.
   void ask_servers(const Header& request, Kind answer, std::vector<std::string>& bodies) {
     const int servers = port_.roles().servers;
     for (int server = 0; server < servers; ++server) {

@@ -1,5 +1,6 @@
-// Layers whose work is split along a sized mesh axis `Over` (Shoeybi et al., 2019). Each has the leaves of the layer
-// that it stands for, and so its files. None has backward code: what varies along `Over` decides the collectives.
+// Layers whose work is split along a sized mesh axis `Over` (Shoeybi et al., 2019). Each has the same leaves as the
+// ordinary layer, and so loads the same files. None has backward code: `grad` derives the collectives from which values
+// vary along `Over`.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ struct CheckedRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::check(x, Bound, Meaning); }
 };
 
-/// Indices into `Count` things, counted from the first that this replica has.
+/// Checks indices into `Count` things that are split along `Over`, and makes them relative to this replica's first.
 template <Index Count, Checked Meaning, class Over, class Indices>
 constexpr auto local_indices(const Indices& indices) {
   static_assert(IntegerElement<typename Indices::value_type>, "weft: indices must be integers");
@@ -28,14 +29,15 @@ constexpr auto local_indices(const Indices& indices) {
   return eval(checked - replica_index<Over::name>(indices) * (Count / Over::size));
 }
 
-/// The odds of a class that is not the label.
+/// `exp(gap)` for a class that is not the label, where a gap is a logit minus the largest logit.
 struct OtherOddsOp : OddsOp {
   static constexpr std::string_view name = "other_odds";
   static constexpr auto derivative(auto g, auto y, auto /*gap*/) { return g * elementwise<UnlessFaintOp>(y); }
 };
 
-/// The cross-entropy, from the odds of the classes other than the label, the label's gap, and the rivals that follow
-/// from those two. The label's cotangent comes from the others, since its probability less 1 would cancel.
+/// The cross-entropy `log1p(rivals) - gap`. `gap` is the label's, `others` is the sum of the other classes' odds, and
+/// `rivals` is the sum of all odds minus 1. The label's cotangent is its probability minus 1, which would cancel, so it
+/// is computed from `others` instead.
 struct LabelLossOp {
   static constexpr std::string_view name = "label_loss";
   static constexpr Accepts accepts = Accepts::floats;

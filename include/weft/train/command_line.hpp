@@ -36,7 +36,7 @@ namespace detail {
   }
 }
 
-/// The end of a key stands for all of it, if no other key ends like that.
+/// Expands a key that is given by its last parts, as `rate` for `optimizer.rate`. Throws if several keys end like that.
 [[gnu::cold]] inline std::string full_key(Setting& root, std::string_view given) {
   if (find_setting(root, given, false) != nullptr) return std::string(given);
   std::vector<std::string> matches;

@@ -58,24 +58,24 @@ inline std::tuple<> separate_argument(const train::Fixed& fixed, NamedTexts& dec
   return {};
 }
 
-/// `Entries` is a tuple of references.
+/// Connects the loop to a `train::Task`. `Entries` is a tuple of references.
 template <class Owner, class Task, class Entries>
-class TaskTrainee final : public Trainee {
+class TaskTrainer final : public Trainer {
  public:
-  TaskTrainee(Owner& strategy, const train::LoopOptions& options, Task& task, const Entries& entries,
+  TaskTrainer(Owner& strategy, const train::LoopOptions& options, Task& task, const Entries& entries,
               NamedTexts declared)
       : strategy_(strategy),
         task_(task),
         entries_(entries),
         guard_(ProcessGroup(strategy), options, state_dict(), std::move(declared)) {}
 
-  Extent open_epoch(std::int64_t epoch) override {
+  EpochSteps open_epoch(std::int64_t epoch) override {
     const DataPosition& start = state_.position;
     Pass& pass = pass_.emplace(task_.data(epoch, start));
     if (pass.position().examples.item() != start.examples.item()) {
       fail("the task's data would repeat examples after a resume. Give distribute the option .start = start");
     }
-    notes_.data = describe_dataset(pass.position());
+    metadata_.data = describe_dataset(pass.position());
     next_ = pass.begin();
     if constexpr (requires { pass.size(); }) {
       return {start.steps.item(), pass.size()};
@@ -101,22 +101,22 @@ class TaskTrainee final : public Trainee {
   void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due) override {
     state_.epochs = epochs;
     if (pass_) state_.position = pass_->position();
-    notes_.evaluation_due = evaluation_due;
-    guard_.checkpoint(step, state_dict(), notes_);
+    metadata_.evaluation_due = evaluation_due;
+    guard_.checkpoint(step, state_dict(), metadata_);
   }
 
   std::optional<Resumption> resume() override {
     const auto destinations = [&](const auto&... all) { return destinations_of(strategy_, loop_entry(), all...); };
-    const std::optional<std::int64_t> step = guard_.restore(std::apply(destinations, entries_), notes_);
+    const std::optional<std::int64_t> step = guard_.restore(std::apply(destinations, entries_), metadata_);
     if (!step) return std::nullopt;
     check_data();
-    if (notes_.evaluation_due) guard_.note_saved(*step, state_dict());
-    return Resumption{*step, state_.epochs.item(), notes_.evaluation_due};
+    if (metadata_.evaluation_due) guard_.note_saved(*step, state_dict());
+    return Resumption{*step, state_.epochs.item(), metadata_.evaluation_due};
   }
 
   void wait_for_processes() override { strategy_.wait_for_processes(); }
 
-  int largest_of_all(int own) override {
+  int all_reduce_max(int own) override {
     return strategy_.template reduce<Max>(strategy_.run([own] { return Tensor<std::int32_t>(own); })).item();
   }
 
@@ -128,14 +128,15 @@ class TaskTrainee final : public Trainee {
     return std::apply([&](const auto&... all) { return state_dict_of(strategy_, loop_entry(), all...); }, entries_);
   }
 
-  /// In mid-epoch the pass itself refuses other data. At an epoch's end, this asks what that epoch's would be today.
+  /// Throws if the dataset differs from the checkpoint's, unless the options accept that. In mid-epoch, opening the
+  /// pass makes this check by itself. Between epochs, this opens the finished epoch again and compares that.
   void check_data() {
     const bool is_between_epochs = std::as_const(state_).position.steps.item() == 0;
-    if (notes_.data.empty() || (!is_between_epochs && !guard_.accepts("data"))) return;
+    if (metadata_.data.empty() || (!is_between_epochs && !guard_.accepts("data"))) return;
     const std::int64_t epoch = state_.epochs.item() - (is_between_epochs ? 1 : 0);
     const std::string found = describe_dataset(task_.data(epoch, DataPosition{}).position());
-    if (found == notes_.data) return;
-    if (!guard_.accepts("data")) guard_.refuse_changes({{"data", notes_.data, found.empty() ? "a stream" : found}});
+    if (found == metadata_.data) return;
+    if (!guard_.accepts("data")) guard_.refuse_changes({{"data", metadata_.data, found.empty() ? "a stream" : found}});
     state_.position = DataPosition{};
   }
 
@@ -143,7 +144,7 @@ class TaskTrainee final : public Trainee {
   Task& task_;
   Entries entries_;
   LoopState state_;
-  RunGuard::Notes notes_;
+  RunGuard::LoopMetadata metadata_;
   RunGuard guard_;
   std::optional<Pass> pass_;
   typename Pass::Iterator next_{};
@@ -162,8 +163,8 @@ LoopResult fit(Owner& strategy, const LoopOptions& options, Task<Data, Step> tas
   const weft::detail::LoopSchedule schedule(options);
   weft::detail::NamedTexts declared;
   const auto saved = std::tuple_cat(weft::detail::separate_argument(entries, declared)...);
-  weft::detail::TaskTrainee trainee(strategy, options, task, saved, std::move(declared));
-  return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainee, task.summarize, task.evaluate)
+  weft::detail::TaskTrainer trainer(strategy, options, task, saved, std::move(declared));
+  return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainer, task.summarize, task.evaluate)
       .run();
 }
 

@@ -46,7 +46,7 @@ std::vector<MemberReport> report(Owner& strategy,
 
 namespace detail {
 
-/// A pass with no data, which lasts as long as a condition does. It asks only once in each `interval` of steps.
+/// A pass with no data, which goes on while a condition holds. It tests the condition once every `interval` steps.
 class PassWhile {
  public:
   PassWhile(std::function<bool()> condition, std::int64_t interval, std::int64_t taken)

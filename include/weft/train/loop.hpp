@@ -13,18 +13,18 @@
 namespace weft::detail {
 
 /// What the loop drives. Every process makes the same calls in the same order.
-class Trainee {
+class Trainer {
  public:
-  /// Of a pass that has just been opened.
-  struct Extent {
+  /// The steps of an epoch that were taken before it was opened, and those that are left, if that is known.
+  struct EpochSteps {
     std::int64_t done;
     std::optional<std::int64_t> available;
   };
 
-  virtual ~Trainee() = default;
+  virtual ~Trainer() = default;
 
   /// Opens the pass of this epoch: where a checkpoint left it, or else at its beginning.
-  virtual Extent open_epoch(std::int64_t epoch) = 0;
+  virtual EpochSteps open_epoch(std::int64_t epoch) = 0;
   virtual bool has_batch() = 0;
   virtual void take_step() = 0;
   /// Waits for the steps that devices are still working on.
@@ -42,27 +42,27 @@ class Trainee {
   /// Loads the newest checkpoint, if there is one.
   virtual std::optional<Resumption> resume() = 0;
 
-  /// Has no timeout, since one process may summarize or evaluate alone.
+  /// A barrier. It has no timeout, since one process may summarize or evaluate alone.
   virtual void wait_for_processes() = 0;
   /// The largest number that any process gives.
-  virtual int largest_of_all(int own) = 0;
+  virtual int all_reduce_max(int own) = 0;
 };
 
 class Loop {
  public:
   using Measure = std::function<train::Scalars()>;
 
-  Loop(const LoopSchedule& schedule, const train::LoopOptions& options, bool is_first, Trainee& trainee,
+  Loop(const LoopSchedule& schedule, const train::LoopOptions& options, bool is_first, Trainer& trainer,
        const Measure& summarize, const Measure& evaluate)
       : schedule_(schedule),
         report_(options, is_first),
         has_files_(!options.model_dir.empty()),
-        trainee_(&trainee),
+        trainer_(&trainer),
         summarize_(&summarize),
         evaluate_(&evaluate) {}
 
   train::LoopResult run() {
-    const std::optional<Trainee::Resumption> resumed = trainee_->resume();
+    const std::optional<Trainer::Resumption> resumed = trainer_->resume();
     if (resumed) {
       result_.resumed_from = resumed->step;
       result_.epochs = resumed->epochs;
@@ -96,15 +96,15 @@ class Loop {
   bool is_finished() const { return schedule_.is_finished(result_.step, result_.epochs); }
 
   void run_epoch(const StopRequest& stop) {
-    const auto [done, available] = trainee_->open_epoch(result_.epochs);
-    if (done == 0 && !trainee_->has_batch()) fail("epoch ", result_.epochs + 1, " has no batches to train on");
+    const auto [done, available] = trainer_->open_epoch(result_.epochs);
+    if (done == 0 && !trainer_->has_batch()) fail("epoch ", result_.epochs + 1, " has no batches to train on");
     report_.begin_epoch(result_.epochs, done, schedule_.steps_ahead(result_.step, available));
     for (bool ended = false; !ended && !is_finished() && !result_.interrupted;) {
       const std::int64_t before = result_.step;
       ended = !take_steps(schedule_.loop_after(before));
       report_.advance(result_.step - before);
       if (ended) {
-        trainee_->close_epoch();
+        trainer_->close_epoch();
         ++result_.epochs;
       }
       between_loops(schedule_.due(before, result_.step, ended, is_finished()), stop);
@@ -114,15 +114,15 @@ class Loop {
   /// Returns whether the epoch has more.
   bool take_steps(std::int64_t count) {
     const Clock::time_point start = Clock::now();
-    for (; count > 0 && trainee_->has_batch(); --count, ++result_.step) trainee_->take_step();
-    const bool has_more = trainee_->has_batch();
-    trainee_->finish_steps();
+    for (; count > 0 && trainer_->has_batch(); --count, ++result_.step) trainer_->take_step();
+    const bool has_more = trainer_->has_batch();
+    trainer_->finish_steps();
     training_time_ += Clock::now() - start;
     return has_more;
   }
 
-  /// The checkpoint comes before the evaluation, which may be long or fail. It notes that one is due, for a run that
-  /// resumes from it, and is written again if the evaluation changes an entry.
+  /// The checkpoint comes before the evaluation, which may be long or fail. It records that an evaluation is due, so
+  /// that a run which resumes from it makes one. It is written again if the evaluation changes an entry.
   void between_loops(LoopSchedule::Due due, const StopRequest& stop) {
     if (due.summary) summarize();
     const bool evaluates = due.evaluation && *evaluate_;
@@ -139,14 +139,14 @@ class Loop {
 
   void checkpoint(bool evaluation_due) {
     if (has_files_) report_.erase_bar();
-    trainee_->checkpoint(result_.step, result_.epochs, evaluation_due);
+    trainer_->checkpoint(result_.step, result_.epochs, evaluation_due);
   }
 
   void summarize() {
     if (result_.step == summarized_at_) return;
     report_.erase_bar();
     train::Scalars scalars = *summarize_ ? (*summarize_)() : train::Scalars{};
-    if (*summarize_) trainee_->wait_for_processes();
+    if (*summarize_) trainer_->wait_for_processes();
     scalars.emplace("steps_per_second", static_cast<double>(result_.step - summarized_at_) / training_time_.count());
     report_.record(result_.step, "train", scalars);
     summarized_at_ = result_.step;
@@ -157,13 +157,14 @@ class Loop {
     if (!*evaluate_) return;
     report_.erase_bar();
     result_.evaluation = (*evaluate_)();
-    trainee_->wait_for_processes();
+    trainer_->wait_for_processes();
     report_.record(result_.step, "evaluation", result_.evaluation);
   }
 
+  /// Agrees with the other processes on whether to go on: the worst status of any of them.
   Status poll(bool was_asked_to_stop) {
     const Status own = report_.failure() ? Status::failed : was_asked_to_stop ? Status::stopping : Status::going;
-    return static_cast<Status>(trainee_->largest_of_all(static_cast<int>(own)));
+    return static_cast<Status>(trainer_->all_reduce_max(static_cast<int>(own)));
   }
 
   [[noreturn]] void raise_failure() const {
@@ -173,7 +174,7 @@ class Loop {
   LoopSchedule schedule_;
   LoopReport report_;
   bool has_files_;
-  Trainee* trainee_;
+  Trainer* trainer_;
   const Measure* summarize_;
   const Measure* evaluate_;
   train::LoopResult result_;

@@ -14,8 +14,8 @@
 
 namespace weft::detail {
 
-/// Does nothing except in the first process. It keeps a failure to write instead of throwing it, since the other
-/// processes must hear of it before this one leaves.
+/// Does nothing except in the first process. A failure to write is stored and not thrown, so that the loop can tell the
+/// other processes before it throws.
 class LoopReport {
  public:
   LoopReport(const train::LoopOptions& options, bool is_first) : prints_(is_first && options.progress) {

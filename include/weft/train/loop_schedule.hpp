@@ -1,4 +1,5 @@
-// Where the loops of a training run end, and what is due between them, in plain numbers.
+// The schedule of a training run. Steps are taken in short loops, and summaries, evaluations and checkpoints come
+// between those.
 #pragma once
 
 #include <algorithm>
@@ -49,7 +50,8 @@ class LoopSchedule {
                      to_multiple(options_->steps)});
   }
 
-  /// After a loop from the step `before` to `step`. A checkpoint's interval need not end with a loop.
+  /// What is due after a loop from the step `before` to `step`: whatever has a multiple of its interval in that range.
+  /// A checkpoint's interval need not be a multiple of the loop's.
   Due due(std::int64_t before, std::int64_t step, bool ends_epoch, bool is_last) const {
     const auto passed = [&](std::int64_t interval) {
       return is_last || (interval == 0 ? ends_epoch : step / interval > before / interval);

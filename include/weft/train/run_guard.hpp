@@ -20,16 +20,18 @@
 
 namespace weft::detail {
 
-/// Every process makes the same calls, and they all return the same or throw the same.
+/// Every process makes the same calls, and they all return the same or throw the same. The larger functions are
+/// templates only so that a program which does not call `fit` need not compile them.
 class RunGuard {
  public:
-  /// What a checkpoint says of the loop, beside its entry.
-  struct Notes {
+  /// The loop's state that is in a checkpoint's metadata, and not in its "loop" entry.
+  struct LoopMetadata {
     bool evaluation_due = false;
     std::string data;  ///< The size and order of the last dataset that was opened. Empty if that is not known.
   };
 
-  /// `state` are the entries as the program has made them.
+  /// `state` holds the entries as the program has initialized them, before any restore.
+  template <class = void>
   RunGuard(ProcessGroup processes, const train::LoopOptions& options, const StateDict& state, NamedTexts declared)
       : processes_(std::move(processes)), options_(&options) {
     settings_.declared = std::move(declared);
@@ -44,27 +46,28 @@ class RunGuard {
     settings_.initial = scalars_of(processes_, state);
     processes_.run_in_first([&] { claim_folder(); });
     const bool was_used = note_use(options.model_dir);
-    retries_ = processes_.broadcast<bool>([&] { return was_used; });
+    is_retry_ = processes_.broadcast<bool>([&] { return was_used; });
   }
   RunGuard(const RunGuard&) = delete;
   RunGuard& operator=(const RunGuard&) = delete;
 
   /// Loads the newest checkpoint, if there is one, and returns its step.
-  std::optional<std::int64_t> restore(Destinations destinations, Notes& notes) {
+  template <class = void>
+  std::optional<std::int64_t> restore(Destinations destinations, LoopMetadata& loop) {
     if (!store_) return std::nullopt;
     destinations.leaves_to_keep = [&](const io::Metadata& metadata) {
       const auto due = metadata.find("evaluation_due");
       if (due == metadata.end()) return resume_without_record();
       const auto data = metadata.find("data");
       const bool is_unfinished = processes_.broadcast<bool>([&] { return exists(evaluation_mark()); });
-      notes = {due->second == "1" && is_unfinished, data == metadata.end() ? "" : data->second};
+      loop = {due->second == "1" && is_unfinished, data == metadata.end() ? "" : data->second};
       read_allowed(metadata);
       return resume_with(RunSettings::read(metadata));
     };
     return store_->read_newest(processes_, destinations);
   }
 
-  /// Notes that the checkpoint of `step` holds these state.
+  /// Records that the checkpoint of `step` holds `state`, so that `checkpoint` need not write it again.
   void note_saved(std::int64_t step, const StateDict& state) { saved_.emplace(step, StateScan(processes_, state)); }
 
   /// Whether the options let this setting change.
@@ -86,27 +89,29 @@ class RunGuard {
 
   /// Throws if a leaf has become NaN or infinite. Otherwise it saves, unless there is no folder, or it has saved these
   /// values at this step.
-  void checkpoint(std::int64_t step, const StateDict& state, const Notes& notes) {
+  template <class = void>
+  void checkpoint(std::int64_t step, const StateDict& state, const LoopMetadata& loop) {
     StateScan scan(processes_, state);
     for (const StateScan::Leaf& leaf : scan.not_finite()) {
       const auto allowed = allowed_.find(leaf.path);
       if (allowed == allowed_.end() || leaf.finiteness > allowed->second) refuse_divergence(leaf, step);
     }
     if (!store_) return;
-    if (notes.evaluation_due && processes_.is_first()) std::ofstream{evaluation_mark()};
-    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(scan)) save(step, state, notes);
+    if (loop.evaluation_due && processes_.is_first()) std::ofstream{evaluation_mark()};
+    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(scan)) save(step, state, loop);
     saved_.emplace(step, std::move(scan));
-    if (std::error_code ignored; !notes.evaluation_due && processes_.is_first()) remove(evaluation_mark(), ignored);
+    if (std::error_code ignored; !loop.evaluation_due && processes_.is_first()) remove(evaluation_mark(), ignored);
   }
 
  private:
-  /// It is there from just before a checkpoint until the end of the evaluation that follows, so that a run which
-  /// resumes repeats no evaluation that was completed.
+  /// A file that exists from just before a checkpoint until the end of the evaluation that follows it. A run that
+  /// resumes repeats the evaluation only if it finds this file.
   std::filesystem::path evaluation_mark() const { return options_->model_dir / ".evaluating"; }
 
-  void save(std::int64_t step, const StateDict& state, const Notes& notes) {
-    io::Metadata metadata{{"evaluation_due", notes.evaluation_due ? "1" : "0"}};
-    if (!notes.data.empty()) metadata["data"] = notes.data;
+  template <class = void>
+  void save(std::int64_t step, const StateDict& state, const LoopMetadata& loop) {
+    io::Metadata metadata{{"evaluation_due", loop.evaluation_due ? "1" : "0"}};
+    if (!loop.data.empty()) metadata["data"] = loop.data;
     for (const auto& [path, level] : allowed_)
       metadata["allowed." + path] = level == Finiteness::nan ? "nan" : "infinity";
     settings_.current = scalars_of(processes_, state);
@@ -114,7 +119,8 @@ class RunGuard {
     store_->write(processes_, step, state.leaves, metadata);
   }
 
-  /// The run's own start counts, since a program that retries may pass objects that have diverged.
+  /// Takes the allowed NaNs and infinities from the checkpoint, which recorded them when the run began. The program's
+  /// own entries cannot be trusted, since a program that retries may pass ones that have diverged.
   void read_allowed(const io::Metadata& metadata) {
     allowed_.clear();
     for (const auto& [key, level] : metadata) {
@@ -123,7 +129,7 @@ class RunGuard {
     }
   }
 
-  /// Whether the process has run a loop in this folder before.
+  /// Records that this process runs a loop in `folder`, and returns whether it has done so before.
   static bool note_use(const std::filesystem::path& folder) {
     static std::mutex mutex;
     static std::set<std::filesystem::path> used;
@@ -131,6 +137,7 @@ class RunGuard {
     return !used.insert(folder).second;
   }
 
+  /// Throws unless all processes have the same options and fixed values.
   void require_agreement() const {
     NamedTexts own = settings_.declared;
     std::string& names = own["the names of their fixed values"];
@@ -175,7 +182,7 @@ class RunGuard {
   std::vector<std::string> resume_with(const RunSettings& saved) {
     std::vector<RunSettings::Change> refused;
     std::vector<std::string> kept;
-    for (const RunSettings::Change& change : saved.changes_in(settings_, retries_)) {
+    for (const RunSettings::Change& change : saved.changes_in(settings_, is_retry_)) {
       accepts(change.name) ? kept.push_back(change.name) : refused.push_back(change);
     }
     if (!refused.empty()) refuse_changes(refused);
@@ -187,7 +194,7 @@ class RunGuard {
     return kept;
   }
 
-  /// Returns the leaves that keep the program's value.
+  /// For a checkpoint that records no settings. Returns the leaves that keep the program's value.
   std::vector<std::string> resume_without_record() const {
     std::vector<std::string> kept;
     for (const std::string& name : options_->accept_changes) {
@@ -203,8 +210,8 @@ class RunGuard {
 
   ProcessGroup processes_;
   const train::LoopOptions* options_;
-  std::map<std::string, Finiteness> allowed_;  ///< What leaves held when the run began, which is no divergence.
-  bool retries_ = false;
+  std::map<std::string, Finiteness> allowed_;  ///< NaNs and infinities that leaves held when the run began.
+  bool is_retry_ = false;
   RunSettings settings_;
   std::optional<CheckpointStore> store_;
   std::shared_ptr<FolderLock> claim_;

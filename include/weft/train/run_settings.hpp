@@ -16,10 +16,10 @@
 namespace weft {
 namespace detail {
 
-/// Values by name, as text that is equal only if they are.
+/// Values by name, each as text. Two values are equal if their texts are.
 using NamedTexts = std::map<std::string, std::string, std::less<>>;
 
-/// Stands for `what`, which is too long to write out.
+/// The text of a value that is too long to write out: `what` it is, and its checksum.
 inline std::string text_of_checksum(std::string_view what, std::uint32_t checksum) {
   return text("(", what, " with CRC ", checksum_text(checksum), ")");
 }
@@ -27,7 +27,7 @@ inline std::string text_of_checksum(std::string_view what, std::string_view byte
   return text_of_checksum(what, crc32c(std::as_bytes(std::span(bytes))));
 }
 
-/// A float is written with a point or an exponent, or as "inf" or "nan".
+/// Whether the text is that of a float, which has a point or an exponent or is "inf" or "nan", or a checksum of floats.
 inline bool is_float_text(std::string_view value) {
   return value.starts_with("(") ? value.starts_with("(floats") : value.find_first_of(".en") != std::string_view::npos;
 }
@@ -145,9 +145,10 @@ struct RunSettings {
   /// What a program that starts with the settings `given` has changed. An integer that the run changes is a counter
   /// or a key, and not a setting.
   ///
-  /// A program that `retries` after an error may pass objects that it has trained past the checkpoint, which a counter
-  /// shows. Their state differs too, and is no change. So then this compares only floats that the run has left alone,
-  /// and that did not start at 0, since a sum that is reset looks like a constant 0.
+  /// A program that `retries` after an error may pass entries that it has trained past the checkpoint, which shows in a
+  /// counter that differs. The rest of their state then differs too, though no setting has changed. In that case this
+  /// compares only the floats that stayed constant during the run. It skips those that started at 0, since a sum that
+  /// is reset looks like a constant 0.
   std::vector<Change> changes_in(const RunSettings& given, bool retries) const {
     std::vector<Change> changes;
     for (const auto& [name, value] : given.declared) {
@@ -190,7 +191,8 @@ Fixed fixed(std::string_view name, const Tree& tree) {
         named.values[detail::join_path(name, path)] = detail::text_of_setting(leaf);
       },
       tree);
-  // A container may have any number of leaves, and only one name for them all shows that it has grown.
+  // A container may have any number of leaves. They get one checksum under one name, so that an added or removed leaf
+  // shows as a change too.
   if constexpr (detail::has_part<detail::IsOpenEnded, Tree>()) {
     std::string all;
     for (const auto& [path, value] : named.values) all += detail::text(path, "=", value, ",");

@@ -1,4 +1,4 @@
-// Turns SIGTERM and SIGINT into a request to stop, for as long as someone is there to honour it.
+// Turns SIGTERM and SIGINT into a request to stop, for as long as a `StopRequest` exists.
 #pragma once
 
 #include <signal.h>  // NOLINT(modernize-deprecated-headers): sigaction is POSIX.
@@ -10,8 +10,8 @@
 
 namespace weft::detail {
 
-/// A repeated signal ends the process, which may be stuck. Several can be alive at once, and all hear a signal. The
-/// last to go restores the handlers that the first found.
+/// A repeated signal ends the process, in case it is stuck. Several of these can exist at once, and all see each
+/// signal. The last one to be destroyed restores the previous handlers.
 class StopRequest {
  public:
   StopRequest() {
@@ -22,7 +22,7 @@ class StopRequest {
       sigaction(signals[i], nullptr, &previous[i]);
       if (previous[i].sa_handler == SIG_IGN) continue;
       struct sigaction action{};
-      action.sa_handler = hear;
+      action.sa_handler = handle_signal;
       sigemptyset(&action.sa_mask);
       action.sa_flags = SA_RESTART;
       sigaction(signals[i], &action, nullptr);
@@ -44,8 +44,9 @@ class StopRequest {
   static_assert(std::atomic<unsigned>::is_always_lock_free);
   static constexpr std::array signals{SIGTERM, SIGINT};
 
-  /// A second Ctrl-C means now. A second SIGTERM is often the first again, from a launcher that passes it on.
-  static void hear(int number) {
+  /// The second SIGINT ends the process, but only the third SIGTERM: the second is often a copy of the first, which a
+  /// launcher has forwarded.
+  static void handle_signal(int number) {
     ++received;
     if (number == SIGINT ? ++interrupts < 2 : ++terminations < 3) return;
     signal(number, SIG_DFL);

@@ -1,9 +1,9 @@
 # Link weft_simulator in place of the CUDA runtime, cuBLASLt and NCCL to run GPU code on the host.
 
 add_library(weft_simulator STATIC
-  arena.cpp block.cpp collective.cpp communicator.cpp controls.cpp courier.cpp driver.cpp fiber.cpp graph.cpp group.cpp
+  arena.cpp block.cpp collective.cpp communicator.cpp controls.cpp driver.cpp fiber.cpp graph.cpp group.cpp
   launch.cpp machine.cpp matmul.cpp matmul_arithmetic.cpp matmul_descriptors.cpp memory.cpp nvtx.cpp pool.cpp
-  rendezvous.cpp stream.cpp work.cpp)
+  rendezvous.cpp sockets.cpp stream.cpp work.cpp)
 set_target_properties(weft_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Their own names would clash with those of the others.
 set_source_files_properties(arena.cpp collective.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -93,7 +93,8 @@ const Allocation* nearest_below(const void* pointer) {
   return after == arena().live.begin() ? nullptr : &std::prev(after)->second;
 }
 
-// Only plain loads and stores of simulated work get past the first test, so the heap is safe to use here.
+// A fault that passes the first test comes from a plain load or store of simulated work, and never from inside
+// `malloc`. So this handler may use the heap.
 void on_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
   auto* const at = static_cast<std::byte*>(info->si_addr);
   if (!arena().holds(at) || rights.device < 0 || arena().strays.size() > 10000) {

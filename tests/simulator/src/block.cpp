@@ -1,5 +1,5 @@
-// A thread runs until it waits, and a warp until it reaches a barrier, so each gets as far ahead of the others as
-// the kernel lets it. A fiber passes from thread to thread and stays with one only while that one waits.
+// Runs a block's threads one at a time. A thread runs until it waits, and a warp until it reaches a barrier, so each
+// gets as far ahead of the others as the kernel lets it. A thread that never waits hands its fiber on to the next.
 #include "block.hpp"
 
 #include <algorithm>

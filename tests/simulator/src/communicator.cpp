@@ -44,7 +44,7 @@ bool is_blocking(const ncclConfig_t* config, bool otherwise) {
   return config->blocking != 0;
 }
 
-struct Seat {
+struct RankInfo {
   Address home;
   std::int64_t gpu;
 };
@@ -57,33 +57,33 @@ Communicator join(ncclComm identity) {
   ncclComm* comm = communicators().add(std::move(identity));
   const std::string topic = comm->clique + " join";
   introduce(topic, comm->rank, comm->ranks,
-            message_of(*comm, Seat{own_address(), machine().config.first_gpu + comm->device}));
-  await_everyone<Seat>(*comm, topic, [comm](const std::vector<Seat>& seats) {
+            message_of(*comm, RankInfo{own_address(), machine().config.first_gpu + comm->device}));
+  await_everyone<RankInfo>(*comm, topic, [comm](const std::vector<RankInfo>& infos) {
     std::set<std::int64_t> gpus;
-    for (const Seat& seat : seats) {
-      comm->homes.push_back(seat.home);
-      if (!gpus.insert(seat.gpu).second) fail(*comm, "two ranks share a device");
+    for (const RankInfo& info : infos) {
+      comm->homes.push_back(info.home);
+      if (!gpus.insert(info.gpu).second) fail(*comm, "two ranks share a device");
     }
   });
   return communicators().at(comm);
 }
 
-struct Vote {
+struct SplitArguments {
   int color;
   int key;
 };
 
-ncclComm_t make_child(const ncclComm& parent, const std::vector<Vote>& votes, bool blocking) {
-  const Vote own = votes[static_cast<std::size_t>(parent.rank)];
+ncclComm_t make_child(const ncclComm& parent, const std::vector<SplitArguments>& splits, bool blocking) {
+  const SplitArguments own = splits[static_cast<std::size_t>(parent.rank)];
   if (own.color == NCCL_SPLIT_NOCOLOR) return nullptr;
   ncclComm child{.clique = text(parent.clique, "/", parent.splits, ":", own.color),
                  .ranks = 0,
                  .device = parent.device,
                  .blocking = blocking};
   std::vector<int> members = parent.everyone();
-  const auto vote_of = [&](int rank) { return votes[static_cast<std::size_t>(rank)]; };
-  std::erase_if(members, [&](int rank) { return vote_of(rank).color != own.color; });
-  std::ranges::sort(members, {}, [&](int rank) { return std::pair(vote_of(rank).key, rank); });
+  const auto split_of = [&](int rank) { return splits[static_cast<std::size_t>(rank)]; };
+  std::erase_if(members, [&](int rank) { return split_of(rank).color != own.color; });
+  std::ranges::sort(members, {}, [&](int rank) { return std::pair(split_of(rank).key, rank); });
   for (const int member : members) {
     if (member == parent.rank) child.rank = child.ranks;
     child.homes.push_back(parent.home_of(member));
@@ -195,10 +195,10 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* chil
     *child = nullptr;
     const std::string topic = text(comm->clique, " split ", ++comm->splits);
     for (const int peer : comm->everyone()) {
-      post(comm->home_of(peer), {topic, comm->rank, peer}, message_of(*comm, Vote{color, key}));
+      post(comm->home_of(peer), {topic, comm->rank, peer}, message_of(*comm, SplitArguments{color, key}));
     }
-    await_everyone<Vote>(*comm, topic,
-                         [=](const std::vector<Vote>& votes) { *child = make_child(*comm, votes, blocking); });
+    await_everyone<SplitArguments>(
+        *comm, topic, [=](const std::vector<SplitArguments>& splits) { *child = make_child(*comm, splits, blocking); });
     settle_initialization(parent);
   });
 }
@@ -214,7 +214,7 @@ ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   return nccl_call(__func__, [&] {
     const Communicator self = communicators().at(comm);
-    // One poll is never enough.
+    // The first poll never completes a call, so that a caller which does not loop is caught.
     const bool again = std::exchange(self->polled, true);
     if (again) continue_call(*self);
     *state = self->error == ncclSuccess && self->unfinished ? ncclInProgress : self->error;

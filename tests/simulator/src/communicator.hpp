@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "courier.hpp"
+#include "sockets.hpp"
 #include "stream.hpp"
 
 struct ncclComm {

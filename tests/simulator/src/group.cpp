@@ -59,7 +59,7 @@ void close(const Group& group) {
     }
     launch(*stream, calls);
   }
-  // Two launches in three return early, so that callers meet both outcomes.
+  // On a non-blocking communicator, two launches in three return ncclInProgress, so that tests see both results.
   for (const Communicator& comm : comms) {
     if (comm->blocking || comm->unfinished || ++comm->launches % 3 == 0) continue;
     const auto launching = std::make_shared<int>();

@@ -18,7 +18,7 @@ constexpr auto unsupported = CUBLAS_STATUS_NOT_SUPPORTED;
 /// The heuristic offers algorithms for a bias at any address, but their kernels may load it 16 bytes at a time.
 constexpr std::uint64_t least_bias_alignment = 16;
 
-/// An algorithm relies on everything that the heuristic was promised.
+/// What the heuristic was told when it chose an algorithm. A matmul with that algorithm must keep to all of it.
 struct Algorithm {
   cublasLtMatmulPreferenceOpaque_t promises;
   std::uint64_t bias_alignment;

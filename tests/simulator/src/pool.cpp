@@ -82,7 +82,7 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t 
     *pointer = bytes == 0 ? nullptr : allocate(bytes, false);
     if (bytes == 0) return;
     global<Pooled>()[*pointer] = pool;
-    // This spoils whatever was written before the stream came here.
+    // Overwrites anything that was written before the stream reached this allocation, so that such a race shows.
     enqueue(target, [fresh = *pointer, bytes] { std::memset(fresh, 0xff, bytes); });
   });
 }

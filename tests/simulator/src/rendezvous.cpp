@@ -1,4 +1,5 @@
-// The mailboxes of this process, and the introductions that it makes.
+// The mailboxes of this process, and the bootstrap of the cliques that it has made. Ranks that do not yet know each
+// other's address send an introduction here, which is forwarded to all the others.
 #include "rendezvous.hpp"
 
 #include <algorithm>
@@ -11,36 +12,36 @@ namespace weft::simulator::detail {
 namespace {
 
 using Mail = std::map<Mailbox, std::deque<Message>>;
-using Introductions = std::map<std::string, std::vector<Letter>>;
+using Introductions = std::map<std::string, std::vector<Packet>>;
 
-// An introduction has no one addressee, and gives minus the number of ranks instead.
-bool is_introduction(const Letter& letter) { return letter.to < 0; }
+// An introduction has no single receiver, so its `to` holds minus the number of ranks.
+bool is_introduction(const Packet& packet) { return packet.to < 0; }
 
 void deliver(const Mailbox& mailbox, Message message) {
   global<Mail>()[mailbox].push_back(std::move(message));
   machine().changed.notify_all();
 }
 
-void pass_on(const Letter& letter, const Letter& to) {
-  post(to.sender, {letter.topic, letter.from, to.from}, {letter.signature, letter.bytes});
+void pass_on(const Packet& packet, const Packet& to) {
+  post(to.sender, {packet.topic, packet.from, to.from}, {packet.signature, packet.bytes});
 }
 
-void receive(Letter letter) {
-  if (!is_introduction(letter)) {
-    return deliver({letter.topic, letter.from, letter.to}, {letter.signature, std::move(letter.bytes)});
+void receive(Packet packet) {
+  if (!is_introduction(packet)) {
+    return deliver({packet.topic, packet.from, packet.to}, {packet.signature, std::move(packet.bytes)});
   }
-  std::vector<Letter>& earlier = global<Introductions>()[letter.topic];
-  pass_on(letter, letter);
-  for (const Letter& other : earlier) {
-    pass_on(letter, other);
-    pass_on(other, letter);
+  std::vector<Packet>& earlier = global<Introductions>()[packet.topic];
+  pass_on(packet, packet);
+  for (const Packet& other : earlier) {
+    pass_on(packet, other);
+    pass_on(other, packet);
   }
-  earlier.push_back(letter);
-  if (std::ssize(earlier) == -letter.to) global<Introductions>().erase(letter.topic);
+  earlier.push_back(packet);
+  if (std::ssize(earlier) == -packet.to) global<Introductions>().erase(packet.topic);
 }
 
-void dispatch(Address address, Letter letter) {
-  address == own_address() ? receive(std::move(letter)) : send_letter(address, letter);
+void dispatch(Address address, Packet packet) {
+  address == own_address() ? receive(std::move(packet)) : send_packet(address, packet);
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ std::string fresh_clique() {
 
 void post(Address home, const Mailbox& mailbox, Message message) {
   if (home == own_address()) return deliver(mailbox, std::move(message));
-  send_letter(home,
+  send_packet(home,
               {own_address(), mailbox.from, mailbox.to, mailbox.topic, message.signature, std::move(message.bytes)});
 }
 

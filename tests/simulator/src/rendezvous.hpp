@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "courier.hpp"
+#include "sockets.hpp"
 
 namespace weft::simulator::detail {
 
@@ -21,7 +21,8 @@ struct Mailbox {
   auto operator<=>(const Mailbox&) const = default;
 };
 
-/// A name that no other set of ranks has. It starts with the address of this process, which introduces those ranks.
+/// A unique name for a set of ranks, as in an `ncclUniqueId`. It starts with the address of this process, through which
+/// those ranks find each other.
 std::string fresh_clique();
 
 /// `home` is the process of the rank that is to collect it.

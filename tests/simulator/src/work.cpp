@@ -58,7 +58,8 @@ std::unordered_map<Work*, Edges> needed_for(const Frontier& goals) {
   return needed;
 }
 
-// The newest ready work goes first, so work overtakes whatever it was meant to wait for and does not.
+// The newest ready work goes first. So work that lacks a dependency runs before what it should have waited for, and the
+// test sees the mistake.
 bool run_what_is_ready(const Frontier& goals) {
   auto needed = needed_for(goals);
   std::priority_queue<std::pair<std::uint64_t, Work*>> ready;

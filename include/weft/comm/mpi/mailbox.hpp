@@ -1,4 +1,4 @@
-// A mailbox for each MPI rank. No call blocks inside MPI, so a rank that stalls holds up only its own letters.
+// A mailbox for each MPI rank. No call blocks inside MPI, so a rank that stalls holds up only its own messages.
 #pragma once
 
 #include <algorithm>
@@ -49,25 +49,25 @@ class MailboxesOf<Mpi> final : public Mailboxes {
   void send(int /*sender*/, int receiver, std::string bytes) override {
     const std::lock_guard lock(mutex_);
     mpi::check_not_finalized();
-    Outgoing& letter = outgoing_.emplace_back(Outgoing{std::move(bytes), {}});
-    const Index size = std::ssize(letter.bytes);
-    for (Index at = 0; at < size || letter.requests.empty(); at += piece_bytes_) {
-      mpi::check(MPI_Isend(letter.bytes.data() + at, static_cast<int>(std::min(piece_bytes_, size - at)), MPI_BYTE,
+    Outgoing& message = outgoing_.emplace_back(Outgoing{std::move(bytes), {}});
+    const Index size = std::ssize(message.bytes);
+    for (Index at = 0; at < size || message.requests.empty(); at += piece_bytes_) {
+      mpi::check(MPI_Isend(message.bytes.data() + at, static_cast<int>(std::min(piece_bytes_, size - at)), MPI_BYTE,
                            receiver, at + piece_bytes_ < size ? more_tag : last_tag, communicator_,
-                           &letter.requests.emplace_back()));
+                           &message.requests.emplace_back()));
     }
     last_activity_ = Clock::now();
   }
 
   std::optional<Envelope> receive(int /*node*/, Clock::time_point deadline) override {
-    if (!poll(deadline, [&] { return has_letter(); })) return std::nullopt;
-    Envelope letter = std::move(arrived_.front());
+    if (!poll(deadline, [&] { return has_message(); })) return std::nullopt;
+    Envelope message = std::move(arrived_.front());
     arrived_.pop_front();
-    return letter;
+    return message;
   }
 
   void flush() override {
-    require([&] { return release_sent(), outgoing_.empty(); }, "its letters to be received");
+    require([&] { return release_sent(), outgoing_.empty(); }, "its messages to be received");
   }
 
   void end_all(const std::string& reason) override {
@@ -76,6 +76,7 @@ class MailboxesOf<Mpi> final : public Mailboxes {
   }
 
  private:
+  // A message is sent in pieces, whose tags say whether more follow.
   static constexpr int more_tag = 0;
   static constexpr int last_tag = 1;
 
@@ -89,8 +90,8 @@ class MailboxesOf<Mpi> final : public Mailboxes {
     MPI_Request request;
   };
   struct Sender {
-    std::list<Piece> pieces;  ///< On their way.
-    std::string letter;       ///< What has come of the next one.
+    std::list<Piece> pieces;  ///< Still being received.
+    std::string message;      ///< The pieces of the next message that have arrived.
   };
 
   static bool is_complete(MPI_Request& request) {
@@ -99,15 +100,16 @@ class MailboxesOf<Mpi> final : public Mailboxes {
     return done != 0;
   }
 
-  /// MPI's own waits spin. These naps grow with the silence, so a busy rank answers soon and an idle one costs little.
+  /// Polls `ready` until `deadline`, since MPI's own waits would spin. The sleep between polls grows with the time
+  /// since the last message, so a busy rank answers soon and an idle one costs little.
   bool poll(Clock::time_point deadline, FunctionRef<bool()> ready) {
     using std::chrono::microseconds;
     for (std::unique_lock lock(mutex_); !ready(); lock.lock()) {
       const auto now = Clock::now();
       if (now >= deadline) return false;
-      const auto nap = std::clamp<Clock::duration>((now - last_activity_) / 4, microseconds(20), microseconds(2000));
+      const auto pause = std::clamp<Clock::duration>((now - last_activity_) / 4, microseconds(20), microseconds(2000));
       lock.unlock();
-      std::this_thread::sleep_for(nap);
+      std::this_thread::sleep_for(pause);
     }
     return true;
   }
@@ -117,27 +119,28 @@ class MailboxesOf<Mpi> final : public Mailboxes {
     end_all(text("MPI rank ", rank_, " timed out after ", timeout().count(), " ms, waiting for ", awaited));
   }
 
-  /// On a crowded host each call of MPI that finds nothing gives up the core, so this stops at the first letter.
-  bool has_letter() {
-    if (arrived_.empty()) assemble_letters();
-    while (arrived_.empty() && accept_piece()) assemble_letters();
+  /// On an oversubscribed host, MPI yields the core in each call that finds nothing. So this stops at the first
+  /// complete message.
+  bool has_message() {
+    if (arrived_.empty()) assemble_messages();
+    while (arrived_.empty() && accept_piece()) assemble_messages();
     if (arrived_.empty() || outgoing_.size() > 2 * senders_.size()) release_sent();
     return !arrived_.empty();
   }
 
   void release_sent() {
-    outgoing_.remove_if([](Outgoing& letter) {
-      while (!letter.requests.empty() && is_complete(letter.requests.back())) letter.requests.pop_back();
-      return letter.requests.empty();
+    outgoing_.remove_if([](Outgoing& message) {
+      while (!message.requests.empty() && is_complete(message.requests.back())) message.requests.pop_back();
+      return message.requests.empty();
     });
   }
 
-  void assemble_letters() {
+  void assemble_messages() {
     for (int rank = 0; rank < std::ssize(senders_); ++rank) {
-      auto& [pieces, letter] = senders_[rank];
+      auto& [pieces, message] = senders_[rank];
       for (; !pieces.empty() && is_complete(pieces.front().request); pieces.pop_front()) {
-        letter = letter.empty() ? std::move(pieces.front().bytes) : std::move(letter) + pieces.front().bytes;
-        if (pieces.front().is_last) arrived_.push_back({rank, std::exchange(letter, {})});
+        message = message.empty() ? std::move(pieces.front().bytes) : std::move(message) + pieces.front().bytes;
+        if (pieces.front().is_last) arrived_.push_back({rank, std::exchange(message, {})});
         last_activity_ = Clock::now();
       }
     }
@@ -145,18 +148,18 @@ class MailboxesOf<Mpi> final : public Mailboxes {
 
   bool accept_piece() {
     int found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Message matched = MPI_MESSAGE_NULL;
     MPI_Status status;
-    // A probe that finds nothing may only then fetch what has come, so it takes two to know.
+    // A probe may make progress only after it has found nothing, so it takes two to be sure that nothing has come.
     for (int probe = 0; probe < 2 && found == 0; ++probe) {
-      mpi::check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &found, &message, &status));
+      mpi::check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &found, &matched, &status));
     }
     if (found == 0) return false;
     int bytes = 0;
     mpi::check(MPI_Get_count(&status, MPI_BYTE, &bytes));
     Piece& piece = senders_[status.MPI_SOURCE].pieces.emplace_back(
         Piece{std::string(bytes, '\0'), status.MPI_TAG == last_tag, MPI_REQUEST_NULL});
-    mpi::check(MPI_Imrecv(piece.bytes.data(), bytes, MPI_BYTE, &message, &piece.request));
+    mpi::check(MPI_Imrecv(piece.bytes.data(), bytes, MPI_BYTE, &matched, &piece.request));
     last_activity_ = Clock::now();
     return true;
   }

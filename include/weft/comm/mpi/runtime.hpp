@@ -1,4 +1,4 @@
-// MPI's life in this process: starting it, finalizing it, and ending the job.
+// Initializing and finalizing MPI in this process, and aborting the job.
 #pragma once
 
 // The C++ bindings are obsolete, and would need a library of their own.
@@ -33,7 +33,7 @@ namespace weft::detail::mpi {
   std::_Exit(EXIT_FAILURE);
 }
 
-/// MPI promises nothing after an error, and the peers have not seen it.
+/// Ends the job on an error. MPI's state is undefined after one, and the other ranks do not know of it.
 inline void check(int status) {
   if (status == MPI_SUCCESS) return;
   char reason[MPI_MAX_ERROR_STRING] = "";
@@ -55,8 +55,8 @@ inline void check_not_finalized() {
 /// Whether `end_soon` has been called.
 inline std::atomic<bool> ending = false;
 
-/// Lets the program run on for a moment, to report its error, but not wait for peers that will never come. The
-/// launcher ends the job when a rank exits with a failure.
+/// Ends the process after `delay`. Until then the program can report its error, and it cannot hang on peers that will
+/// never come. The launcher ends the whole job when a rank exits with a failure.
 inline void end_soon(std::chrono::milliseconds delay, std::string reason) {
   if (ending.exchange(true)) return;
   std::thread([delay, message = std::move(reason)] {
@@ -65,10 +65,10 @@ inline void end_soon(std::chrono::milliseconds delay, std::string reason) {
   }).detach();
 }
 
-/// The process in which Weft initialized MPI. A child of it is no rank, and must leave MPI alone.
+/// The process in which Weft initialized MPI. A child that it forks is not a rank, and must not call MPI.
 inline std::optional<ProcessMark> starter;
 
-/// Finalizing waits for every rank, so one that is exiting with a failure must not rely on it.
+/// `MPI_Finalize` waits for every rank, and could hang if this one alone is failing. So a failing exit has a deadline.
 inline void finalize(int exit_status) {
   if (finalized() || starter->is_inherited()) return;
   if (exit_status != 0) {
@@ -119,7 +119,7 @@ inline int rank_in(MPI_Comm communicator) {
 }
 
 /// Whether the ranks on this host outnumber the cores that they have between them. All ranks call it together.
-inline bool crowded(MPI_Comm communicator) {
+inline bool is_oversubscribed(MPI_Comm communicator) {
   MPI_Comm neighbours = MPI_COMM_NULL;
   check(MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours));
   int ranks = 0;

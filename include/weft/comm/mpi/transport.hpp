@@ -65,7 +65,8 @@ class Mpi {
   }
 
  private:
-  static inline detail::mpi::Replica* abandoned = nullptr;  ///< Kept in a job that is ending, or in a forked child.
+  /// Leaked on purpose: in a job that is ending MPI may still use its buffers, and a forked child must not call MPI.
+  static inline detail::mpi::Replica* abandoned = nullptr;
 
   detail::ProcessMark process_;
   int exceptions_ = std::uncaught_exceptions();

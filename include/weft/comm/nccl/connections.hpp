@@ -22,8 +22,8 @@ inline bool is_capturing(cudaStream_t stream) noexcept {
 
 constexpr bool failed(ncclResult_t status) { return status != ncclSuccess && status != ncclInProgress; }
 
-/// The calls of one launch. After one has failed, the rest are skipped.
-struct Batch {
+/// The NCCL calls between one `ncclGroupStart` and its `ncclGroupEnd`. After one has failed, the rest are skipped.
+struct GroupCall {
   ncclComm_t communicator;
   cudaStream_t stream;
   ncclResult_t status = ncclSuccess;
@@ -34,8 +34,9 @@ struct Batch {
   }
 };
 
-/// The communicators are non-blocking, since only those can be aborted whatever they are doing. After any member has
-/// thrown, only `abort` may follow. The replica's GPU must be current, except to abort or to check their health.
+/// The communicators are non-blocking, since only those can be aborted whatever they are doing. After any member
+/// function has thrown, only `abort` may be called. The replica's GPU must be current, except for `abort` and
+/// `check_health`.
 class Connections {
  public:
   Connections(Topology topology, int rank, const Watchdog& watchdog)
@@ -57,7 +58,7 @@ class Connections {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     check(ncclCommInitRankConfig(&world_, topology_.replicas(), id, rank_, &config), "connecting");
-    settle(world_, "connecting");
+    wait_until_ready(world_, "connecting");
   }
 
   /// The communicator of this replica's group along `axes`, or null if there is none yet.
@@ -73,28 +74,30 @@ class Connections {
     ncclComm_t& group = groups_[axes];
     const int color = topology_.group_member(rank_, axes, 0);
     check(ncclCommSplit(world_, color, topology_.index_in_group(rank_, axes), &group, nullptr), "forming groups");
-    settle(world_, "forming groups");
+    wait_until_ready(world_, "forming groups");
     watchdog_.wait_until([&] { return __atomic_load_n(&group, __ATOMIC_ACQUIRE) != nullptr; }, rank_, "its group");
-    settle(group, "forming groups");
+    wait_until_ready(group, "forming groups");
   }
 
   /// Fuses the calls that `issue` makes into one launch, which is on `stream` on return. `issue` must not throw.
-  void launch(MeshAxes axes, cudaStream_t stream, FunctionRef<void(Batch&)> issue) const {
+  void launch(MeshAxes axes, cudaStream_t stream, FunctionRef<void(GroupCall&)> issue) const {
     const ncclComm_t communicator = find(axes);
     if (communicator == nullptr) fail("replica ", rank_, " enqueued a collective that the replicas had not agreed on");
     const bool capturing = is_capturing(stream);
     check(ncclGroupStart(), "starting a collective");
-    Batch batch{communicator, stream};
-    issue(batch);
+    GroupCall group{communicator, stream};
+    issue(group);
     const ncclResult_t ended = ncclGroupEnd();
-    check(failed(batch.status) ? batch.status : ended, "starting a collective");
-    if (!capturing) return settle(communicator, "starting a collective");
-    // The capture must not end under NCCL's thread, and an abort cannot stop that thread until it has.
+    check(failed(group.status) ? group.status : ended, "starting a collective");
+    if (!capturing) return wait_until_ready(communicator, "starting a collective");
+    // NCCL records the launch on a thread of its own. The capture must not end before that is done, and an abort cannot
+    // stop that thread during a capture. So this waits even after a peer has failed.
     const auto recorded = [&] { return state_of(communicator, "starting a collective") == ncclSuccess; };
     watchdog_.wait_through_failures(recorded, rank_, "NCCL to record a collective");
   }
 
-  /// Network faults show nowhere else, and leave their collectives running for ever.
+  /// Throws if a communicator has an asynchronous error. That is the only sign of a network fault, whose collectives
+  /// never finish.
   void check_health() const {
     for_each([&](ncclComm_t communicator) { state_of(communicator, "running a collective"); });
   }
@@ -103,7 +106,7 @@ class Connections {
   void close() {
     for_each([&](ncclComm_t communicator) {
       check(ncclCommFinalize(communicator), "closing");
-      settle(communicator, "closing");
+      wait_until_ready(communicator, "closing");
     });
     for (auto& [axes, group] : groups_) check(ncclCommDestroy(std::exchange(group, nullptr)), "closing");
     groups_.clear();
@@ -137,12 +140,12 @@ class Connections {
     return state;
   }
 
-  /// Waits for the last call on `communicator` to return in earnest.
-  void settle(ncclComm_t communicator, std::string_view doing) const {
+  /// Waits until the last non-blocking call on `communicator` has completed.
+  void wait_until_ready(ncclComm_t communicator, std::string_view doing) const {
     watchdog_.wait_until([&] { return state_of(communicator, doing) == ncclSuccess; }, rank_, "its peers in NCCL");
   }
 
-  /// The parent comes first, which is the order in which to abort a stuck split.
+  /// Visits the parent communicator first, which is the order in which a stuck split must be aborted.
   template <class F>
   void for_each(const F& f) const {
     if (is_open()) f(world_);

@@ -39,7 +39,8 @@ inline std::vector<int> choose_devices(int replicas, std::vector<int> named, int
   return named;
 }
 
-/// The same in every process, which a device's number is not under CUDA_VISIBLE_DEVICES or a scheduler.
+/// Identifies a GPU by its PCI bus and host. Unlike the device number, that does not depend on CUDA_VISIBLE_DEVICES or
+/// a scheduler.
 inline std::string address_of(int device) {
   std::array<char, 256> host{};
   std::array<char, 32> bus{};
@@ -49,9 +50,9 @@ inline std::string address_of(int device) {
 }
 
 /// The processes that see the same GPUs as this one. All processes use it together.
-class Neighbours {
+class NodePeers {
  public:
-  explicit Neighbours(Communicator& processes) : processes_(processes), present_(cuda::device_count()) {
+  explicit NodePeers(Communicator& processes) : processes_(processes), present_(cuda::device_count()) {
     std::string visible;
     for (int device = 0; device < present_; ++device) visible += address_of(device);
     const std::vector<std::string> all = all_gather_strings(processes, visible);
@@ -59,7 +60,8 @@ class Neighbours {
     index_ = static_cast<int>(std::count(all.begin(), all.begin() + processes.rank(), visible));
   }
 
-  /// The most replicas that every process has GPUs for, and at least 1, so that `choose` can say what is missing.
+  /// The most replicas that every process has GPUs for. It is at least 1, so that with too few GPUs `choose` is reached
+  /// and explains the shortage.
   int replicas_each(const NcclOptions& options) const {
     int share = options.devices.empty() ? present_ / count_ : static_cast<int>(options.devices.size());
     const Segment segment{&share, &share, 1, DType::i32};

@@ -6,27 +6,27 @@
 #include <cstddef>
 
 #include "weft/comm/nccl/connections.hpp"
-#include "weft/comm/nccl/wire.hpp"
+#include "weft/comm/nccl/reduction_types.hpp"
 #include "weft/runtime/cuda/copy.hpp"
 
 namespace weft::detail::nccl {
 
-/// One replica's part in a call.
-class Part {
+/// A collective as one replica sees it: what that replica sends and receives.
+class LocalCall {
  public:
-  Part(const Collective& call, const Topology& topology, int rank)
+  LocalCall(const Collective& call, const Topology& topology, int rank)
       : call_(call), self_(topology.index_in_group(rank, call.axes)), members_(topology.group_size(call.axes)) {}
 
   const Collective& call() const { return call_; }
   int input_blocks() const { return reads_all_blocks(call_.operation) ? members_ : 1; }
   int output_blocks() const { return writes_all_blocks(call_.operation) ? members_ : 1; }
 
-  bool gives() const { return !is_broadcast() || self_ == call_.root; }
+  bool sends() const { return !is_broadcast() || self_ == call_.root; }
 
   /// Whether the segment's output is to be written here.
-  bool takes(const Segment& segment) const {
+  bool receives(const Segment& segment) const {
     if (segment.output == nullptr) return false;
-    return !is_broadcast() || (is_addressed() && !(gives() && segment.output == segment.input));
+    return !is_broadcast() || (is_addressed() && !(sends() && segment.output == segment.input));
   }
 
   /// Whether no replica needs anything from another.
@@ -34,7 +34,7 @@ class Part {
 
   void enqueue_locally(cudaStream_t stream) const {
     for (const Segment& segment : call_.segments) {
-      if (takes(segment)) cuda::copy_async(segment.output, segment.input, segment.block_bytes(), stream);
+      if (receives(segment)) cuda::copy_async(segment.output, segment.input, segment.block_bytes(), stream);
     }
   }
 
@@ -44,9 +44,9 @@ class Part {
       check_needs_no_memory(segment);
       if (reducing) encode_order(segment, call_.reduction, stream);
     }
-    connections.launch(call_.axes, stream, [&](Batch& batch) {
+    connections.launch(call_.axes, stream, [&](GroupCall& group) {
       for (const Segment& segment : call_.segments) {
-        if (segment.count > 0) reducing ? reduce(segment, batch) : move(segment, batch);
+        if (segment.count > 0) reducing ? reduce(segment, group) : move(segment, group);
       }
     });
     for (const Segment& segment : call_.segments) {
@@ -65,29 +65,29 @@ class Part {
     if (call_.operation == Operation::reduce_scatter && travels_as_bits(segment.type, call_.reduction)) {
       fail(call_.describe(), " needs scratch memory to keep NaNs, so it can be performed but not enqueued");
     }
-    if (segment.count > 0 && segment.output == nullptr && !(is_broadcast() && (gives() || !is_addressed()))) {
+    if (segment.count > 0 && segment.output == nullptr && !(is_broadcast() && (sends() || !is_addressed()))) {
       fail("a replica that receives needs an output to enqueue ", call_.describe());
     }
   }
 
-  void reduce(const Segment& segment, Batch& batch) const {
+  void reduce(const Segment& segment, GroupCall& group) const {
     const void* input = travels_as_bits(segment.type, call_.reduction) ? segment.output : segment.input;
-    batch.add(call_.operation == Operation::all_reduce ? ncclAllReduce : ncclReduceScatter, input, segment.output,
-              static_cast<std::size_t>(segment.count), wire_type(segment.type, call_.reduction),
-              wire_operation(segment.type, call_.reduction));
+    group.add(call_.operation == Operation::all_reduce ? ncclAllReduce : ncclReduceScatter, input, segment.output,
+              static_cast<std::size_t>(segment.count), nccl_type(segment.type, call_.reduction),
+              nccl_operation(segment.type, call_.reduction));
   }
 
   /// What is not reduced travels as bytes.
-  void move(const Segment& segment, Batch& batch) const {
+  void move(const Segment& segment, GroupCall& group) const {
     const auto bytes = static_cast<std::size_t>(segment.block_bytes());
     const auto send = [&](int member, std::size_t block) {
-      batch.add(ncclSend, static_cast<const char*>(segment.input) + block * bytes, bytes, ncclUint8, member);
+      group.add(ncclSend, static_cast<const char*>(segment.input) + block * bytes, bytes, ncclUint8, member);
     };
     const auto receive = [&](int member, std::size_t block) {
-      batch.add(ncclRecv, static_cast<char*>(segment.output) + block * bytes, bytes, ncclUint8, member);
+      group.add(ncclRecv, static_cast<char*>(segment.output) + block * bytes, bytes, ncclUint8, member);
     };
     if (call_.operation == Operation::all_gather) {
-      batch.add(ncclAllGather, segment.input, segment.output, bytes, ncclUint8);
+      group.add(ncclAllGather, segment.input, segment.output, bytes, ncclUint8);
     } else if (call_.operation == Operation::all_to_all) {
       for (int member = 0; member < members_; ++member) {
         send(member, member);
@@ -99,9 +99,9 @@ class Part {
     } else if (is_broadcast() && call_.receiver == Collective::everyone) {
       // A root that broadcasts in place writes nothing.
       void* const output = segment.output != nullptr ? segment.output : const_cast<void*>(segment.input);
-      batch.add(ncclBroadcast, gives() ? segment.input : output, output, bytes, ncclUint8, call_.root);
+      group.add(ncclBroadcast, sends() ? segment.input : output, output, bytes, ncclUint8, call_.root);
     } else if (is_broadcast()) {
-      if (gives()) send(call_.receiver, 0);
+      if (sends()) send(call_.receiver, 0);
       if (is_addressed()) receive(call_.root, 0);
     }
   }

@@ -1,4 +1,4 @@
-// NCCL across processes, which another transport starts and lets meet.
+// NCCL across processes. Another transport, such as MPI, starts the processes and carries their control messages.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ template <class Outer>
 class Nested<Nccl, Outer> {
  public:
   explicit Nested(const Topology& topology, const NcclOptions& inner = {}, const typename Outer::Options& outer = {})
-      : outer_(line_of_processes(outer), outer) {
+      : outer_(mesh_of_processes(outer), outer) {
     outer_.run([&](int /*local*/, Communicator& processes) {
       check_alike(processes, topology, inner);
       const int count = processes.topology().replicas();
@@ -28,23 +28,24 @@ class Nested<Nccl, Outer> {
       }
       const int each = topology.replicas() / count;
       inner_ = std::make_unique<detail::nccl::Process>(topology, processes.rank() * each,
-                                                       detail::nccl::Neighbours(processes).choose(each, inner), inner);
+                                                       detail::nccl::NodePeers(processes).choose(each, inner), inner);
     });
   }
   Nested(const Nested&) = delete;
   Nested& operator=(const Nested&) = delete;
 
-  /// An orderly close waits for the peers, which an exception may not have reached.
+  /// Aborts if an exception is unwinding. An orderly close would wait for the other processes, which may not be
+  /// closing.
   ~Nested() {
     if (std::uncaught_exceptions() > exceptions_) inner_->disconnect();
   }
 
   /// As many in each process as all have GPUs for. The processes call it together.
   static int available_replicas(const NcclOptions& inner = {}, const typename Outer::Options& outer = {}) {
-    const Topology line = line_of_processes(outer);
+    const Topology line = mesh_of_processes(outer);
     int each = 0;
     Outer(line, outer).run([&](int /*local*/, Communicator& processes) {
-      each = detail::nccl::Neighbours(processes).replicas_each(inner);
+      each = detail::nccl::NodePeers(processes).replicas_each(inner);
     });
     return each * line.replicas();
   }
@@ -71,7 +72,7 @@ class Nested<Nccl, Outer> {
   void wait_for_processes() { detail::wait_for_processes(outer_); }
 
  private:
-  static Topology line_of_processes(const typename Outer::Options& options) {
+  static Topology mesh_of_processes(const typename Outer::Options& options) {
     return Topology({Outer::available_replicas(options)});
   }
 
@@ -85,7 +86,8 @@ class Nested<Nccl, Outer> {
 
   int exceptions_ = std::uncaught_exceptions();
   std::unique_ptr<detail::nccl::Process> inner_;
-  Outer outer_;  ///< It goes first, and so finds out whether every process is closing before NCCL waits for them.
+  /// Destroyed first, so that it checks that every process is closing before NCCL waits for them.
+  Outer outer_;
 };
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-// One GPU's end of the `Nccl` transport.
+// One replica's communicator in the `Nccl` transport.
 #pragma once
 
 #include <atomic>
@@ -9,41 +9,41 @@
 #include <thread>
 
 #include "weft/comm/device_communicator.hpp"
-#include "weft/comm/nccl/meeting.hpp"
 #include "weft/comm/nccl/options.hpp"
-#include "weft/comm/nccl/runs.hpp"
+#include "weft/comm/nccl/rendezvous.hpp"
+#include "weft/comm/nccl/run_tracker.hpp"
 #include "weft/comm/nccl/staging.hpp"
 
 namespace weft::detail::nccl {
 
 /// What the replicas of a process have in common.
-struct Commons {
-  Commons(int replicas, int first, const NcclOptions& options)
+struct SharedState {
+  SharedState(int replicas, int first, const NcclOptions& options)
       : watchdog(options.timeout),
         first_rank(first),
         chunk_bytes(checked_chunk_bytes(options.chunk_bytes, "NcclOptions::chunk_bytes")),
-        meeting(replicas, options.timeout) {}
+        rendezvous(replicas, options.timeout) {}
 
   Watchdog watchdog;
   int first_rank;
   Index chunk_bytes;
   ncclUniqueId id{};
-  Meeting meeting;
-  Runs runs;
+  Rendezvous rendezvous;
+  RunTracker runs;
   std::function<void()> abort_all;  ///< For a thread that finds a fault between runs.
 };
 
 class alignas(64) Replica final : public DeviceCommunicator {
  public:
   /// `device` must be current.
-  Replica(Commons& commons, const Topology& topology, int rank, int device)
+  Replica(SharedState& shared, const Topology& topology, int rank, int device)
       : DeviceCommunicator(topology, rank),
-        commons_(commons),
+        shared_(shared),
         device_(device),
         steps_(cuda::DeviceStream::of(device)),
         stream_(cuda::make_stream()),
-        staging_(device, commons.chunk_bytes, stream_.get()),
-        connections_(topology, rank, commons.watchdog) {
+        staging_(device, shared.chunk_bytes, stream_.get()),
+        connections_(topology, rank, shared.watchdog) {
     Staging::load_kernels();
   }
 
@@ -52,19 +52,19 @@ class alignas(64) Replica final : public DeviceCommunicator {
 
   unsigned agree(std::span<const Collective> calls, int variant, unsigned choices) override {
     for (const Collective& call : calls) call.validate(topology());
-    return meet({calls, variant, choices});
+    return agree_and_connect({calls, variant, choices});
   }
 
   void enqueue(const Collective& call) override {
-    owes_peers_ = true;
+    launch_pending_ = true;
     abort_on_failure([&] {
       call.validate(topology());
-      const Part part = part_in(call);
-      part.is_local() ? part.enqueue_locally(stream()) : part.enqueue(connections_, stream());
+      const LocalCall local_call = local_call_of(call);
+      local_call.is_local() ? local_call.enqueue_locally(stream()) : local_call.enqueue(connections_, stream());
     });
   }
 
-  void note_launched() override { owes_peers_ = false; }
+  void note_launched() override { launch_pending_ = false; }
 
   void wait(cudaEvent_t awaited) override {
     if (!connected_) return cuda::check(cudaEventSynchronize(awaited), "waiting for a GPU");
@@ -76,21 +76,22 @@ class alignas(64) Replica final : public DeviceCommunicator {
   /// or the network fails midway, the chunks that had already arrived stay in the outputs.
   void perform(const Collective& call) override {
     call.validate(topology());
-    const Part part = part_in(call);
-    const Intent intent{{&call, 1}, std::nullopt};
-    staging_.make_room_for(part);
+    const LocalCall local_call = local_call_of(call);
+    const LaunchRequest request{{&call, 1}, std::nullopt};
+    staging_.make_room_for(local_call);
     finish_earlier_steps(call);
-    meet(intent);
+    agree_and_connect(request);
     abort_on_failure([&] {
-      staging_.pass(part, [&](const Collective& chunk) {
+      staging_.pass(local_call, [&](const Collective& chunk) {
         enqueue(chunk);
         wait(cuda::end_of(stream()).get());
       });
       cuda::check(cudaStreamSynchronize(stream()), "copying the results of a collective");
     });
     note_launched();
-    // The replicas of other groups may not have launched yet, and what the job does next may wait in the driver.
-    commons_.meeting.wait_for_neighbours(local(), intent);
+    // Replicas in other groups may not have launched their collectives yet. What the job does next may wait in the
+    // driver, which could deadlock with them.
+    shared_.rendezvous.local_barrier(local(), request);
   }
 
   void serve(ReplicaJob job) {
@@ -102,13 +103,13 @@ class alignas(64) Replica final : public DeviceCommunicator {
     } leave{serving_};
     try {
       job(local(), *this);
-      if (commons_.meeting.spans_processes()) take_leave();
+      if (shared_.rendezvous.spans_processes()) finish_run();
     } catch (...) {
-      if (owes_peers_) {
-        commons_.meeting.threads().note_failure(local());
-        commons_.watchdog.raise(text("weft: the collectives were aborted, because replica ", rank(), " failed"));
+      if (launch_pending_) {
+        shared_.rendezvous.threads().note_failure(local());
+        shared_.watchdog.raise(text("weft: the collectives were aborted, because replica ", rank(), " failed"));
         abort();
-      } else if (connected_ && !commons_.watchdog.raised()) {
+      } else if (connected_ && !shared_.watchdog.raised()) {
         // The failure may lead the transport to disconnect, which must not spoil the steps before it.
         steps_.synchronize();
       }
@@ -116,9 +117,9 @@ class alignas(64) Replica final : public DeviceCommunicator {
     }
   }
 
-  /// Drops the connections, and whatever is in flight on them. The next meeting makes new ones.
+  /// Drops the connections, and whatever is in flight on them. The next collective makes new ones.
   void abort() noexcept {
-    owes_peers_ = false;
+    launch_pending_ = false;
     if (!connections_.is_open()) return;
     if (drop_graphs) drop_graphs();
     connections_.abort();
@@ -135,18 +136,19 @@ class alignas(64) Replica final : public DeviceCommunicator {
       connections_.close();
       connected_ = false;
     } catch (const std::exception& error) {
-      commons_.watchdog.raise(error.what());
+      shared_.watchdog.raise(error.what());
       abort();
     }
   }
 
  private:
-  int local() const { return rank() - commons_.first_rank; }
-  Part part_in(const Collective& call) const { return {call, topology(), rank()}; }
+  int local() const { return rank() - shared_.first_rank; }
+  LocalCall local_call_of(const Collective& call) const { return {call, topology(), rank()}; }
 
-  /// They may be using the segments, and collectives must reach a GPU in one order.
+  /// Waits for the steps on this GPU and on those that hold the segments. The steps may be using the segments, and
+  /// collectives must reach every GPU in the same order.
   void finish_earlier_steps(const Collective& call) const {
-    std::bitset<cuda::most_devices> devices;
+    std::bitset<cuda::max_devices> devices;
     devices.set(static_cast<std::size_t>(device_));
     for (const Segment& segment : call.segments) {
       for (const void* address : {segment.input, static_cast<const void*>(segment.output)}) {
@@ -154,7 +156,7 @@ class alignas(64) Replica final : public DeviceCommunicator {
         if (device != cuda::on_host) devices.set(static_cast<std::size_t>(device));
       }
     }
-    for (int device = 0; device < cuda::most_devices; ++device) {
+    for (int device = 0; device < cuda::max_devices; ++device) {
       if (devices[static_cast<std::size_t>(device)]) cuda::DeviceStream::of(device).synchronize();
     }
   }
@@ -166,51 +168,52 @@ class alignas(64) Replica final : public DeviceCommunicator {
       check_health();
       return status == cudaSuccess;
     };
-    commons_.watchdog.wait_until(finished, rank(), "its collectives to finish");
+    shared_.watchdog.wait_until(finished, rank(), "its collectives to finish");
   }
 
-  /// For a thread that is not running this replica's job. During a run it leaves the connections to the replicas, which
-  /// see the watchdog and abort.
+  /// `wait`, for a thread that is not running this replica's job. During a run it does not touch the connections: it
+  /// raises the watchdog, and the replicas abort them.
   void wait_from_outside(cudaEvent_t awaited) {
     try {
-      poll(awaited, [&] { commons_.runs.if_idle([&] { connections_.check_health(); }); });
+      poll(awaited, [&] { shared_.runs.if_idle([&] { connections_.check_health(); }); });
     } catch (const std::exception& error) {
-      commons_.watchdog.raise(error.what());
-      commons_.runs.note_failure();
-      commons_.runs.if_idle(commons_.abort_all);
+      shared_.watchdog.raise(error.what());
+      shared_.runs.note_failure();
+      shared_.runs.if_idle(shared_.abort_all);
       throw;
     }
   }
 
-  unsigned meet(const Intent& intent) {
-    commons_.watchdog.check();
-    const unsigned choices = commons_.meeting.attend(local(), intent);
-    owes_peers_ = true;
-    for (const Collective& call : intent.calls) {
-      if (part_in(call).is_local() || connections_.find(call.axes) != nullptr) continue;
-      abort_on_failure([&] { connect(intent, call.axes); });
+  unsigned agree_and_connect(const LaunchRequest& request) {
+    shared_.watchdog.check();
+    const unsigned choices = shared_.rendezvous.agree(local(), request);
+    launch_pending_ = true;
+    for (const Collective& call : request.calls) {
+      if (local_call_of(call).is_local() || connections_.find(call.axes) != nullptr) continue;
+      abort_on_failure([&] { connect(request, call.axes); });
     }
     return choices;
   }
 
-  /// A job may have caught the error that aborted its process's connections, and then the others must drop theirs.
-  void take_leave() {
-    const unsigned intact = commons_.watchdog.raised() ? 0 : 1;
-    if (commons_.meeting.attend(local(), {{}, std::nullopt, intact, true}) != 0) return;
-    commons_.watchdog.raise("weft: another process aborted the collectives");
+  /// Tells the other processes that the job has returned. A job may have caught the error that aborted its process's
+  /// connections, and then the other processes must abort theirs too.
+  void finish_run() {
+    const unsigned intact = shared_.watchdog.raised() ? 0 : 1;
+    if (shared_.rendezvous.agree(local(), {{}, std::nullopt, intact, true}) != 0) return;
+    shared_.watchdog.raise("weft: another process aborted the collectives");
   }
 
-  void connect(const Intent& intent, MeshAxes axes) {
+  void connect(const LaunchRequest& request, MeshAxes axes) {
     cuda::DeviceStream::finish_collectives();
     if (!connections_.is_open()) {
-      if (rank() == 0) commons_.id = connections_.make_id();
-      commons_.meeting.share(local(), intent, commons_.id);
-      connections_.open(commons_.id);
+      if (rank() == 0) shared_.id = connections_.make_id();
+      shared_.rendezvous.broadcast(local(), request, shared_.id);
+      connections_.open(shared_.id);
       connected_ = true;
     }
     if (connections_.find(axes) == nullptr) connections_.split(axes);
     // A peer that is still connecting allocates, which can deadlock with a collective that waits for it.
-    commons_.meeting.attend(local(), intent);
+    shared_.rendezvous.agree(local(), request);
   }
 
   /// Aborts before the exception leaves, so that no destructor waits for a stuck kernel.
@@ -219,14 +222,14 @@ class alignas(64) Replica final : public DeviceCommunicator {
     try {
       f();
     } catch (const std::exception& error) {
-      commons_.watchdog.raise(error.what());
+      shared_.watchdog.raise(error.what());
       // An unfinished capture holds on to the connections, so then the abort is left to the end of the run.
       if (!is_capturing(stream())) abort();
       throw;
     }
   }
 
-  Commons& commons_;
+  SharedState& shared_;
   int device_;
   const cuda::DeviceStream& steps_;
   cuda::Stream stream_;
@@ -234,7 +237,7 @@ class alignas(64) Replica final : public DeviceCommunicator {
   Connections connections_;
   std::atomic<bool> connected_ = false;   ///< Unlike `connections_`, any thread may read it at any time.
   std::atomic<std::thread::id> serving_;  ///< The thread that is running this replica's job, if one is.
-  bool owes_peers_ = false;               ///< From a meeting until the collectives that it announced are on the GPU.
+  bool launch_pending_ = false;           ///< From a rendezvous until its collectives are on the GPU.
 };
 
 }  // namespace weft::detail::nccl

@@ -1,4 +1,5 @@
-// Device memory in which a blocking collective works, so that its segments may lie anywhere and have any size.
+// The device buffer through which a blocking collective passes, so that its segments may lie anywhere and have any
+// size.
 #pragma once
 
 #include <algorithm>
@@ -43,25 +44,26 @@ class Staging {
     }
   }
 
-  void make_room_for(const Part& part) {
+  void make_room_for(const LocalCall& local) {
     Index bytes = 0;
-    for_each_type(part, [&](DType type, Index total) { bytes = std::max(bytes, next_chunk(part, type, total).bytes); });
+    for_each_type(local,
+                  [&](DType type, Index total) { bytes = std::max(bytes, next_chunk(local, type, total).bytes); });
     const auto needed = static_cast<std::size_t>(bytes);
     if (needed == 0 || (held_.buffer != nullptr && held_.buffer->bytes() >= needed)) return;
     Buffer::release(std::exchange(held_.buffer, nullptr));
     held_.buffer = Buffer::allocate(needed, memory_);
   }
 
-  /// The last results are still on their way when this returns.
-  void pass(const Part& part, Exchange transfer) {
-    for_each_type(part, [&](DType type, Index left) {
-      Cursor cursor{part.call().segments.data(), 0};
+  /// Runs the collective a chunk at a time. The copies of the last results are still in the stream when this returns.
+  void pass(const LocalCall& local, Exchange transfer) {
+    for_each_type(local, [&](DType type, Index left) {
+      Cursor cursor{local.call().segments.data(), 0};
       while (left > 0) {
-        const Chunk chunk = next_chunk(part, type, left);
-        cut_pieces(part, chunk, cursor);
-        load(part, chunk);
-        exchange(part, chunk, transfer);
-        store(part, chunk);
+        const Chunk chunk = next_chunk(local, type, left);
+        cut_pieces(local, chunk, cursor);
+        load(local, chunk);
+        exchange(local, chunk, transfer);
+        store(local, chunk);
         left -= chunk.count;
       }
     });
@@ -84,27 +86,27 @@ class Staging {
     Index block_bytes() const { return count * size_of(type); }
   };
 
-  /// A byte within each block of a segment.
+  /// A byte offset, which is the same in each block of a segment.
   struct Cursor {
     const Segment* segment;
     Index offset;
   };
 
-  /// What one segment has in a chunk, starting at `place` within each of the chunk's blocks.
+  /// The bytes of one segment that are in a chunk. They start at `place` within each block of the chunk.
   struct Piece {
     Cursor from;
     Index place;
     Index bytes;
   };
 
-  static DType staged_type(const Part& part, const Segment& segment) {
-    return reduces(part.call().operation) ? segment.type : DType::u8;
+  static DType staged_type(const LocalCall& local, const Segment& segment) {
+    return reduces(local.call().operation) ? segment.type : DType::u8;
   }
 
-  static void for_each_type(const Part& part, FunctionRef<void(DType, Index total)> f) {
+  static void for_each_type(const LocalCall& local, FunctionRef<void(DType, Index total)> f) {
     std::array<Index, types> bytes{};
-    for (const Segment& segment : part.call().segments) {
-      bytes[static_cast<std::size_t>(staged_type(part, segment))] += segment.block_bytes();
+    for (const Segment& segment : local.call().segments) {
+      bytes[static_cast<std::size_t>(staged_type(local, segment))] += segment.block_bytes();
     }
     for (std::size_t i = 0; i < types; ++i) {
       const auto type = static_cast<DType>(i);
@@ -112,17 +114,17 @@ class Staging {
     }
   }
 
-  /// It depends on nothing that differs between replicas, so they all cut alike.
-  Chunk next_chunk(const Part& part, DType type, Index left) const {
+  /// The layout of the next chunk. It depends on nothing that differs between replicas, so all cut the same chunks.
+  Chunk next_chunk(const LocalCall& local, DType type, Index left) const {
     const DType wide = compute_type(type);
-    const int outputs = works_in_place(part.call().operation) ? 0 : part.output_blocks();
-    const Index cost = (part.input_blocks() + outputs) * (size_of(type) + (wide == type ? 0 : size_of(wide)));
+    const int outputs = works_in_place(local.call().operation) ? 0 : local.output_blocks();
+    const Index cost = (local.input_blocks() + outputs) * (size_of(type) + (wide == type ? 0 : size_of(wide)));
     Chunk chunk{type, std::clamp<Index>(chunk_bytes_ / cost, 1, left)};
     const auto place = [&](Index& input, Index& output, DType element) {
       const auto take = [&](int blocks) {
         return std::exchange(chunk.bytes, chunk.bytes + round_up(blocks * chunk.count * size_of(element), alignment));
       };
-      input = take(part.input_blocks());
+      input = take(local.input_blocks());
       output = outputs == 0 ? input : take(outputs);
     };
     place(chunk.wide_input, chunk.wide_output, wide);
@@ -132,11 +134,11 @@ class Staging {
     return chunk;
   }
 
-  void cut_pieces(const Part& part, const Chunk& chunk, Cursor& cursor) {
+  void cut_pieces(const LocalCall& local, const Chunk& chunk, Cursor& cursor) {
     pieces_.clear();
     for (Index place = 0; place < chunk.block_bytes();) {
       const Index bytes = std::min(cursor.segment->block_bytes() - cursor.offset, chunk.block_bytes() - place);
-      if (bytes == 0 || staged_type(part, *cursor.segment) != chunk.type) {
+      if (bytes == 0 || staged_type(local, *cursor.segment) != chunk.type) {
         cursor = {cursor.segment + 1, 0};
         continue;
       }
@@ -146,32 +148,32 @@ class Staging {
     }
   }
 
-  void load(const Part& part, const Chunk& chunk) const {
-    if (!part.gives()) return;
+  void load(const LocalCall& local, const Chunk& chunk) const {
+    if (!local.sends()) return;
     for (const auto& [from, place, bytes] : pieces_) {
       const char* const input = static_cast<const char*>(from.segment->input) + from.offset;
-      for (int block = 0; block < part.input_blocks(); ++block) {
+      for (int block = 0; block < local.input_blocks(); ++block) {
         cuda::copy_async(at(chunk.input + block * chunk.block_bytes() + place),
                          input + block * from.segment->block_bytes(), bytes, stream_);
       }
     }
   }
 
-  void store(const Part& part, const Chunk& chunk) const {
+  void store(const LocalCall& local, const Chunk& chunk) const {
     for (const auto& [from, place, bytes] : pieces_) {
-      if (!part.takes(*from.segment)) continue;
+      if (!local.receives(*from.segment)) continue;
       char* const output = static_cast<char*>(from.segment->output) + from.offset;
-      for (int block = 0; block < part.output_blocks(); ++block) {
+      for (int block = 0; block < local.output_blocks(); ++block) {
         cuda::copy_async(output + block * from.segment->block_bytes(),
                          at(chunk.output + block * chunk.block_bytes() + place), bytes, stream_);
       }
     }
   }
 
-  void exchange(const Part& part, const Chunk& chunk, Exchange transfer) const {
-    Collective staged = part.call();
+  void exchange(const LocalCall& local, const Chunk& chunk, Exchange transfer) const {
+    Collective staged = local.call();
     const DType wide = compute_type(chunk.type);
-    const Index inputs = part.input_blocks() * chunk.count;
+    const Index inputs = local.input_blocks() * chunk.count;
     void* const input = at(chunk.wide_input);
     void* const output = at(chunk.wide_output);
     const Segment segment{input, output, chunk.count, reduced_as(wide, staged.reduction)};

@@ -22,9 +22,9 @@ void load_transform() {
 template <class F, class From, class To>
 void transform(const From* from, To* to, Index count, cudaStream_t stream) {
   constexpr int threads = 256;
-  constexpr Index most_blocks = 4096;
+  constexpr Index max_blocks = 4096;
   if (count == 0) return;
-  const Index blocks = std::min(ceil_div(count, threads), Index{most_blocks});
+  const Index blocks = std::min(ceil_div(count, threads), Index{max_blocks});
   cuda::launch(transform_kernel<F, From, To>, blocks, threads, stream, from, to, count);
 }
 

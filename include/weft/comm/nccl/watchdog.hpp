@@ -15,7 +15,7 @@
 
 namespace weft::detail::nccl {
 
-/// One serves all the replicas of a process.
+/// All the replicas of a process share one.
 class Watchdog {
  public:
   explicit Watchdog(std::chrono::milliseconds timeout) : timeout_(checked_timeout(timeout, "NcclOptions::timeout")) {}
@@ -35,7 +35,7 @@ class Watchdog {
     throw Error(message_);
   }
 
-  /// Only while no replica runs.
+  /// Call it only while no replica is running.
   void reset() { raised_ = false; }
 
   /// Polls `done`. `awaited` completes "waiting for ...".
@@ -61,7 +61,7 @@ class Watchdog {
         fail("replica ", rank, " timed out after ", timeout_.count(), " ms, waiting for ", awaited,
              ". If that is slow and not stuck, raise NcclOptions::timeout");
       }
-      // A nap costs tens of microseconds at least, so only a long wait can afford one.
+      // A sleep takes at least tens of microseconds, so a short wait only yields.
       if (waited < milliseconds(10) && try_yield()) continue;
       std::this_thread::sleep_for(std::min(waited / 200, microseconds(1000)));
     }

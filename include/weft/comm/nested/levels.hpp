@@ -1,4 +1,5 @@
-// One replica's reach into the two transports of `Nested`.
+// One replica's access to the two transports of `Nested`: the inner one in its process, and the outer one between
+// processes.
 #pragma once
 
 #include <span>
@@ -8,7 +9,8 @@
 
 namespace weft::detail {
 
-/// A process has one link to the others, which only its first replica uses: so MPI stays on the calling thread.
+/// Only the first replica of a process uses the outer transport, on behalf of all. So MPI is called only on the thread
+/// that called `run`.
 class Levels {
  public:
   void attach(Communicator& inner, Communicator& outer) {
@@ -20,7 +22,7 @@ class Levels {
   const Communicator& inner() const { return *inner_; }
   const Communicator& outer() const { return *outer_; }
 
-  /// Among the replicas of this process.
+  /// A collective among the replicas of this process.
   void inside(Collective step, std::span<const Segment> segments) {
     step.segments = segments;
     step.whole = whole;
@@ -32,22 +34,22 @@ class Levels {
   }
   void inside(const Collective& step, const Segment& segment) { inside(step, {&segment, 1}); }
 
-  /// Among the replicas that have this one's place in their processes. All of a process call it together, each with a
-  /// segment of its own, which may be empty. The segment's memory must outlive the run: a replica that times out leaves
-  /// while the first may still be using it.
+  /// A collective among the replicas that have this one's index within their processes. All the replicas of a process
+  /// call it together, each with a segment of its own, which may be empty. The segment's memory must outlive the run: a
+  /// replica that times out returns while the first may still be using it.
   void across(const Collective& step, const Segment& segment) {
     inside(everywhere(*inner_, Operation::all_gather), {&segment, posted_.data(), sizeof segment, DType::u8});
-    lead(step, posted_);
+    perform_outer(step, posted_);
     inside(everywhere(*inner_, Operation::barrier), std::span<const Segment>());
   }
 
-  /// So many bytes from every replica of the job, in order of rank.
+  /// An all-gather of `bytes` bytes from every replica of the job, in order of rank.
   void gather(const void* own, void* all, Index bytes) {
     const Index local_bytes = bytes * std::ssize(posted_);
     local_.resize(local_bytes);
     inside(everywhere(*inner_, Operation::all_gather), {own, local_.data(), bytes, DType::u8});
     const Segment processes{local_.data(), all, local_bytes, DType::u8};
-    lead(everywhere(*outer_, Operation::all_gather), {&processes, 1});
+    perform_outer(everywhere(*outer_, Operation::all_gather), {&processes, 1});
     inside(everywhere(*inner_, Operation::broadcast),
            {all, all, local_bytes * outer_->topology().replicas(), DType::u8});
   }
@@ -60,7 +62,7 @@ class Levels {
     return {{}, Reduction::sum, link.topology().all_axes(), operation};
   }
 
-  void lead(Collective step, std::span<const Segment> segments) {
+  void perform_outer(Collective step, std::span<const Segment> segments) {
     step.segments = segments;
     step.whole = whole;
     if (inner_->rank() == 0) outer_->perform(step);

@@ -1,30 +1,30 @@
-// One replica's end of `Nested`. Calls are compared across the whole job before they are taken apart, so that a
-// mismatch names the user's calls and throws on every replica.
+// One replica's communicator in `Nested`. Calls are compared across the whole job before they are split into steps, so
+// that a mismatch names the user's calls and throws on every replica.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "weft/comm/digest.hpp"
-#include "weft/comm/nested/mover.hpp"
+#include "weft/comm/nested/collectives.hpp"
 
 namespace weft::detail {
 
 class alignas(64) NestedReplica final : public Communicator {
  public:
   NestedReplica(const Topology& topology, int rank, Index chunk_bytes)
-      : Communicator(topology, rank), mover_(levels_, chunk_bytes), digests_(topology.replicas()) {}
+      : Communicator(topology, rank), collectives_(levels_, chunk_bytes), digests_(topology.replicas()) {}
 
   void perform(const Collective& call) override {
     levels_.whole = &call;
     agree(digest_of(call), &call);
     call.validate(topology());
-    if (call.operation != Operation::barrier) mover_.move(call);
+    if (call.operation != Operation::barrier) collectives_.perform(call);
   }
 
   void serve(ReplicaJob job, int local, Communicator& inner, Communicator& outer) {
     levels_.attach(inner, outer);
-    stranded_.clear();
+    early_return_error_.clear();
     job(local, *this);
     end_of_run_.axes = topology().all_axes();
     levels_.whole = &end_of_run_;
@@ -33,20 +33,20 @@ class alignas(64) NestedReplica final : public Communicator {
 
  private:
   void agree(Digest digest, const Collective* call) {
-    if (!stranded_.empty()) fail(stranded_);
+    if (!early_return_error_.empty()) fail(early_return_error_);
     const auto gather = [&](const void* own, void* all, Index bytes) { levels_.gather(own, all, bytes); };
     gather(&digest, digests_.data(), sizeof digest);
     if (unanimous(digests_)) return;
     const std::string message = explain_mismatch(digests_, call, gather);
-    if (first_with(digests_, Digest::returned) >= 0) stranded_ = message;
+    if (first_with(digests_, Digest::returned) >= 0) early_return_error_ = message;
     fail(message);
   }
 
   Levels levels_;
-  NestedMover mover_;
+  HierarchicalCollectives collectives_;
   std::vector<Digest> digests_;
   Collective end_of_run_{{}, Reduction::sum, 0, Operation::barrier};
-  std::string stranded_;  ///< Why the rest of this run must fail, once a peer has left it.
+  std::string early_return_error_;  ///< Once a peer has returned early: what the rest of this run throws.
 };
 
 }  // namespace weft::detail

@@ -55,7 +55,8 @@ class Nested {
  private:
   int per_process() const { return split_.inner.replicas(); }
 
-  /// Hosts with different numbers of cores would choose differently.
+  /// Throws unless every process runs the same number of replicas. Hosts with different numbers of cores would default
+  /// to different ones.
   void check_same_share(Communicator& link) const {
     const std::int32_t own = per_process();
     std::vector<std::int32_t> shares(link.topology().replicas());

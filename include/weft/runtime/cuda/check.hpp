@@ -25,7 +25,7 @@ inline void check_quietly(cudaError_t status) noexcept {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
 
-inline constexpr int most_devices = 64;
+inline constexpr int max_devices = 64;
 
 /// At least 1; with no GPU it throws.
 inline int device_count() {

@@ -19,11 +19,11 @@ inline int location_of(const void* address) {
   return on_gpu ? attributes.device : on_host;
 }
 
-/// Whether the pool of each GPU is open to each other GPU.
-inline std::array<std::array<std::atomic<bool>, most_devices>, most_devices> pool_access{};
+/// `pool_access[a][b]` is whether GPU `b` has been granted access to the memory pool of GPU `a`.
+inline std::array<std::array<std::atomic<bool>, max_devices>, max_devices> pool_access{};
 
-/// In the order of `stream`. A pool that is not open to the other GPU can be reached only by a peer copy. One that is
-/// open gets a plain copy, because some drivers lose a peer copy into it.
+/// Enqueues a copy on `stream`. Between two GPUs without access to each other's pools it must be a peer copy. With
+/// access it is a plain copy, because some drivers then lose a peer copy.
 inline void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   if (to == from || bytes == 0) return;
   const int target = location_of(to);

@@ -33,10 +33,11 @@ class PerDevice {
 
  private:
   static inline std::mutex mutex;
-  static inline std::array<std::atomic<T*>, most_devices> all{};
+  static inline std::array<std::atomic<T*>, max_devices> all{};
 };
 
-/// Can wait for work that includes collectives. CUDA's own waits never return if one of those is stuck.
+/// A transport that waits for a stream which holds its collectives. CUDA's own waits never return if one of those is
+/// stuck.
 class Supervisor {
  public:
   /// Waits for an event of its GPU, on any thread. If a peer fails, or the transport reports an error, or time runs
@@ -75,7 +76,7 @@ class DeviceStream {
   /// driver, where no timeout reaches: allocating pinned memory, loading a kernel, instantiating a graph, or
   /// connecting.
   static void finish_collectives() {
-    for (int device = 0; device < most_devices; ++device) {
+    for (int device = 0; device < max_devices; ++device) {
       const DeviceStream* const stream = PerDevice<DeviceStream>::find(device);
       if (stream != nullptr && stream->supervisor() != nullptr) stream->synchronize();
     }
@@ -94,7 +95,8 @@ class DeviceStream {
     }
   }
 
-  /// Call it before putting collectives in the stream. Those of another transport finish first.
+  /// Makes `transport` do all waits for this stream. Call it before putting collectives in the stream. Those of another
+  /// transport finish first.
   void supervise(Supervisor& transport) {
     if (supervisor() == &transport) return;
     synchronize();
@@ -102,13 +104,13 @@ class DeviceStream {
     supervisor_ = &transport;
   }
 
-  /// Call it before the supervisor goes, once its collectives have finished.
+  /// Undoes `supervise`. Call it before the transport is destroyed, once its collectives have finished.
   void dismiss(const Supervisor& transport) noexcept {
     const std::scoped_lock lock(mutex_);
     if (supervisor_ == &transport) supervisor_ = nullptr;
   }
 
-  /// A thread shares this while it captures a graph, which a wait for its whole GPU would spoil.
+  /// A thread holds this shared while it captures a graph, since `cudaDeviceSynchronize` would invalidate the capture.
   static inline std::shared_mutex capture_mutex;
 
  private:

@@ -16,7 +16,7 @@ struct Destroyer {
     if constexpr (std::is_same_v<decltype(Destroy(handle)), cudaError_t>) {
       check_quietly(Destroy(handle));
     } else {
-      static_cast<void>(Destroy(handle));  // A library's handle: nothing can be done if it will not go.
+      static_cast<void>(Destroy(handle));  // A library's handle. Nothing can be done about a failure.
     }
   }
 };

@@ -16,7 +16,7 @@
 
 namespace weft::detail::cuda {
 
-/// Allocations begin and end in the order of the `DeviceStream`, so neither waits for the GPU.
+/// Memory is allocated and freed in the order of the `DeviceStream`, so neither waits for the GPU.
 class DeviceMemory final : public Memory {
  public:
   /// The pool is not the device's default one, whose settings belong to the program.
@@ -59,7 +59,8 @@ class DeviceMemory final : public Memory {
   }
 
   /// Copies from the host to this GPU, which must be current, and returns once the sources may be changed. Earlier
-  /// steps may still be using the targets. So the bytes cross to spare memory meanwhile, and move on in their turn.
+  /// steps may still be using the targets. So the bytes go to temporary device memory on a second stream, which
+  /// overlaps those steps, and the main stream copies them to the targets afterwards.
   void upload(std::span<const Transfer> transfers) const {
     std::size_t total = 0;
     for (const Transfer& transfer : transfers) total += padded(transfer.bytes);
@@ -93,7 +94,8 @@ class DeviceMemory final : public Memory {
 
   std::string name() const override { return text("GPU ", device_); }
 
-  /// Lets kernels on `peer` use this memory, if the two GPUs are connected. CUDA's peer access leaves pools out.
+  /// Lets kernels on `peer` use this memory, if the two GPUs are connected. `cudaDeviceEnablePeerAccess` does not cover
+  /// pools.
   void grant(int peer) const {
     if (peer == device_) return;
     int connected = 0;

@@ -154,7 +154,7 @@ class FullySharded {
 
   template <class Scaling, class Loss, class... Args>
   auto differentiate(const Scaling& scaling, const Loss& loss, Args&&... args) {
-    compile(loss);  // Refuses one that captures.
+    compile(loss);  // A compile error if the loss captures anything.
     if (has_gradients_) {
       detail::fail("backward would replace a gradient that no update has used, since gradients do not accumulate. ",
                    "Call update first, or discard_gradient");

@@ -13,8 +13,9 @@ namespace weft::detail::fsdp {
 /// Calls `Loss`, and overwrites the gathered parameters with this replica's term of their gradient.
 template <class Loss, MeshAxes Axes>
 struct Differentiate {
-  /// `share` is 1 / replicas, and counts as varying. The product with it varies too, so `grad` differentiates its sum,
-  /// which is the mean loss, and leaves out the all-reduce. To the loss itself the weights are mirrored, as they are.
+  /// `share` is 1 / replicas, and is marked as varying between replicas. So `loss * share` varies too, and `grad`
+  /// differentiates its sum over the replicas, which is the mean loss. Each replica gets its own term of that gradient,
+  /// with no all-reduce, since a reduce-scatter sums the terms later. The loss itself sees the weights as mirrored.
   template <class Model, class T, class Scaling, class... Args>
   constexpr auto operator()(Model& model, const Tensor<T>& share, [[maybe_unused]] const Scaling& scaling,
                             Args&... args) const {
@@ -41,7 +42,7 @@ struct Differentiate {
   }
 };
 
-/// What is known of the gradients in some chunks.
+/// The sum of the squares of the gradients in the chunks measured so far, and whether all were finite.
 struct GradientSummary {
   Squares squares;
   Tensor<bool> finite = true;

@@ -11,10 +11,12 @@
 
 namespace weft::detail::fsdp {
 
-/// Each parameter starts a row, which keeps it aligned, and gives each row one owner.
+/// The flat arrays are divided into rows of so many elements. Each parameter starts a new row, so it is aligned, and
+/// every row belongs to one leaf.
 inline constexpr Index row_length = 64;
 
-/// Numbers the flat arrays that are cut alike. Each of the optimizer's trees has one, from `first_state_plane` on.
+/// A plane is a flat array with an element for each weight, and all planes are sharded alike. There is one for the
+/// gradients, one for the weights, and from `first_state_plane` on, one for each of the optimizer's trees.
 enum Plane : int { gradient_plane, weight_plane, first_state_plane };
 
 /// A stretch of elements.
@@ -22,7 +24,7 @@ struct Range {
   Index first;
   Index count;
 
-  /// The part of it that `other` covers, counted from its own start.
+  /// The intersection with `other`, relative to the start of this range.
   Range part_in(const Range& other) const {
     const auto cut = [&](Index at) { return std::clamp<Index>(at - first, 0, count); };
     return {cut(other.first), cut(other.first + other.count) - cut(other.first)};
@@ -60,9 +62,9 @@ class Shard {
   }
 
   const Memory& memory() const { return memory_; }
-  /// Its part of each plane.
+  /// This replica's range of each plane.
   const Range& own() const { return own_; }
-  /// Its equal part of any `length` elements, in whole `unit`s, which may reach past their end.
+  /// This replica's range of `length` elements that are split equally, in whole `unit`s. It may reach past their end.
   Range share_of(Index length, Index unit = 1) const {
     const Index count = round_up(ceil_div(length, members_), unit);
     return {count * member_, count};
@@ -93,7 +95,7 @@ class Shard {
   void gather_weights(Communicator& link) const {
     perform(link, Operation::all_gather, *planes_[weight_plane], *gathered_.buffer);
   }
-  /// Sums this replica's part of every gathered copy, each of which now holds a term of the gradient.
+  /// A reduce-scatter of the gathered copies, each of which now holds one replica's term of the gradient.
   void scatter_gradients(Communicator& link) const {
     perform(link, Operation::reduce_scatter, *gathered_.buffer, *planes_[gradient_plane]);
   }

@@ -1,4 +1,4 @@
-// How elements and reductions are put to NCCL, so that its results are those of `Threads`.
+// Maps element types and reductions to NCCL's, in such a way that the results equal those of `Threads`.
 #pragma once
 
 #include <nccl.h>
@@ -11,14 +11,15 @@
 
 namespace weft::detail::nccl {
 
-/// NCCL's float min and max drop a NaN, so floats travel as integers in the same order, with NaN at the end that wins.
+/// NCCL's float min and max drop NaNs. So floats are reduced as integers that sort in the same order, with NaN mapped
+/// to the extreme that wins: the largest integer for max, and the smallest for min.
 template <class Float>
 struct OrderedBits {
   using Bits = simd::Signed<sizeof(Float)>;
   static constexpr Bits magnitude = std::numeric_limits<Bits>::max();
   static constexpr Bits infinite = std::bit_cast<Bits>(std::numeric_limits<Float>::infinity());
 
-  /// Its own inverse. It takes both extremes to NaNs.
+  /// Converts between a float's bits and the ordered integer, in either direction. Both extreme integers become NaNs.
   struct Flip {
     WEFT_INLINE Bits operator()(Bits bits) const { return bits < 0 ? bits ^ magnitude : bits; }
   };
@@ -57,27 +58,27 @@ constexpr DType reduced_as(DType type, Reduction reduction) {
   return type == DType::f32 ? DType::i32 : DType::i64;
 }
 
-/// From the input to the output, if the segment `travels_as_bits`.
+/// Writes the input to the output as ordered integers, if the segment `travels_as_bits`.
 inline void encode_order(const Segment& segment, Reduction reduction, cudaStream_t stream) {
   if (!travels_as_bits(segment.type, reduction)) return;
   if (segment.type == DType::f32) return OrderedBits<float>::encode(segment, reduction, stream);
   OrderedBits<double>::encode(segment, reduction, stream);
 }
 
-/// In the output, if the segment `travels_as_bits`.
+/// Turns the output back into floats, if the segment `travels_as_bits`.
 inline void decode_order(const Segment& segment, Reduction reduction, cudaStream_t stream) {
   if (!travels_as_bits(segment.type, reduction)) return;
   if (segment.type == DType::f32) return OrderedBits<float>::decode(segment, stream);
   OrderedBits<double>::decode(segment, stream);
 }
 
-constexpr ncclDataType_t wire_type(DType type, Reduction reduction) {
+constexpr ncclDataType_t nccl_type(DType type, Reduction reduction) {
   constexpr ncclDataType_t types[] = {ncclUint8,  ncclInt8,    ncclUint8,    ncclInt32,   ncclUint32, ncclInt64,
                                       ncclUint64, ncclFloat16, ncclBfloat16, ncclFloat32, ncclFloat64};
   return types[static_cast<int>(reduced_as(type, reduction))];
 }
 
-constexpr ncclRedOp_t wire_operation(DType type, Reduction reduction) {
+constexpr ncclRedOp_t nccl_operation(DType type, Reduction reduction) {
   // A sum of bools must stay 0 or 1.
   if (type == DType::boolean && reduction == Reduction::sum) return ncclMax;
   constexpr ncclRedOp_t operations[] = {ncclSum, ncclProd, ncclMin, ncclMax};

@@ -1,4 +1,4 @@
-// Messages between ranks, and waiting for them with a deadline and without hogging a core.
+// Non-blocking sends and receives between ranks, and a wait for them that has a timeout and does not hog a core.
 #pragma once
 
 #include <algorithm>
@@ -15,75 +15,76 @@
 
 namespace weft::detail::mpi {
 
-/// Owns a duplicate of the user's communicator, so that no message of ours meets one of theirs.
-class Wire {
+/// Owns a duplicate of the user's communicator, so that Weft's messages never match the user's.
+class PointToPoint {
  public:
-  /// What the rank is waiting in, for the message of a timeout: a call, or else the words.
+  /// What the rank is waiting in, for the message of a timeout: a collective, or if that is null, the `description`.
   struct Activity {
     const Collective* call;
-    const char* words;
+    const char* description;
   };
 
-  Wire(MPI_Comm original, std::chrono::milliseconds timeout)
+  PointToPoint(MPI_Comm original, std::chrono::milliseconds timeout)
       : ranks_(ranks_in(original)), rank_(rank_in(original)), timeout_(timeout) {
     requests_.reserve(2 * static_cast<std::size_t>(ranks_));
     MPI_Comm duplicate = MPI_COMM_NULL;
     check(MPI_Comm_idup(original, &duplicate, &requests_.emplace_back()));
-    complete();
+    wait_all();
     communicator_ = duplicate;
     check(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
-    if (!crowded(communicator_)) spins_ = 4000;
+    if (!is_oversubscribed(communicator_)) spins_ = 4000;
   }
-  Wire(const Wire&) = delete;
-  Wire& operator=(const Wire&) = delete;
-  ~Wire() {
+  PointToPoint(const PointToPoint&) = delete;
+  PointToPoint& operator=(const PointToPoint&) = delete;
+  ~PointToPoint() {
     if (!finalized()) MPI_Comm_free(&communicator_);
   }
 
   int ranks() const { return ranks_; }
   int rank() const { return rank_; }
 
-  enum class Tag { data, meeting, question, answer };
+  enum class Tag { data, digest, ping, pong };
 
   void send(int peer, const void* from, Index bytes, Tag tag = Tag::data) {
     check(MPI_Isend(from, static_cast<int>(bytes), MPI_BYTE, peer, static_cast<int>(tag), communicator_,
                     &requests_.emplace_back()));
   }
 
-  void receive(int peer, void* to, Index most_bytes, Tag tag = Tag::data) {
-    check(MPI_Irecv(to, static_cast<int>(most_bytes), MPI_BYTE, peer, static_cast<int>(tag), communicator_,
+  void receive(int peer, void* to, Index max_bytes, Tag tag = Tag::data) {
+    check(MPI_Irecv(to, static_cast<int>(max_bytes), MPI_BYTE, peer, static_cast<int>(tag), communicator_,
                     &requests_.emplace_back()));
   }
 
-  /// Waits for all that has been posted. A message cannot be taken back, so a timeout ends the job.
-  void complete() {
-    while (!complete_within(timeout_)) ignores_timeout ? report_waiting() : time_out();
+  /// Waits for every send and receive that has been posted. MPI cannot take a message back, so a timeout ends the job.
+  void wait_all() {
+    while (!wait_all_within(timeout_)) ignores_timeout ? report_waiting() : time_out();
   }
 
-  /// After false, MPI owns the buffers for good.
-  [[nodiscard]] bool complete_within(std::chrono::milliseconds patience) {
+  /// Returns false on a timeout. MPI may then use the buffers at any time, so they must never be freed or reused.
+  [[nodiscard]] bool wait_all_within(std::chrono::milliseconds limit) {
     for (int poll = 0; poll < spins_; ++poll) {
       if (test()) return true;
     }
     const auto start = Clock::now();
     while (!test()) {
       const auto waited = Clock::now() - start;
-      if (waited >= patience) return false;
-      // A nap costs tens of microseconds at least, so only a long wait can afford one.
-      if (waited < nap && try_yield()) continue;
-      answer_questions();
-      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, nap));
+      if (waited >= limit) return false;
+      // A sleep takes at least tens of microseconds, so a short wait only yields.
+      if (waited < max_sleep && try_yield()) continue;
+      answer_pings();
+      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, max_sleep));
     }
     return true;
   }
 
   Activity activity{nullptr, "the construction of a strategy"};
-  /// Whether this rank is done, and the others may rightly take any time. The launcher ends the job if one dies.
+  /// Set while this rank has finished and the others may rightly take any time. If one of them dies, the launcher ends
+  /// the job.
   bool ignores_timeout = false;
 
  private:
   using Clock = RunningClock;
-  static constexpr std::chrono::milliseconds nap{1};
+  static constexpr std::chrono::milliseconds max_sleep{1};
 
   bool test() {
     int done = 0;
@@ -94,8 +95,8 @@ class Wire {
 
   [[noreturn, gnu::cold]] void time_out() {
     end_job(text("MPI rank ", rank_, " timed out after ", timeout_.count(), " ms in ",
-                 activity.call != nullptr ? activity.call->describe() : activity.words, ", waiting for ", call_roll(),
-                 ". If that is slow and not stuck, raise MpiOptions::timeout"));
+                 activity.call != nullptr ? activity.call->describe() : activity.description, ", waiting for ",
+                 unresponsive_ranks(), ". If that is slow and not stuck, raise MpiOptions::timeout"));
   }
 
   /// Says once what the job is waiting for, in case that rank is stuck.
@@ -105,15 +106,16 @@ class Wire {
                      " ms for ranks that are still working alone, and goes on waiting"));
   }
 
-  /// The peer that a rank waits for may itself be waiting. Waiting ranks answer, so the silent ones are to blame.
-  std::string call_roll() {
+  /// Names the ranks to blame for a timeout. The peer that this rank waits for may itself be waiting for another, so
+  /// this pings every rank. Those that are waiting answer, and the rest are listed.
+  std::string unresponsive_ranks() {
     if (communicator_ == MPI_COMM_NULL) return "the other ranks";
     std::vector<bool> present(ranks_);
-    for (int peer = 0; peer < ranks_; ++peer) signal(peer, Tag::question);
+    for (int peer = 0; peer < ranks_; ++peer) signal(peer, Tag::ping);
     for (const auto end = Clock::now() + std::chrono::seconds(1); Clock::now() < end;) {
-      answer_questions();
-      for (int peer = 0; (peer = take_signal(Tag::answer)) >= 0;) present[peer] = true;
-      std::this_thread::sleep_for(nap);
+      answer_pings();
+      for (int peer = 0; (peer = take_signal(Tag::pong)) >= 0;) present[peer] = true;
+      std::this_thread::sleep_for(max_sleep);
     }
     std::string absent;
     for (int peer = 0; peer < ranks_; ++peer) {
@@ -122,9 +124,9 @@ class Wire {
     return absent.empty() ? "ranks that came too late, or are waiting in a different call" : absent;
   }
 
-  void answer_questions() {
+  void answer_pings() {
     if (communicator_ == MPI_COMM_NULL) return;
-    for (int peer = 0; (peer = take_signal(Tag::question)) >= 0;) signal(peer, Tag::answer);
+    for (int peer = 0; (peer = take_signal(Tag::ping)) >= 0;) signal(peer, Tag::pong);
   }
 
   void signal(int peer, Tag tag) {
@@ -133,7 +135,7 @@ class Wire {
     requests_.pop_back();
   }
 
-  /// Its sender, or -1 if there is none.
+  /// Receives one empty message with this tag. Returns its sender, or -1 if none has come.
   int take_signal(Tag tag) {
     int found = 0;
     MPI_Status status;
@@ -147,7 +149,8 @@ class Wire {
   int rank_;
   std::chrono::milliseconds timeout_;
   bool has_reported_ = false;
-  int spins_ = 2;  ///< Polls before the first yield. Without a core each, more would only keep the peer off this one.
+  /// How often a wait polls before it first yields. If ranks share cores, spinning only keeps the peer from running.
+  int spins_ = 2;
   MPI_Comm communicator_ = MPI_COMM_NULL;
   std::vector<MPI_Request> requests_;
 };

@@ -1,4 +1,5 @@
-// Lets a thread that waits for a step use the transport between its runs.
+// Tracks whether a run is under way. Steps outlast their runs, so another thread may be waiting for one, and it may use
+// the connections only between runs.
 #pragma once
 
 #include <exception>
@@ -10,9 +11,9 @@
 
 namespace weft::detail::nccl {
 
-class Runs {
+class RunTracker {
  public:
-  /// Calls `run`. Before and after, it throws a failure that the calling thread has not been told of.
+  /// Calls `run`. Before and after it, throws any failure that another thread found and this one has not yet seen.
   void track(FunctionRef<void()> run) {
     begin();
     try {
@@ -30,29 +31,30 @@ class Runs {
     if (under_way_ == 0) use();
   }
 
-  /// The exception being handled means that steps were aborted. If another thread gave them, that one must hear too.
+  /// Call it while handling an exception that aborted steps. If another thread launched them, its `track` throws the
+  /// exception too.
   void note_failure() {
     const std::scoped_lock lock(mutex_);
-    if (std::this_thread::get_id() != runner_) untold_ = std::current_exception();
+    if (std::this_thread::get_id() != runner_) unreported_ = std::current_exception();
   }
 
  private:
   void begin() {
     const std::scoped_lock lock(mutex_);
-    if (untold_) std::rethrow_exception(std::exchange(untold_, nullptr));
+    if (unreported_) std::rethrow_exception(std::exchange(unreported_, nullptr));
     if (under_way_++ == 0) runner_ = std::this_thread::get_id();
   }
 
   std::exception_ptr end() {
     const std::scoped_lock lock(mutex_);
     --under_way_;
-    return std::exchange(untold_, nullptr);
+    return std::exchange(unreported_, nullptr);
   }
 
   std::mutex mutex_;
   int under_way_ = 0;  ///< A second run counts until it is refused.
   std::thread::id runner_;
-  std::exception_ptr untold_;
+  std::exception_ptr unreported_;
 };
 
 }  // namespace weft::detail::nccl

@@ -1,4 +1,4 @@
-// What a replica is about to put on its GPU, for comparison with its peers.
+// The collectives that a replica is about to launch, which it first compares with those of its peers.
 #pragma once
 
 #include <algorithm>
@@ -10,13 +10,13 @@
 
 namespace weft::detail::nccl {
 
-struct Intent {
+struct LaunchRequest {
   std::span<const Collective> calls;
   std::optional<int> variant;  ///< Of a compiled step. A blocking collective has none.
-  unsigned choices = 0;        ///< Not compared.
-  bool returned = false;       ///< Whether its job is over, which only other processes need to be told.
+  unsigned choices = 0;        ///< Bits that are not compared, but combined by AND.
+  bool returned = false;       ///< Whether its job is over. Only other processes need to be told that.
 
-  bool matches(const Intent& other) const {
+  bool matches(const LaunchRequest& other) const {
     return variant == other.variant && std::ranges::equal(calls, other.calls, &Collective::matches);
   }
 

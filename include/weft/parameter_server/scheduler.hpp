@@ -1,4 +1,5 @@
-// The coordinator's books: the queue, what each worker is doing, and what follows from each message and deadline.
+// The coordinator's state machine: the queue of tasks, what each worker is doing, and the effect of each message and
+// deadline.
 #pragma once
 
 #include <algorithm>
@@ -17,14 +18,14 @@
 namespace weft::detail::ps {
 
 /// It never waits, and one thread uses it at a time.
-class Ledger {
+class Scheduler {
  public:
-  Ledger(const Port& port, const ParameterServerOptions& options)
-      : port_(port), options_(options), desks_(options.workers) {}
+  Scheduler(const Port& port, const ParameterServerOptions& options)
+      : port_(port), options_(options), slots_(options.workers) {}
 
   const TaskCounts& counts() const { return counts_; }
   bool has_room() const { return std::ssize(queue_) < options_.queue_capacity; }
-  bool is_idle() const { return queue_.empty() && std::ranges::none_of(desks_, &Desk::in_flight); }
+  bool is_idle() const { return queue_.empty() && std::ranges::none_of(slots_, &WorkerSlot::in_flight); }
   bool has_error() const { return error_.has_value(); }
   std::string take_error() { return *std::exchange(error_, std::nullopt); }
 
@@ -35,36 +36,38 @@ class Ledger {
     return outcome;
   }
 
-  /// Cancels what is queued, and whatever would be queued again, until the error is taken. The first error stands.
+  /// Records an error, unless there already is one. Cancels the queued tasks, and until `take_error` any that would be
+  /// retried.
   void halt(const std::string& error) {
     if (!error_) error_ = error;
     for (const Job& job : std::exchange(queue_, {})) cancel(job);
   }
 
-  void hear(Message& message) {
+  void handle(Message& message) {
     if (message.kind == Kind::committed) {
-      confirm(desks_.at(message.subject), message);
+      confirm(slots_.at(message.subject), message);
     } else {
       accept_report(port_.roles().worker_at(message.sender), message);
     }
     dispatch();
   }
 
-  /// Acts on the deadlines that have passed, and returns a time before which no other will, not even a new one.
-  Clock::time_point watch_the_clock() {
+  /// Acts on the deadlines that have passed. Returns when to call it again: no deadline comes earlier, not even one
+  /// that is set meanwhile.
+  Clock::time_point check_deadlines() {
     const auto now = Clock::now();
     for (int worker = 0; worker < options_.workers; ++worker) {
-      Desk& desk = desks_[worker];
-      if (!desk.has_deadline() || desk.deadline > now) continue;
-      if (desk.state == State::committing) port_.time_out(Roles::server_node(*desk.unconfirmed.begin()));
-      if (desk.state == State::away) desk.state = State::free;
-      if (desk.state == State::running) {
-        lose(worker, State::silent, text("was silent for ", options_.task_timeout.count(), " ms"));
+      WorkerSlot& slot = slots_[worker];
+      if (!slot.has_deadline() || slot.deadline > now) continue;
+      if (slot.state == State::committing) port_.time_out(Roles::server_node(*slot.unconfirmed.begin()));
+      if (slot.state == State::away) slot.state = State::free;
+      if (slot.state == State::running) {
+        lose_worker(worker, State::silent, text("was silent for ", options_.task_timeout.count(), " ms"));
       }
     }
     dispatch();
     auto next = now + options_.task_timeout;
-    for (const Desk& desk : desks_) next = desk.has_deadline() ? std::min(next, desk.deadline) : next;
+    for (const WorkerSlot& slot : slots_) next = slot.has_deadline() ? std::min(next, slot.deadline) : next;
     return next;
   }
 
@@ -77,14 +80,15 @@ class Ledger {
     int attempts = 0;
   };
 
-  /// A `silent` worker is free again once it reports, and one that is `away` at its deadline.
+  /// A `silent` worker has timed out, and is free again once it reports. One that is `away` is free again at its
+  /// deadline, and one that is `gone` never.
   enum class State { free, running, committing, away, silent, gone };
 
-  struct Desk {
+  struct WorkerSlot {
     State state = State::free;
     Clock::time_point deadline;
     Job job;
-    std::int64_t started_after = 0;  ///< So many updates, all of which the job's pulls see.
+    std::int64_t started_after = 0;  ///< The number of updates that had been applied when the job started.
     std::string result;
     std::vector<int> unconfirmed;  ///< The servers that have yet to apply its push.
 
@@ -94,15 +98,15 @@ class Ledger {
   };
 
   void dispatch() {
-    if (!queue_.empty() && std::ranges::all_of(desks_, &Desk::is_lost)) {
+    if (!queue_.empty() && std::ranges::all_of(slots_, &WorkerSlot::is_lost)) {
       const Job job = next_job();
       return fail_job(job, text("has no worker left to run it. The last was ", last_loss_));
     }
-    // Taking turns keeps every worker's data in use when the bound lets few run at once.
+    // Round robin, so that every worker's data is used even if the staleness bound lets only a few run at once.
     for (int looked = 0, first = next_worker_; looked < options_.workers && !queue_.empty(); ++looked) {
       const int worker = (first + looked) % options_.workers;
-      if (desks_[worker].state != State::free) continue;
-      if (!stays_fresh()) return;
+      if (slots_[worker].state != State::free) continue;
+      if (!keeps_staleness_bound()) return;
       start(worker, next_job());
       next_worker_ = worker + 1;
     }
@@ -114,51 +118,52 @@ class Ledger {
     return job;
   }
 
-  /// Whether the bound would hold with one more task in flight, even if the oldest were to finish last.
-  bool stays_fresh() const {
+  /// Whether `max_staleness` would hold with one more task in flight, even if the oldest task were to finish last.
+  bool keeps_staleness_bound() const {
     std::int64_t oldest = counts_.applied;
-    for (const Desk& desk : desks_) oldest = desk.in_flight() ? std::min(oldest, desk.started_after) : oldest;
-    const std::int64_t overtakers = counts_.applied - oldest + std::ranges::count_if(desks_, &Desk::in_flight);
-    return !options_.max_staleness || overtakers <= *options_.max_staleness;
+    for (const WorkerSlot& slot : slots_) oldest = slot.in_flight() ? std::min(oldest, slot.started_after) : oldest;
+    const std::int64_t staleness = counts_.applied - oldest + std::ranges::count_if(slots_, &WorkerSlot::in_flight);
+    return !options_.max_staleness || staleness <= *options_.max_staleness;
   }
 
   void start(int worker, Job job) {
     port_.send(port_.roles().worker_node(worker), {Kind::run, job.function}, job.arguments);
-    desks_[worker] = {State::running, Clock::now() + options_.task_timeout, std::move(job), counts_.applied, {}, {}};
+    slots_[worker] = {State::running, Clock::now() + options_.task_timeout, std::move(job), counts_.applied, {}, {}};
   }
 
   void accept_report(int worker, Message& report) {
-    Desk& desk = desks_.at(worker);
+    WorkerSlot& slot = slots_.at(worker);
     if (report.kind == Kind::unavailable) {
       constexpr std::chrono::milliseconds century = std::chrono::hours(24 * 365 * 100);
-      desk.deadline = Clock::now() + std::min(std::chrono::milliseconds(report.number), century);
-      return lose(worker, report.number < 0 ? State::gone : State::away, text("became unavailable: ", report.body));
+      slot.deadline = Clock::now() + std::min(std::chrono::milliseconds(report.number), century);
+      return lose_worker(worker, report.number < 0 ? State::gone : State::away,
+                         text("became unavailable: ", report.body));
     }
-    // A late report is of a task that has been handed on.
-    if (std::exchange(desk.state, State::free) == State::silent) return;
-    if (report.kind == Kind::threw) return fail_job(desk.job, text("failed on worker ", worker, ": ", report.body));
-    desk.result = std::move(report.body);
-    if (report.kind == Kind::returned) return complete(desk);
-    desk.state = State::committing;
-    desk.deadline = Clock::now() + port_.mailboxes().timeout();
+    // The task of a worker that timed out has gone to another, so its late report is dropped.
+    if (std::exchange(slot.state, State::free) == State::silent) return;
+    if (report.kind == Kind::threw) return fail_job(slot.job, text("failed on worker ", worker, ": ", report.body));
+    slot.result = std::move(report.body);
+    if (report.kind == Kind::returned) return complete(slot);
+    slot.state = State::committing;
+    slot.deadline = Clock::now() + port_.mailboxes().timeout();
     for (int server = 0; server < options_.servers; ++server) {
       port_.send(Roles::server_node(server), {Kind::commit, worker});
-      desk.unconfirmed.push_back(server);
+      slot.unconfirmed.push_back(server);
     }
   }
 
-  void confirm(Desk& desk, const Message& confirmation) {
+  void confirm(WorkerSlot& slot, const Message& confirmation) {
     counts_.max_staleness = std::max(counts_.max_staleness, confirmation.number);
-    std::erase(desk.unconfirmed, Roles::server_at(confirmation.sender));
-    if (!desk.unconfirmed.empty()) return;
+    std::erase(slot.unconfirmed, Roles::server_at(confirmation.sender));
+    if (!slot.unconfirmed.empty()) return;
     ++counts_.applied;
-    complete(desk);
+    complete(slot);
   }
 
-  void lose(int worker, State state, const std::string& how) {
+  void lose_worker(int worker, State state, const std::string& how) {
     last_loss_ = text("worker ", worker, ", which ", how);
-    if (std::exchange(desks_[worker].state, state) != State::running) return;
-    Job job = std::move(desks_[worker].job);
+    if (std::exchange(slots_[worker].state, state) != State::running) return;
+    Job job = std::move(slots_[worker].job);
     if (error_) return cancel(job);
     if (++job.attempts == options_.max_attempts) {
       return fail_job(job, text("lost its worker ", job.attempts, " times (max_attempts). The last was ", last_loss_));
@@ -167,10 +172,10 @@ class Ledger {
     queue_.push_front(std::move(job));
   }
 
-  void complete(Desk& desk) {
+  void complete(WorkerSlot& slot) {
     ++counts_.completed;
-    desk.state = State::free;
-    desk.job.outcome->settle(Outcome::State::completed, std::move(desk.result));
+    slot.state = State::free;
+    slot.job.outcome->settle(Outcome::State::completed, std::move(slot.result));
   }
 
   void fail_job(const Job& job, const std::string& how) {
@@ -188,7 +193,7 @@ class Ledger {
   const Port& port_;
   ParameterServerOptions options_;
   std::deque<Job> queue_;
-  std::vector<Desk> desks_;  ///< One for each worker.
+  std::vector<WorkerSlot> slots_;  ///< One for each worker.
   int next_worker_ = 0;
   TaskCounts counts_;
   std::optional<std::string> error_;

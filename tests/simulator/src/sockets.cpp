@@ -1,5 +1,5 @@
-// The sockets and threads that carry letters.
-#include "courier.hpp"
+// The sockets and threads that carry packets.
+#include "sockets.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -21,12 +21,12 @@ namespace {
 struct Inbox {
   std::mutex mutex;
   std::condition_variable filled;
-  std::deque<Letter> letters;
+  std::deque<Packet> packets;
 };
 
 struct Outgoing : std::map<Address, int> {};
 
-struct Envelope {
+struct PacketHeader {
   Address sender;
   int from;
   int to;
@@ -71,51 +71,51 @@ bool write_all(int to, const void* data, std::size_t bytes) {
   });
 }
 
-void read_letters(int from) {
+void read_packets(int from) {
   const auto fill = [from](auto& part, std::size_t size) {
     part.resize(size);
     return read_all(from, part.data(), size);
   };
-  for (Envelope envelope{}; read_all(from, &envelope, sizeof envelope);) {
-    Letter letter{envelope.sender, envelope.from, envelope.to, {}, {}, {}};
-    if (!fill(letter.topic, envelope.topic) || !fill(letter.signature, envelope.signature) ||
-        !fill(letter.bytes, envelope.bytes)) {
+  for (PacketHeader header{}; read_all(from, &header, sizeof header);) {
+    Packet packet{header.sender, header.from, header.to, {}, {}, {}};
+    if (!fill(packet.topic, header.topic) || !fill(packet.signature, header.signature) ||
+        !fill(packet.bytes, header.bytes)) {
       break;
     }
     const std::scoped_lock lock(global<Inbox>().mutex);
-    global<Inbox>().letters.push_back(std::move(letter));
+    global<Inbox>().packets.push_back(std::move(packet));
     global<Inbox>().filled.notify_one();
   }
   close(from);
 }
 
 /// Nothing, if none comes within a moment.
-std::optional<Letter> next_letter() {
+std::optional<Packet> next_packet() {
   auto& inbox = global<Inbox>();
   std::unique_lock lock(inbox.mutex);
-  if (!inbox.filled.wait_for(lock, std::chrono::milliseconds(2), [&] { return !inbox.letters.empty(); })) return {};
-  Letter letter = std::move(inbox.letters.front());
-  inbox.letters.pop_front();
-  return letter;
+  if (!inbox.filled.wait_for(lock, std::chrono::milliseconds(2), [&] { return !inbox.packets.empty(); })) return {};
+  Packet packet = std::move(inbox.packets.front());
+  inbox.packets.pop_front();
+  return packet;
 }
 
-// A real GPU joins its collectives whatever its host does, so between letters this thread starts them.
-[[noreturn]] void deliver_letters(void (*receive)(Letter)) {
+// A real GPU joins its collectives whatever its host does, so between packets this thread starts them.
+[[noreturn]] void deliver_packets(void (*receive)(Packet)) {
   while (true) {
-    std::optional<Letter> letter = next_letter();
+    std::optional<Packet> packet = next_packet();
     const std::scoped_lock lock(machine().mutex);
-    letter ? receive(std::move(*letter)) : start_collectives();
+    packet ? receive(std::move(*packet)) : start_collectives();
   }
 }
 
-// The threads that serve a peer start only when one calls, so a lone process has just this one, asleep.
-void accept_peers(int listener, void (*receive)(Letter)) {
+// The threads that serve peers start only when one connects, so a process without peers has just this one, asleep.
+void accept_peers(int listener, void (*receive)(Packet)) {
   for (bool delivering = false;;) {
     const int peer = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
     if (peer < 0 && errno == EINTR) continue;
     if (peer < 0) return;
-    if (!std::exchange(delivering, true)) std::thread(deliver_letters, receive).detach();
-    std::thread(read_letters, peer).detach();
+    if (!std::exchange(delivering, true)) std::thread(deliver_packets, receive).detach();
+    std::thread(read_packets, peer).detach();
   }
 }
 
@@ -129,7 +129,7 @@ Address own_address() {
   return address;
 }
 
-void start_listening(void (*receive)(Letter)) {
+void start_listening(void (*receive)(Packet)) {
   static bool listening = false;
   if (listening) return;
   const int listener = open_socket(own_address(), bind);
@@ -138,16 +138,15 @@ void start_listening(void (*receive)(Letter)) {
   std::thread(accept_peers, listener, receive).detach();
 }
 
-void send_letter(Address address, const Letter& letter) {
+void send_packet(Address address, const Packet& packet) {
   const auto [entry, fresh] = global<Outgoing>().try_emplace(address);
   int& to = entry->second;
   if (fresh) to = open_socket(address, connect);
   const auto put = [&](const auto& part) { return write_all(to, part.data(), part.size()); };
-  const Envelope envelope{letter.sender,           letter.from,        letter.to, letter.topic.size(),
-                          letter.signature.size(), letter.bytes.size()};
+  const PacketHeader header{packet.sender,           packet.from,        packet.to, packet.topic.size(),
+                            packet.signature.size(), packet.bytes.size()};
   if (to < 0) return;
-  if (write_all(to, &envelope, sizeof envelope) && put(letter.topic) && put(letter.signature) && put(letter.bytes))
-    return;
+  if (write_all(to, &header, sizeof header) && put(packet.topic) && put(packet.signature) && put(packet.bytes)) return;
   close(std::exchange(to, -1));
 }
 

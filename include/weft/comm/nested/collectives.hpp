@@ -1,4 +1,4 @@
-// Each collective as steps inside a process and across processes, where the slow link gets the least work.
+// Each collective as steps inside a process and steps across processes, arranged to send the least between processes.
 #pragma once
 
 #include <algorithm>
@@ -9,11 +9,11 @@
 
 namespace weft::detail {
 
-class NestedMover {
+class HierarchicalCollectives {
  public:
-  NestedMover(Levels& levels, Index chunk_bytes) : levels_(levels), chunk_bytes_(chunk_bytes) {}
+  HierarchicalCollectives(Levels& levels, Index chunk_bytes) : levels_(levels), chunk_bytes_(chunk_bytes) {}
 
-  void move(const Collective& call) {
+  void perform(const Collective& call) {
     inner_ = place_in(levels_.inner(), call.axes);
     outer_ = place_in(levels_.outer(), call.axes);
     axes_ = call.axes;
@@ -21,7 +21,7 @@ class NestedMover {
     if (outer_.members == 1) return levels_.inside(call, call.segments);
     const Index share = std::min(chunk_bytes_, Buckets::budget / members() / levels_.inner().topology().replicas());
     const Index limit = call.operation == Operation::all_reduce ? share * inner_.members : share;
-    buckets_.for_each(call, members(), self(), limit, [&](const Piece& piece) { move(call, piece); });
+    buckets_.for_each(call, members(), self(), limit, [&](const Piece& piece) { perform(call, piece); });
   }
 
  private:
@@ -41,7 +41,7 @@ class NestedMover {
     return {{}, reduction_, axes_, operation, root, receiver, route};
   }
 
-  void move(const Collective& call, const Piece& piece) {
+  void perform(const Collective& call, const Piece& piece) {
     char* const between = between_.at_least((call.operation == Operation::all_reduce ? 1 : members()) * piece.bytes());
     const Index row = inner_.members * piece.bytes();
     switch (call.operation) {
@@ -69,7 +69,7 @@ class NestedMover {
     }
   }
 
-  /// One step inside, with a segment for each outer member.
+  /// Performs one step inside the process, with a segment for each process of the group.
   void for_each_process(Operation operation, const Piece& piece, const char* input, Index input_stride, char* output,
                         Index output_stride) {
     segments_.clear();
@@ -79,7 +79,7 @@ class NestedMover {
     levels_.inside(step(operation), segments_);
   }
 
-  /// The replicas in the root's place carry it across.
+  /// The replicas with the root's index within their process broadcast across processes, and then each inside its own.
   void broadcast(const Piece& piece, int root, int receiver) {
     const int n = inner_.members;
     const bool to_all = receiver == Collective::everyone;
@@ -90,8 +90,9 @@ class NestedMover {
                    {piece.output, piece.output, piece.count, piece.type});
   }
 
-  /// With all its process's blocks at hand, a replica serves those in its own place. There is a shift across for each
-  /// distance that some block travels: at most two, if the route is itself a shift.
+  /// All-gathers the blocks inside each process. Each replica can then send any of them to the replica with its own
+  /// index in another process. That takes one shift across processes for each distance that some block travels: at most
+  /// two, if the route is itself a shift.
   void permute(const Piece& piece, Route route, char* blocks) {
     levels_.inside(step(Operation::all_gather), {piece.input, blocks, piece.count, piece.type});
     const int n = inner_.members;
@@ -113,7 +114,8 @@ class NestedMover {
     }
   }
 
-  /// In which places of a process blocks arrive from some distance.
+  /// Who receives a block from some distance: no replica, only those with another index in their process, or some with
+  /// this index.
   enum class Need : char { none, elsewhere, here };
 
   Levels& levels_;

@@ -1,5 +1,6 @@
-// The collectives, made of messages between pairs of ranks. MPI's own cannot time out while they block, lack halves,
-// and get NaN and 8-bit sums wrong; these combine with the code, and in the order, that threads use.
+// The collectives, built on point-to-point messages. MPI's own cannot time out while they block, have no 16-bit floats,
+// lose NaNs and saturate 8-bit sums. These reduce with the same code and in the same order as `Threads`, so they give
+// the same bits.
 #pragma once
 
 #include <algorithm>
@@ -8,33 +9,33 @@
 
 #include "weft/comm/buckets.hpp"
 #include "weft/comm/combine.hpp"
-#include "weft/comm/mpi/meeting.hpp"
+#include "weft/comm/mpi/digest_exchange.hpp"
 
 namespace weft::detail::mpi {
 
-class Mover {
+class Collectives {
  public:
-  Mover(Wire& wire, const Topology& topology, Index chunk_bytes)
-      : wire_(wire), topology_(topology), chunk_bytes_(chunk_bytes) {
-    group_.reserve(wire.ranks());
-    copies_.reserve(wire.ranks());
+  Collectives(PointToPoint& p2p, const Topology& topology, Index chunk_bytes)
+      : p2p_(p2p), topology_(topology), chunk_bytes_(chunk_bytes) {
+    group_.reserve(p2p.ranks());
+    copies_.reserve(p2p.ranks());
   }
 
-  void move(const Collective& call) {
-    join(call.axes);
+  void perform(const Collective& call) {
+    select_group(call.axes);
     const Index message = std::min(chunk_bytes_, Buckets::budget / members());
     const Index limit = call.operation == Operation::all_reduce ? message * members() : message;
-    buckets_.for_each(call, members(), self_, limit, [&](const Piece& piece) { move(call, piece); });
+    buckets_.for_each(call, members(), self_, limit, [&](const Piece& piece) { perform(call, piece); });
   }
 
-  /// Writes the inputs of a small all-reduce into the meeting's payload, and returns their size. Any other call gives
-  /// 0.
-  Index load(const Collective& call, Meeting& meeting) const {
+  /// If `call` is an all-reduce that fits the payload of `exchange`, copies its inputs there and returns their bytes.
+  /// Otherwise returns 0.
+  Index pack_payload(const Collective& call, DigestExchange& exchange) const {
     if (call.operation != Operation::all_reduce) return 0;
     Index bytes = 0;
     for (const Segment& segment : call.segments) bytes += padded(segment);
-    if (bytes > std::min(meeting.capacity(), chunk_bytes_)) return 0;
-    char* cursor = meeting.payload();
+    if (bytes > std::min(exchange.capacity(), chunk_bytes_)) return 0;
+    char* cursor = exchange.payload();
     for (const Segment& segment : call.segments) {
       copy(segment.input, cursor, segment.block_bytes());
       cursor += padded(segment);
@@ -42,18 +43,18 @@ class Mover {
     return bytes;
   }
 
-  /// Finishes that all-reduce, after the meeting.
-  void unload(const Collective& call, const Meeting& meeting) {
-    join(call.axes);
+  /// Finishes that all-reduce, once the payloads have been exchanged.
+  void reduce_payloads(const Collective& call, const DigestExchange& exchange) {
+    select_group(call.axes);
     Index offset = 0;
     for (const Segment& segment : call.segments) {
-      reduce(segment, call.reduction, [&](int member) { return meeting.payload_of(group_[member]) + offset; });
+      reduce(segment, call.reduction, [&](int member) { return exchange.payload_of(group_[member]) + offset; });
       offset += padded(segment);
     }
   }
 
  private:
-  static Index padded(const Segment& segment) { return round_up(segment.block_bytes(), Meeting::alignment); }
+  static Index padded(const Segment& segment) { return round_up(segment.block_bytes(), DigestExchange::alignment); }
 
   static void copy(const void* from, void* to, Index bytes) {
     if (from != to && bytes > 0) std::memcpy(to, from, bytes);
@@ -61,17 +62,17 @@ class Mover {
 
   int members() const { return static_cast<int>(group_.size()); }
 
-  void join(MeshAxes axes) {
+  void select_group(MeshAxes axes) {
     if (!group_.empty() && axes == axes_) return;
     axes_ = axes;
-    self_ = topology_.index_in_group(wire_.rank(), axes);
+    self_ = topology_.index_in_group(p2p_.rank(), axes);
     group_.resize(topology_.group_size(axes));
     for (int member = 0; member < members(); ++member) {
-      group_[member] = topology_.group_member(wire_.rank(), axes, member);
+      group_[member] = topology_.group_member(p2p_.rank(), axes, member);
     }
   }
 
-  void move(const Collective& call, const Piece& piece) {
+  void perform(const Collective& call, const Piece& piece) {
     switch (call.operation) {
       case Operation::all_reduce:
         return all_reduce(piece, call.reduction);
@@ -85,7 +86,7 @@ class Mover {
         return all_to_all(piece, piece.input_stride);
       case Operation::broadcast:
         return call.receiver == Collective::everyone ? broadcast(piece, call.root)
-                                                     : hand_over(piece, call.root, call.receiver);
+                                                     : send_to_one(piece, call.root, call.receiver);
       case Operation::permute:
         return permute(piece, call.route);
       case Operation::barrier:
@@ -98,11 +99,12 @@ class Mover {
     Index count;
   };
 
-  /// Each starts with its neighbour, so that they do not all turn to one rank at once.
+  /// Calls `post` for every other member, and waits for the messages. Each member starts with the one after it, so that
+  /// they do not all send to one rank at once.
   template <class Post>
   void with_each_peer(const Post& post) {
     for (int step = 1; step < members(); ++step) post((self_ + step) % members());
-    wire_.complete();
+    p2p_.wait_all();
   }
 
   template <class InputOf>
@@ -120,14 +122,14 @@ class Mover {
     const Index bytes = own.count * size_of(type);
     char* const inbox = inbox_.at_least(members() * bytes);
     with_each_peer([&](int peer) {
-      wire_.receive(group_[peer], inbox + peer * bytes, bytes);
-      wire_.send(group_[peer], block_for(peer).input, block_for(peer).count * size_of(type));
+      p2p_.receive(group_[peer], inbox + peer * bytes, bytes);
+      p2p_.send(group_[peer], block_for(peer).input, block_for(peer).count * size_of(type));
     });
     reduce({nullptr, output, own.count, type}, reduction,
            [&](int member) { return member == self_ ? own.input : inbox + member * bytes; });
   }
 
-  /// Each member reduces one share for all, which is why all end with the same bits.
+  /// A reduce-scatter and then an all-gather. Each element is reduced by one member, so all end with the same bits.
   void all_reduce(const Piece& piece, Reduction reduction) {
     const Index width = size_of(piece.type);
     const auto start = [&](int member) { return piece.count * member / members() * width; };
@@ -135,48 +137,48 @@ class Mover {
     reduce_scatter(piece.output + start(self_), piece.type, reduction,
                    [&](int member) { return Block{piece.input + start(member), bytes(member) / width}; });
     with_each_peer([&](int peer) {
-      wire_.receive(group_[peer], piece.output + start(peer), bytes(peer));
-      wire_.send(group_[peer], piece.output + start(self_), bytes(self_));
+      p2p_.receive(group_[peer], piece.output + start(peer), bytes(peer));
+      p2p_.send(group_[peer], piece.output + start(self_), bytes(self_));
     });
   }
 
   void all_to_all(const Piece& piece, Index input_stride) {
     copy(piece.input + self_ * input_stride, piece.output + self_ * piece.output_stride, piece.bytes());
     with_each_peer([&](int peer) {
-      wire_.receive(group_[peer], piece.output + peer * piece.output_stride, piece.bytes());
-      wire_.send(group_[peer], piece.input + peer * input_stride, piece.bytes());
+      p2p_.receive(group_[peer], piece.output + peer * piece.output_stride, piece.bytes());
+      p2p_.send(group_[peer], piece.input + peer * input_stride, piece.bytes());
     });
   }
 
-  /// Down a binary tree, in which successive pieces travel at the same time.
+  /// Sends down a binary tree. Successive pieces are pipelined through its levels.
   void broadcast(const Piece& piece, int root) {
     const int place = (self_ - root + members()) % members();
     const auto rank_at = [&](int other) { return group_[(root + other) % members()]; };
     if (place > 0) {
-      wire_.receive(rank_at((place - 1) / 2), piece.output, piece.bytes());
-      wire_.complete();
+      p2p_.receive(rank_at((place - 1) / 2), piece.output, piece.bytes());
+      p2p_.wait_all();
     }
     for (const int child : {2 * place + 1, 2 * place + 2}) {
-      if (child < members()) wire_.send(rank_at(child), place == 0 ? piece.input : piece.output, piece.bytes());
+      if (child < members()) p2p_.send(rank_at(child), place == 0 ? piece.input : piece.output, piece.bytes());
     }
     if (place == 0) copy(piece.input, piece.output, piece.bytes());
-    wire_.complete();
+    p2p_.wait_all();
   }
 
-  void hand_over(const Piece& piece, int sender, int receiver) {
+  void send_to_one(const Piece& piece, int sender, int receiver) {
     if (self_ == sender && self_ == receiver) return copy(piece.input, piece.output, piece.bytes());
-    if (self_ == sender) wire_.send(group_[receiver], piece.input, piece.bytes());
-    if (self_ == receiver) wire_.receive(group_[sender], piece.output, piece.bytes());
-    wire_.complete();
+    if (self_ == sender) p2p_.send(group_[receiver], piece.input, piece.bytes());
+    if (self_ == receiver) p2p_.receive(group_[sender], piece.output, piece.bytes());
+    p2p_.wait_all();
   }
 
   void permute(const Piece& piece, Route route) {
-    wire_.receive(group_[route.source_of(self_, members())], piece.output, piece.bytes());
-    wire_.send(group_[route.target_of(self_, members())], piece.input, piece.bytes());
-    wire_.complete();
+    p2p_.receive(group_[route.source_of(self_, members())], piece.output, piece.bytes());
+    p2p_.send(group_[route.target_of(self_, members())], piece.input, piece.bytes());
+    p2p_.wait_all();
   }
 
-  Wire& wire_;
+  PointToPoint& p2p_;
   const Topology& topology_;
   Index chunk_bytes_;
   MeshAxes axes_ = 0;
