@@ -55,14 +55,16 @@ Options translate(const TransportOptions& given) {
 template <class Transport>
 struct Held final : AnyTransport::Erased {
   template <class... Options>
-  explicit Held(const weft::Topology& topology, const Options&... options) : transport(topology, options...) {}
+  explicit Held(const weft::Topology& topology, const Options&... options)
+      : transport(topology, options...), replica_count(topology.replicas()) {}
 
   int local_replicas() const override { return transport.local_replicas(); }
   int first_rank() const override { return transport.first_rank(); }
   void run(weft::ReplicaJob job) override { transport.run(job); }
-  void wait_for_processes() override { weft::detail::wait_for_processes(transport); }
+  void wait_for_processes() override { weft::detail::wait_for_processes(transport, replica_count); }
 
   Transport transport;
+  int replica_count;
 };
 
 template <class Transport, class... Options>

@@ -47,10 +47,17 @@ namespace detail {
 template <class Link>
 inline constexpr bool may_span_processes = !requires { Link::is_one_process; };
 
-/// A transport between processes may have `wait_for_processes()`, a barrier with no timeout.
+/// A barrier between the processes of a transport that has `replicas` in all. It has no timeout if the transport has a
+/// `wait_for_processes()` of its own, and is otherwise an ordinary collective.
 template <class Link>
-void wait_for_processes([[maybe_unused]] Link& transport) {
-  if constexpr (requires { transport.wait_for_processes(); }) transport.wait_for_processes();
+void wait_for_processes(Link& transport, [[maybe_unused]] int replicas) {
+  if constexpr (requires { transport.wait_for_processes(); }) {
+    transport.wait_for_processes();
+  } else if (transport.local_replicas() != replicas) {
+    transport.run([](int /*local*/, Communicator& link) {
+      link.perform({{}, Reduction::sum, link.topology().all_axes(), Operation::barrier});
+    });
+  }
 }
 
 }  // namespace detail

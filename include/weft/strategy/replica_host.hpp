@@ -34,15 +34,7 @@ class ReplicaHost {
   }
 
   /// Returns once every process has called it. It has no timeout, so a process may work alone for any time before it.
-  void wait_for_processes() {
-    if constexpr (requires { transport_.wait_for_processes(); }) {
-      transport_.wait_for_processes();
-    } else if (local_replicas() != replicas()) {  // A transport that has no such barrier keeps its timeout.
-      on_each_replica([](int /*local*/, Communicator& link) {
-        link.perform({{}, Reduction::sum, link.topology().all_axes(), Operation::barrier});
-      });
-    }
-  }
+  void wait_for_processes() { detail::wait_for_processes(transport_, replicas()); }
 
  protected:
   template <class... Options>

@@ -21,12 +21,12 @@ class Nested<Nccl, Outer> {
       : outer_(mesh_of_processes(outer), outer) {
     outer_.run([&](int /*local*/, Communicator& processes) {
       check_alike(processes, topology, inner);
-      const int count = processes.topology().replicas();
-      if (topology.replicas() % count != 0) {
-        detail::fail(topology.replicas(), " replicas cannot be divided evenly among ", count,
-                     " processes. Use a multiple of ", count, ", or leave the number out");
+      process_count_ = processes.topology().replicas();
+      if (topology.replicas() % process_count_ != 0) {
+        detail::fail(topology.replicas(), " replicas cannot be divided evenly among ", process_count_,
+                     " processes. Use a multiple of ", process_count_, ", or leave the number out");
       }
-      const int each = topology.replicas() / count;
+      const int each = topology.replicas() / process_count_;
       inner_ = std::make_unique<detail::nccl::Process>(topology, processes.rank() * each,
                                                        detail::nccl::NodePeers(processes).choose(each, inner), inner);
     });
@@ -69,7 +69,7 @@ class Nested<Nccl, Outer> {
     }
   }
 
-  void wait_for_processes() { detail::wait_for_processes(outer_); }
+  void wait_for_processes() { detail::wait_for_processes(outer_, process_count_); }
 
  private:
   static Topology mesh_of_processes(const typename Outer::Options& options) {
@@ -84,6 +84,7 @@ class Nested<Nccl, Outer> {
     detail::fail("the processes differ in their mesh or in NcclOptions::chunk_bytes");
   }
 
+  int process_count_ = 0;
   int exceptions_ = std::uncaught_exceptions();
   std::unique_ptr<detail::nccl::Process> inner_;
   /// Destroyed first, so that it checks that every process is closing before NCCL waits for them.

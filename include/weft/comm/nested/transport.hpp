@@ -50,7 +50,7 @@ class Nested {
     });
   }
 
-  void wait_for_processes() { detail::wait_for_processes(outer_); }
+  void wait_for_processes() { detail::wait_for_processes(outer_, split_.outer.replicas()); }
 
  private:
   int per_process() const { return split_.inner.replicas(); }

@@ -83,7 +83,8 @@ class DeviceStream {
   }
 
   /// For destructors: makes a call that waits for a whole GPU, once no collective is running and no thread is
-  /// capturing. If a collective fails, the call is left out, and the next wait on any GPU throws the error.
+  /// capturing. If a collective fails, the call is left out. The next wait on any GPU throws that error, or the call's
+  /// own.
   static void call_when_quiet(FunctionRef<void()> call) noexcept {
     try {
       finish_collectives();

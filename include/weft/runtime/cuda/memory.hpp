@@ -84,11 +84,8 @@ class DeviceMemory final : public Memory {
 
   void synchronize_foreign_work() const noexcept override {
     DeviceStream::call_when_quiet([&] {
-      int outer = 0;
-      check_quietly(cudaGetDevice(&outer));
-      check_quietly(cudaSetDevice(device_));
+      const OnDevice selected(device_);
       check_quietly(cudaDeviceSynchronize());
-      check_quietly(cudaSetDevice(outer));
     });
   }
 
