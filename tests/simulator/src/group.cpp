@@ -45,7 +45,7 @@ void launch(Stream& stream, const std::vector<Collective>& calls) {
   }
 }
 
-void close(const Group& group) {
+void submit_group(const Group& group) {
   if (!group.calls.empty()) await_driver();
   require(group.initializing.empty() || group.calls.empty(), ncclInvalidUsage,
           "a group holds both initialization and communication");
@@ -94,7 +94,7 @@ ncclResult_t issue(const char* name, Collective call, ncclComm_t comm, cudaStrea
     Group& group = open_group();
     add_once(group.streams, streams().at(&target));
     group.calls.emplace_back(&target, call);
-    if (group.depth == 0) close(std::exchange(group, {}));
+    if (group.depth == 0) submit_group(std::exchange(group, {}));
   });
 }
 
@@ -103,7 +103,7 @@ ncclResult_t issue(const char* name, Collective call, ncclComm_t comm, cudaStrea
 void settle_initialization(const Communicator& comm) {
   Group& group = open_group();
   group.initializing.push_back(comm);
-  if (group.depth == 0) close(std::exchange(group, {}));
+  if (group.depth == 0) submit_group(std::exchange(group, {}));
 }
 
 }  // namespace weft::simulator::detail
@@ -118,7 +118,7 @@ ncclResult_t ncclGroupEnd() {
   return nccl_call(__func__, [] {
     Group& group = open_group();
     require(group.depth > 0, ncclInvalidUsage, "no group is open");
-    if (--group.depth == 0) close(std::exchange(group, {}));
+    if (--group.depth == 0) submit_group(std::exchange(group, {}));
   });
 }
 
