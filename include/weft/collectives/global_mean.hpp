@@ -46,9 +46,8 @@ constexpr auto global_mean(const Values& values, const Mask& mask) {
   constexpr double own_unit = detail::headroom(dtype_of<T>, Values::shape.size());
   constexpr double common_unit = 0x1p-24;
   const auto total = sum(where(kept, detail::operand<T>(values), 0) * own_unit);
-  std::pair<Tensor<double>, Tensor<double>> parts(
-      cast<double>(total) * (common_unit / own_unit),
-      cast<double>(sum(kept)) * (Values::shape.size() / Mask::shape.size()));
+  std::pair parts(eval(cast<double>(total) * (common_unit / own_unit)),
+                  eval(cast<double>(sum(kept)) * (Values::shape.size() / Mask::shape.size())));
   detail::sum_where_it_varies(parts, parts);  // Their ratio is the same over any other axes.
   return eval(detail::narrowed<T>(parts.first / (maximum(parts.second, 1) * common_unit)));
 }

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <type_traits>
 
 namespace weft {
 
@@ -22,18 +22,21 @@ namespace detail {
 /// Text or an integer. Erasing the types here leaves one copy of the code that joins them, whatever the message.
 class TextPart {
  public:
-  TextPart(std::string_view characters) : characters_(characters) {}
+  TextPart(std::string_view characters)
+      : characters_(characters.data()), length_(static_cast<long>(characters.size())) {}
   template <std::integral Integer>
   TextPart(Integer number)
-      : magnitude_(std::cmp_less(number, 0) ? 0 - static_cast<Magnitude>(number) : static_cast<Magnitude>(number)),
-        sign_(std::cmp_less(number, 0) ? "-" : "") {}
+      : number_(static_cast<unsigned long long>(number)),
+        length_(std::is_signed_v<Integer> ? is_signed : is_unsigned) {}
 
   [[gnu::noinline]] static void append(std::string& to, std::initializer_list<TextPart> parts) {
     for (const TextPart& part : parts) {
       char digits[24];
-      const bool is_number = part.sign_ != nullptr;
-      const int length = is_number ? std::snprintf(digits, sizeof digits, "%s%llu", part.sign_, part.magnitude_) : 0;
-      to.append(is_number ? digits : part.characters_.data(), is_number ? length : part.characters_.size());
+      long length = part.length_;
+      if (part.length_ == is_signed)
+        length = std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(part.number_));
+      if (part.length_ == is_unsigned) length = std::snprintf(digits, sizeof digits, "%llu", part.number_);
+      to.append(part.length_ < 0 ? digits : part.characters_, length);
     }
   }
 
@@ -51,11 +54,15 @@ class TextPart {
   }
 
  private:
-  using Magnitude = unsigned long long;
+  static constexpr long is_signed = -1;
+  static constexpr long is_unsigned = -2;
 
-  std::string_view characters_;
-  Magnitude magnitude_ = 0;
-  const char* sign_ = nullptr;  ///< Null for text.
+  // Two words, since the compiler generates a store for each word of each part of each message.
+  union {
+    const char* characters_;
+    unsigned long long number_;
+  };
+  long length_;  ///< Of the text, or else the kind of number.
 };
 
 template <class... Parts>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <vector>
 
 #include "weft/comm/communicator.hpp"
@@ -64,9 +63,9 @@ class ChunkedBroadcast {
     return room_in(arriving_);
   }
 
-  char* room_in(std::unique_ptr<char[]>& scratch) const {
-    if (scratch == nullptr) scratch = std::make_unique_for_overwrite<char[]>(chunk_bytes);
-    return scratch.get() + queued_;
+  char* room_in(Buffer::Reference& scratch) const {
+    if (scratch.buffer == nullptr) scratch.buffer = Buffer::allocate(chunk_bytes);
+    return static_cast<char*>(scratch.buffer->data()) + queued_;
   }
 
   Communicator& link_;
@@ -75,8 +74,8 @@ class ChunkedBroadcast {
   Index queued_ = 0;
   std::vector<Segment> segments_;
   std::vector<Scattered> scattered_;
-  std::unique_ptr<char[]> packed_;
-  std::unique_ptr<char[]> arriving_;
+  Buffer::Reference packed_{nullptr};
+  Buffer::Reference arriving_{nullptr};
 };
 
 }  // namespace weft::detail
