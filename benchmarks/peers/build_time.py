@@ -22,8 +22,6 @@ COLUMNS = {
     "limit": "Limit",
     "holds": "Holds",
 }
-# A program's time may be this multiple of its baseline's.
-BASELINE_FACTOR = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,16 +29,16 @@ class Program:
     source: str
     options: tuple[str, ...] = ()
     baseline: str | None = None
-    seconds: float = math.inf
+    factor: float = math.inf  # The program's time may be this multiple of its baseline's.
     mebibytes: float = math.inf
 
 
 PROGRAMS = {
     "eigen_expression": Program("eigen_expression.cpp"),
-    "expression": Program("expression.cpp", baseline="eigen_expression"),
-    "mlp": Program("mlp.cpp", seconds=15),
+    "expression": Program("expression.cpp", baseline="eigen_expression", factor=1.3),
+    "mlp": Program("mlp.cpp", baseline="eigen_expression", factor=3),
     "vit/2": Program("vit.cpp", ("-DBLOCKS=2",)),
-    "vit/12": Program("vit.cpp", ("-DBLOCKS=12",), baseline="vit/2", seconds=45, mebibytes=2048),
+    "vit/48": Program("vit.cpp", ("-DBLOCKS=48",), baseline="vit/2", factor=1.2, mebibytes=2048),
 }
 
 
@@ -83,15 +81,13 @@ def build_and_run(name: str, compiler: list[str]) -> Cost:
 
 def row(name: str, costs: dict[str, Cost]) -> list[report.Cell]:
     program, cost = PROGRAMS[name], costs[name]
-    limits = {
-        f"{limit} {unit}": value <= limit
-        for value, limit, unit in [(cost.seconds, program.seconds, "s"), (cost.mebibytes, program.mebibytes, "MiB")]
-        if limit < math.inf
-    }
+    limits: dict[str, bool] = {}
     ratio = None
     if program.baseline:
         ratio = cost.seconds / costs[program.baseline].seconds
-        limits[f"{BASELINE_FACTOR} times {program.baseline}"] = ratio <= BASELINE_FACTOR
+        limits[f"{program.factor} times {program.baseline}"] = ratio <= program.factor
+    if program.mebibytes < math.inf:
+        limits[f"{program.mebibytes} MiB"] = cost.mebibytes <= program.mebibytes
     return [name, cost.seconds, cost.mebibytes, ratio, "; ".join(limits), all(limits.values()) if limits else None]
 
 

@@ -8,12 +8,12 @@
 
 namespace weft {
 
-/// The `How` of `all_reduce` and its kin, which the aliases below name.
+/// The `How` of `all_reduce` and the other reductions. Use the aliases below.
 template <Reduction R, bool Averages = false, bool Logical = false>
 struct Combiner {
   static constexpr Reduction reduction = R;
   static constexpr bool averages = Averages;
-  /// Whether combining equal values would count the replicas.
+  /// Whether combining equal values gives a result that depends on the number of replicas.
   static constexpr bool counts_copies = !Averages && (R == Reduction::sum || R == Reduction::product);
 
   template <class T>

@@ -32,7 +32,8 @@ struct IsOpenEnded : std::bool_constant<Dynamic<T> || is_host_array<T>> {};
 template <class Tree>
 inline constexpr bool may_differ = has_part<IsOpenEnded, Tree>();
 
-/// Puts one segment for each leaf, in the order of a walk, into the order that all replicas share.
+/// Reorders `segments`, one for each leaf in the order of a walk, into the order of `manifest`, which all replicas
+/// share.
 template <class Segments>
 void sort_like(const Manifest& manifest, Segments& segments) {
   const Segments walked = segments;
@@ -76,7 +77,7 @@ auto elements_of(Leaf& leaf) {
   }
 }
 
-/// Makes `call` with a segment from each leaf of `sent` to its match in `received`.
+/// Performs `call` with one segment for each leaf, from `sent` to the matching leaf of `received`.
 template <class Sent, class Received>
 void exchange(const Sent& sent, Received& received, Communicator& communicator, Collective call) {
   const int blocks = writes_all_blocks(call.operation) ? communicator.topology().group_size(call.axes) : 1;

@@ -134,7 +134,8 @@ Tree read_variables(const Tree& own, Communicator& link) {
   return tree;
 }
 
-/// One replica's part of `whole`. The first gets all of a sum, since equal shares would lose a remainder.
+/// One replica's initial copy of `whole`. The first replica gets all of a summed variable and the others zero, since
+/// equal shares would lose an integer's remainder.
 template <class Tree>
 Tree share_of(Tree whole, const Communicator& link, MeshAxes axes) {
   const auto clear_sums = []<class Part>([[maybe_unused]] Part& part) {
@@ -144,7 +145,7 @@ Tree share_of(Tree whole, const Communicator& link, MeshAxes axes) {
   return whole;
 }
 
-/// Copies a tree on the host over one that stays where it is.
+/// Copies `source`, which is on the host, into `tree`, whose tensors stay on their device.
 template <class Tree>
 void overwrite(Tree& tree, const Tree& source) {
   const auto copy = [](auto& leaf, const auto& from) {

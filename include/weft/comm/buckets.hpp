@@ -1,4 +1,4 @@
-// Recuts a collective on host memory into pieces of bounded size: small segments are packed, and large ones split.
+// Splits a collective on host memory into pieces of bounded size: small segments are packed, and large ones cut.
 #pragma once
 
 #include <algorithm>
@@ -25,7 +25,7 @@ struct Piece {
   Index bytes() const { return count * size_of(type); }
 };
 
-/// Memory that grows to the largest size asked of it, and so stops allocating.
+/// A buffer that only grows, so that it stops allocating once it has seen the largest size.
 class Scratch {
  public:
   char* at_least(Index bytes) {
@@ -40,7 +40,7 @@ class Scratch {
 class Buckets {
  public:
   enum class Mode {
-    /// Large segments are used where they lie.
+    /// Large segments are used in place.
     lend,
     /// Everything is copied: blocks are adjacent, halves are reduced as floats, and there is room for one more element
     /// for each member, which is zero in the input.
@@ -63,7 +63,7 @@ class Buckets {
     parts_.clear();
     filled_ = 0;
 
-    // Only a reduction cares for types, and so only it needs a pass for each.
+    // Only a reduction depends on the element type, so only it needs a pass for each type.
     const auto unit_of = [&](const Segment& segment) { return reduces(call.operation) ? segment.type : DType::u8; };
     unsigned done = 0;
     for (const Segment& first : call.segments) {
@@ -86,7 +86,7 @@ class Buckets {
   /// Below this, a copy costs less than a message.
   static constexpr Index small = Index{32} << 10;
 
-  /// A stretch of each block of a segment.
+  /// The same range of each block of a segment.
   struct Part {
     const char* input;
     char* output;
@@ -168,7 +168,7 @@ class Buckets {
   bool receives_ = true;
   Index slack_ = 0;
   DType unit_ = DType::u8;     ///< What the segments of this pass are counted in.
-  DType carried_ = DType::u8;  ///< What they travel as.
+  DType carried_ = DType::u8;  ///< The type in which they are sent.
   Index capacity_ = 0;
   Index filled_ = 0;
   std::vector<Part> parts_;

@@ -43,7 +43,7 @@ concept Transport = std::constructible_from<T, const Topology&> && requires(T& t
 
 namespace detail {
 
-/// A transport with a static member `is_one_process` spares a strategy the code that compares processes.
+/// False if the transport has a static member `is_one_process`. A strategy then omits the code that compares processes.
 template <class Link>
 inline constexpr bool may_span_processes = !requires { Link::is_one_process; };
 

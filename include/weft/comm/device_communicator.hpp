@@ -22,9 +22,9 @@ class DeviceCommunicator : public Communicator, public detail::cuda::Supervisor 
   /// The one stream on which all of this replica's collectives run.
   virtual cudaStream_t stream() const = 0;
 
-  /// Meets the other replicas on the host, and throws unless all are about to enqueue the same `calls`. A collective
-  /// that reaches a GPU without its peers can only be aborted, so this comes before each step. `variant` must match
-  /// too. Returns the bits of `choices` that every replica has set.
+  /// Synchronizes with the other replicas on the host, and throws unless all are about to enqueue the same `calls` with
+  /// the same `variant`. It precedes each step, because a collective that reaches a GPU without its peers can only be
+  /// aborted. Returns the bits of `choices` that every replica has set.
   virtual unsigned agree(std::span<const Collective> calls, int variant, unsigned choices) = 0;
 
   /// Puts a collective on device memory into `stream()`, which may be capturing. It allocates nothing, and so refuses
@@ -35,8 +35,9 @@ class DeviceCommunicator : public Communicator, public detail::cuda::Supervisor 
   /// `agree` until then a peer's collective may be waiting for this one, so nothing may wait for a GPU in the driver.
   virtual void note_launched() {}
 
-  /// Called before the transport aborts or replaces its connections, which cannot go while a graph that captured them
-  /// exists: in the replica's job, or while it has none. The back end sets it, and clears it when it is destroyed.
+  /// Destroys the CUDA graphs that captured collectives, since a connection cannot be aborted or replaced while one
+  /// exists. The transport calls it in the replica's job, or while none runs. The back end sets it, and clears it when
+  /// it is destroyed.
   std::function<void()> drop_graphs;
 };
 

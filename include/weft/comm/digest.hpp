@@ -1,4 +1,4 @@
-// Comparing calls between replicas that share no memory: one word each, and the full text only if those differ.
+// Compares calls between replicas that share no memory: by a hash first, and by their full text only if those differ.
 #pragma once
 
 #include <algorithm>
@@ -36,7 +36,8 @@ inline int first_with(std::span<const Digest> digests, Digest digest) {
   return found == digests.end() ? -1 : static_cast<int>(found - digests.begin());
 }
 
-/// One message for all replicas, which call this together. Those that have returned have no `call`.
+/// The error message for digests that differ. All replicas call this together, and get the same. A replica whose job
+/// has returned passes a null `call`.
 inline std::string explain_mismatch(std::span<const Digest> digests, const Collective* call, GatherBytes gather) {
   const auto calls = all_gather_strings(gather, digests.size(), call != nullptr ? call->describe() : "");
   int other = 1;

@@ -16,7 +16,7 @@
 #define WEFT_HOST_DEVICE
 #endif
 
-/// Marks a part of a CPU kernel that must dissolve into its caller. nvcc does not compile it for the GPU.
+/// Marks a part of a CPU kernel that must be inlined. nvcc does not compile it for the GPU.
 #ifdef __OPTIMIZE__
 #define WEFT_HOST_INLINE __attribute__((always_inline)) inline
 #else

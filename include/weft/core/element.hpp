@@ -104,7 +104,7 @@ using Compute = std::conditional_t<NarrowFloat<T>, float, T>;
 
 constexpr DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
 
-/// The integers that can count to `most`.
+/// The narrower of `i32` and `i64` that can hold `most`.
 constexpr DType counter_type(Index most) { return most > INT32_MAX ? DType::i64 : DType::i32; }
 
 /// Calls `f` with a `std::type_identity` of the type that `type` names.
@@ -128,7 +128,7 @@ template <Element T, Number N>
 constexpr void require_finite_fit([[maybe_unused]] N number) {
   if constexpr (FloatElement<T> && std::is_floating_point_v<N> && sizeof(N) > sizeof(Compute<T>)) {
     using Limits = std::numeric_limits<Compute<T>>;
-    // From half a last place beyond the largest value, a number rounds to infinity.
+    // A number rounds to infinity once it is half a ULP above the largest value.
     constexpr N bound = N{Limits::max()} * (1 + N{Limits::epsilon()} / 4);
     const N size = number < 0 ? -number : number;
     if (!(size > bound) || size == std::numeric_limits<N>::infinity()) return;

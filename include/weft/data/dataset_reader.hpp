@@ -57,7 +57,8 @@ class DatasetReader {
     return share.count;
   }
 
-  /// Turns what each shard found into its number of real rows. A dataset knows those without being told.
+  /// Replaces each shard's count of examples found by its number of real rows. For a dataset those follow from its
+  /// size.
   void count_real_rows(Index step, Index* counts) const {
     for (int shard = 0; shard < shards_; ++shard)
       counts[shard] = Share::of(pass_.examples_in(step), shard, shards_).count;

@@ -14,7 +14,7 @@ struct DataPosition {
   Tensor<std::int64_t> examples;  ///< Consumed so far, by all replicas together.
   Tensor<std::int64_t> steps;     ///< Consumed so far.
 
-  // The rest tells which pass this is, so that no other resumes from it.
+  // The other members identify the pass, so that a different one cannot resume from here.
   Tensor<std::int64_t> dataset_size;
   Tensor<std::int64_t> sources;
   Tensor<std::int64_t> batch_size;

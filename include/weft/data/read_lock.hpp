@@ -1,4 +1,4 @@
-// Which datasets several threads may read at once, and the lock that makes them take turns at the others.
+// Which datasets several threads may read at once, and the lock that serializes reads of the others.
 #pragma once
 
 #include <pthread.h>

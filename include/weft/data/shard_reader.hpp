@@ -13,7 +13,7 @@
 
 namespace weft::detail {
 
-/// A shard gives the same number of rows on every step until it ends, so a count of steps places them all.
+/// A shard gives the same number of rows on every step until it ends, so the number of steps taken fixes its position.
 template <class Open>
 class ShardReader {
  public:

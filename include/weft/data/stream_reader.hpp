@@ -1,4 +1,4 @@
-// Reads one source that is the same in every process, and deals its examples to the shards as a dataset's are dealt.
+// Reads one source that is the same in every process, and splits each step among the shards as for a dataset.
 #pragma once
 
 #include <exception>

@@ -116,7 +116,7 @@ class EachMember : private F {
     }
   }
 
-  /// Members on other replicas are independent of these, so the mesh axes between them are hidden from `F`.
+  /// Members on other replicas are independent of these, so `F` does not see the mesh axes along which they are spread.
   template <class... Args>
   constexpr auto call(const auto& ensemble, Args&&... args) const {
     using Call = MappedCall<F, Args&&...>;

@@ -1,4 +1,4 @@
-// Moves regions from one replica to the others, in bounded memory whatever their size.
+// Broadcasts regions from one replica to the others, in bounded memory whatever their size.
 #pragma once
 
 #include <algorithm>
@@ -33,7 +33,7 @@ class ChunkedBroadcast {
     }
   }
 
-  /// Completes what `add` has begun.
+  /// Sends what `add` has queued.
   void flush() {
     if (segments_.empty()) return;
     link_.perform({segments_, {}, link_.topology().all_axes(), Operation::broadcast, sender_, receiver_});

@@ -59,8 +59,8 @@ class BasicConcatenation {
   struct Step {
     std::vector<AnyArray> arrays;
     Array<std::int64_t> positions;
-    std::vector<Index> kept;   ///< The rows that go into the result,
-    std::vector<Index> slots;  ///< and where.
+    std::vector<Index> kept;   ///< The rows that go into the result.
+    std::vector<Index> slots;  ///< The place of each of those rows there.
   };
 
   void add(const NamedArrays& rows, const Array<std::int64_t>* positions) {

@@ -83,7 +83,7 @@ class Gather {
  private:
   static constexpr Index every_row = std::numeric_limits<Index>::max();
 
-  /// Some real rows of one shard: of each leaf, as many of these as it has.
+  /// A range of one shard's real rows. A leaf with fewer rows contributes those that it has.
   struct Rows {
     int shard;
     Index first;

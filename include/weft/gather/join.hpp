@@ -52,7 +52,7 @@ struct Joined {
   int axis;
   std::optional<double> fill = {};  ///< Only if some part needs it.
 
-  /// What `part` adds to leaf number `i`, which this is.
+  /// The shape of the block that `part` contributes to this leaf, whose number is `i`.
   Shape block_of(const Manifest& part, std::size_t i) const {
     const Shape shape = as_rows(part.leaves[i].shape);
     return part.mask_rows == Manifest::unmasked ? shape : shape.with(axis, part.kept_rows);

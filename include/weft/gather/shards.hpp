@@ -56,14 +56,14 @@ class RowMask {
 
 namespace detail {
 
-/// Replicas that hold equal copies count once. It points into the value and the mask, which must outlive it.
+/// Replicas that hold equal copies count as one shard. This points into the value and the mask, which must outlive it.
 struct Shards {
   template <class V>
   Shards(LocalReplicas local, const V& value, const RowMask& valid, int axis, std::optional<double> pad)
       : replicas(std::move(local)), axes(Spanned<V>::in(replicas.mesh)), mask(valid) {
     replicas.require_copies(value.size(), "the value");
     for (int i = 0; i < value.size(); ++i) own.push_back(manifest_of(value[i]));
-    survey(*this, axis, pad);
+    join_manifests(*this, axis, pad);
   }
 
   int rank_of(int shard) const { return replicas.topology.group_member(0, axes, shard); }
@@ -79,9 +79,10 @@ struct Shards {
   std::vector<Joined> joined;   ///< For each leaf.
 
  private:
-  /// Compares on the calling thread and not on the replicas, so that a refusal leaves the job able to go on.
+  /// Gathers the manifests and joins them. The comparison runs on the calling thread, outside the job, so that the
+  /// strategy stays usable if it throws.
   template <class Self>
-  static void survey(Self& self, int axis, std::optional<double> pad) {
+  static void join_manifests(Self& self, int axis, std::optional<double> pad) {
     if (self.mask.is_given()) {
       self.replicas.require_copies(static_cast<int>(self.mask.copies_.size()), "the mask");
       self.axes |= self.mask.axes_in_(self.replicas.mesh);

@@ -29,8 +29,8 @@ struct ExactProductRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& a, const Var& b) { return build::matmul(a, b); }
 };
 
-/// The scores of each query against each key. They are never halves: softmax depends on their differences, which
-/// rounding would lose, and they can pass a half's range though the result is only an average of the values.
+/// The scores of each query against each key, never in 16 bits. Softmax depends on their differences, which rounding
+/// would lose, and they can exceed a half's range even when the output does not.
 template <class Q, class K>
 constexpr auto scores_of(const Q& queries, const K& keys) {
   constexpr Shape shape = checked_matmul_shape<typename Q::Evaluated, typename K::Evaluated>();

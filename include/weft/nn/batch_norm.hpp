@@ -57,7 +57,7 @@ struct BatchNorm {
     // If the plain sum overflows, the values are large enough to be summed in a unit that suits any batch.
     const Tensor plain = total(sum<0, 1>(real)) / divisor;
     const Tensor estimate = where(isfinite(plain), plain, total(sum<0, 1>(real * 0x1p-40)) / divisor * 0x1p40) * unit;
-    // From here on, values are in that unit. What the estimate of the mean misses is taken out too.
+    // From here on, values are in that unit. A second pass subtracts the error of the estimated mean.
     const Tensor near = all * unit - estimate;
     const Tensor missed = total(sum<0, 1>(where(kept, near, 0))) / divisor;
     const Tensor variance = total(sum<0, 1>(where(kept, square(near), 0))) / divisor - square(missed);
@@ -65,7 +65,7 @@ struct BatchNorm {
     const Vector next_mean = followed(*running_mean, (estimate + missed) * Momentum / unit);
     const Vector next_variance =
         followed(*running_variance, maximum(variance, 0) * (count / (count - 1) * Momentum) / unit / unit);
-    // One value has no spread, and a step that overflows is skipped: neither may spoil the running statistics.
+    // A batch of one value has no variance, and one that overflows no finite variance. Neither updates the statistics.
     const Tensor informs = (count > 1) & isfinite(next_variance);
     running_mean.value = stop_gradient(where(informs, next_mean, *running_mean));
     running_variance.value = stop_gradient(where(informs, next_variance, *running_variance));

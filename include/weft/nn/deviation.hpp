@@ -42,7 +42,7 @@ struct UnitOp {
   static constexpr auto derivative(auto /*g*/, auto /*y*/, auto /*squares*/, auto /*floor*/) { return None{}; }
 };
 
-/// 1 / sqrt(variance + floor^2). Equal values have only the second term, which may be too small to hold.
+/// 1 / sqrt(variance + floor^2). For a variance of 0 it is 1 / floor, computed directly because floor^2 may underflow.
 struct InverseDeviationOp {
   static constexpr std::string_view name = "inverse_deviation";
   static constexpr Accepts accepts = Accepts::floats;
@@ -51,8 +51,8 @@ struct InverseDeviationOp {
     return 1 / where(variance <= 0, least, sqrt(variance + floor * floor));
   }
   static constexpr auto derivative(auto g, auto y, auto variance, auto /*floor*/) {
-    // Equal values far above the floor have deviations of 0, by which a power of `y` that overflows would be
-    // multiplied.
+    // Equal values have deviations of 0, and `y` cubed may then overflow. The derivative would be 0 * infinity, so it
+    // is set to 0.
     return std::tuple(where((variance <= 0) & (y > 4), 0, RsqrtOp::derivative(g, y, variance)), None{});
   }
 };

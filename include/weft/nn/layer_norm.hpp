@@ -37,7 +37,7 @@ class NormalizeRule {
     const Var fixed = build::stop_gradient(x);
     const Var unit = elementwise<UnitOp>(total(square(fixed)), floor);
     if constexpr (Centres) {
-      // What the estimate of the mean misses is taken out too, or equal values would seem to deviate from it.
+      // A second pass subtracts the error of the estimated mean. Otherwise equal values would get a variance above 0.
       const double room = headroom(x.type(), x.shape()[x.shape().rank - 1]);
       const Var near = x * unit - total(fixed * room) * (1 / room / width(x)) * unit;
       const Var missed = total(near) / width(x);

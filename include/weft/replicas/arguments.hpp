@@ -31,7 +31,7 @@ struct OnReplica<A, MeshType, Varying<T, Axes...>> {
   static constexpr bool is_shared = false;
   static constexpr bool writable = std::is_same_v<A, V&>;
   using Compiled = Argument<std::conditional_t<writable, T, const T>, V::template axes_in<MeshType>()>;
-  /// Nothing checks what a host function writes, so it may write only what is free to differ.
+  /// A host function's writes are not checked, so it may write only a value that may differ along every mesh axis.
   using Host = std::conditional_t<writable && Compiled::varying == MeshType::all, T, const T>;
 
   static void check(const V& value, int replicas, int position) {

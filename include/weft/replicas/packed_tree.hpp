@@ -1,4 +1,4 @@
-// A tree of any structure, packed for another replica and unpacked there.
+// Serializes a tree of any structure for another replica, and restores it there.
 #pragma once
 
 #include <algorithm>
@@ -45,7 +45,8 @@ struct PackedTree {
     }
   }
 
-  /// Gives `tree`, which is on the host, the sender's structure, and notes where the elements are to go.
+  /// Gives `tree`, which is on the host, the sender's structure, and records in `storage` where its elements must be
+  /// written.
   template <class T>
   void unpack(T& tree) {
     if constexpr (is_tensor<T>) {

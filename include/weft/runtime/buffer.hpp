@@ -63,8 +63,8 @@ class Buffer {
   bool read_only() const { return ownership_ == Ownership::read_only; }
   bool shared() const { return (state_.load(std::memory_order_acquire) & ~address) > 1; }
 
-  /// Whether code outside Weft may have the address. It cannot know of work that is left to a device, so whatever
-  /// leaves any must wait for it.
+  /// Whether code outside Weft may have the address. Such code cannot wait for work that is queued on a device, so
+  /// whatever queues work on this buffer must synchronize before it returns.
   bool exposed() const { return exposed_.load(std::memory_order_relaxed); }
   void* expose() {
     exposed_ = true;
@@ -132,7 +132,7 @@ class Buffer {
     return held.snapshot_.load()->retain();
   }
 
-  /// Holds back a write to the memory behind a snapshot. Returns whether `end_reading` must follow.
+  /// Delays writes to the memory behind a snapshot until `end_reading`. Returns whether that call is needed.
   bool begin_reading() {
     if (!is_snapshot_) return false;
     ++readers_;
@@ -194,11 +194,11 @@ class Buffer {
   Buffer(void* data, std::size_t bytes, const Memory& memory, Ownership ownership, unsigned pinned = 0)
       : data_(data), bytes_(bytes), memory_(&memory), state_(1 | pinned), ownership_(ownership) {}
   ~Buffer() {
-    if (Buffer* const heir = snapshot_) {
-      heir->ownership_ = ownership_;
-      heir->exposed_ = exposed_.load();
-      heir->owner_.swap(owner_);
-      release(heir);
+    if (Buffer* const snapshot = snapshot_) {
+      snapshot->ownership_ = ownership_;
+      snapshot->exposed_ = exposed_.load();
+      snapshot->owner_.swap(owner_);
+      release(snapshot);
     } else if (!borrowed() && owner_ == nullptr) {
       if (exposed()) memory_->synchronize_foreign_work();
       memory_->deallocate(data());

@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-/// Remembers the process that made it, with no system call to check it.
+/// Records which process made it. Checking that takes no system call.
 class ProcessMark {
  public:
   ProcessMark() {
@@ -17,7 +17,8 @@ class ProcessMark {
   bool is_inherited() const { return forks_ != forks.load(std::memory_order_relaxed); }
 
  private:
-  static inline std::atomic<unsigned> forks = 0;  ///< Between the program's first process and this one.
+  static inline std::atomic<unsigned> forks =
+      0;  ///< The number of forks between the program's first process and this one.
 
   unsigned forks_ = forks;
 };

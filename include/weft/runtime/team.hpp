@@ -16,7 +16,8 @@ class Team {
  public:
   using Job = FunctionRef<void(int member)>;
 
-  /// Member 0 is whichever thread calls `run`, so a team of the machine's size never has a thread too many.
+  /// Member 0 is the thread that calls `try_run`, so a team of the machine's size needs no more threads than it has
+  /// cores.
   [[gnu::noinline]] explicit Team(int size)
       : size_(size), spreads_(size <= available_cores()), event_(size), workers_(size - 1) {
     start();

@@ -12,7 +12,7 @@ namespace weft::detail::simd::floats {
 /// A number as n * log(2) + rest, where n is whole and |rest| <= log(2) / 2.
 template <int N>
 struct RangeReduction {
-  Lanes<std::int32_t, N> exponent;  ///< n, where a float has its exponent.
+  Lanes<std::int32_t, N> exponent;  ///< n, shifted into a float's exponent field.
   Lanes<float, N> rest;
 
   WEFT_INLINE explicit RangeReduction(Lanes<float, N> x) {

@@ -1,4 +1,4 @@
-// The gates by which GELU and SiLU multiply their argument, in forms that keep the digits of a nearly closed gate.
+// The factors in [0, 1] by which GELU and SiLU multiply their argument, in forms that stay accurate near 0.
 #pragma once
 
 #include <cmath>
@@ -10,8 +10,8 @@
 
 namespace weft::detail::simd {
 
-/// Past this size of argument, every gate is exactly open or shut and every bell curve is 0, even in double.
-/// Clamping to it keeps an infinity away from the product with that 0.
+/// Beyond this magnitude every gate is exactly 0 or 1 and exp(-x^2 / 2) is 0, even in double. Clamping to it avoids
+/// infinity * 0.
 inline constexpr int gate_reach = 1024;
 
 template <class T, int N>

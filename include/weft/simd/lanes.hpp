@@ -138,8 +138,8 @@ WEFT_INLINE auto where(Lanes<bool, N> mask, A if_true, B if_false) {
   }
 }
 
-/// `chosen`, but NaN where `other` is. In vectors, a mask of all ones serves as the NaN, which is quicker than a
-/// choice.
+/// `chosen`, but NaN where `other` is. In vectors it ORs in the comparison mask, since all ones is a NaN and that is
+/// quicker than a blend.
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> keeping_nan(Lanes<T, N> chosen, Lanes<T, N> other) {
   if constexpr (std::is_floating_point_v<T> && N > 1) {

@@ -1,4 +1,4 @@
-// Math functions on lanes: our own for vectors of floats, Eigen's with its faults mended, or else the C library's.
+// Math functions on lanes: Weft's for float vectors, Eigen's with special values corrected, or else the C library's.
 #pragma once
 
 #include <Eigen/Core>
@@ -115,7 +115,8 @@ template <class T, int N>
 WEFT_INLINE Lanes<T, N> log1p_in_range(Lanes<T, N> x) {
   if constexpr (is_float_vector<T, N>) {
     const auto sum = x + 1;
-    // What the sum rounded off counts divided by the sum. It matters only for a small x, so 1 - x will do for that.
+    // The rounding error of the sum contributes error / sum. That matters only for a small x, where 1 / sum is about 1
+    // - x.
     return multiply_add(x - (sum - 1), at_least(1 - x, 0), floats::log_in_range(sum));
   } else {
     return log1p(x);

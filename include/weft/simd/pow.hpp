@@ -1,4 +1,4 @@
-// Powers of vectors of floats, as exp(y * log(x)) in doubles, whose spare bits absorb what the product magnifies.
+// Powers of vectors of floats, as exp(y * log(x)). Doubles are needed because y magnifies the error of the logarithm.
 #pragma once
 
 #include <cstdint>

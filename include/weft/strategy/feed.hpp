@@ -187,7 +187,8 @@ class Feed {
     return rows_before(shards_);
   }
 
-  /// Completes the batches of replicas that did not read, and lends rows to shards that found none.
+  /// Sends each batch to the replicas of its shard that did not read. A shard with no real row gets a copy of the
+  /// fullest batch, so that its spare rows hold finite values.
   void spread(Batch* batches) {
     const bool copies = topology().group_size(across_) > 1;
     bool lends = false;

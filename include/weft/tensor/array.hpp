@@ -65,7 +65,7 @@ class AnyArray {
   /// An array whose elements have no values yet.
   AnyArray(detail::Internals /*key*/, DType type, const Shape& shape)
       : AnyArray(type, shape, detail::Buffer::allocate(detail::bytes_of(type, shape))) {}
-  /// Its storage, with no regard for who shares it.
+  /// The address of its storage, which copies may share. This neither copies nor pins it.
   void* address(detail::Internals /*key*/) const {
     const detail::Buffer* const held = detail::Buffer::load(buffer_);
     return held == nullptr ? nullptr : held->data();

@@ -1,4 +1,4 @@
-// Tensors made from nothing.
+// Tensors that need no operand: constants, `iota` and `eye`.
 #pragma once
 
 #include "weft/tensor/elementwise.hpp"

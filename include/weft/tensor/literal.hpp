@@ -34,7 +34,8 @@ constexpr void for_each_literal(std::initializer_list<Item> items, const Shape& 
   }
 }
 
-/// In a graph a literal is a choice among its numbers by position. That suits the few that anyone writes out.
+/// In a graph a literal is a chain of `where`s on the position, one for each element. That is cheap enough for the few
+/// elements that people write out.
 template <class Item>
 constexpr Trace trace_literal(std::initializer_list<Item> items, DType type, const Shape& shape) {
   const Trace home = Trace::home_of({});

@@ -6,13 +6,13 @@
 
 namespace weft::detail {
 
-/// If `parts` is given, a match leaves in it what each `*` stood for. Only the latest `*` ever grows: whatever an
-/// earlier one could take in addition, that one can take instead.
+/// If `parts` is given, a match stores in it the text that each `*` matched. On a mismatch it is enough to backtrack to
+/// the latest `*`, since that can absorb whatever an earlier one could.
 constexpr bool matches_pattern(std::string_view pattern, std::string_view path, std::string_view* parts = nullptr) {
   int stars = 0;
   std::size_t star = 0;
-  std::size_t begin = 0;  // Of the latest star's part of the path,
-  std::size_t end = 0;    // and its end.
+  std::size_t begin = 0;  // The latest star matches [begin, end) of the path.
+  std::size_t end = 0;
   for (std::size_t p = 0, at = 0; p < pattern.size() || at < path.size(); ++p, ++at) {
     const bool both_go_on = p < pattern.size() && at < path.size();
     if (both_go_on && pattern[p] == '*') {

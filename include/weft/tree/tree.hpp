@@ -72,8 +72,9 @@ struct AnyBaseOf {
   operator Base() const;
 };
 
-/// The first initializer of an aggregate goes to its base, if it has one; `std::any` would take that of `void` too. PFR
-/// also refuses a base, but in thousands of lines. Such a test misleads nvcc, as `pfr.hpp` says.
+/// Detects a base class, which PFR would refuse with thousands of lines of errors. The first initializer of an
+/// aggregate goes to its base, if it has one. The second test excludes a first member that accepts anything, such as
+/// `std::any`. nvcc gets such a test wrong, as `pfr.hpp` says.
 #ifdef __NVCC__
 template <class T>
 concept HasBase = false;
@@ -121,7 +122,7 @@ constexpr std::remove_const_t<Tree> default_tree() {
   return std::remove_const_t<Tree>{};
 }
 
-/// Stands in for a path where none is wanted, so that no field name is ever instantiated.
+/// Replaces `Path` in a walk that needs no paths, so that no field name is instantiated.
 struct NoPath {
   template <class Tree, std::size_t I>
   constexpr NoPath field() const {

@@ -1,4 +1,4 @@
-// Messages between nodes that do different jobs at their own pace, which collectives cannot express.
+// Point-to-point messages between nodes that run different jobs at their own pace, which collectives cannot express.
 #pragma once
 
 #include <chrono>
@@ -29,14 +29,14 @@ class Mailboxes {
   Mailboxes& operator=(const Mailboxes&) = delete;
   virtual ~Mailboxes() = default;
 
-  /// How long a node waits for another that it cannot do without.
+  /// How long a node waits for a reply before it gives up.
   std::chrono::milliseconds timeout() const { return timeout_; }
 
   virtual bool is_local(int node) const = 0;
   /// Never waits for the receiver.
   virtual void send(int sender, int receiver, std::string bytes) = 0;
   virtual std::optional<Envelope> receive(int node, Clock::time_point deadline) = 0;
-  /// Returns once this process need do no more for its messages to arrive.
+  /// Returns once every message that this process has sent will arrive without further calls.
   virtual void flush() {}
   /// Prints `reason` and ends every node. It does not return.
   virtual void end_all(const std::string& reason) { end_process(reason); }

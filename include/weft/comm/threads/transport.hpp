@@ -90,7 +90,7 @@ class BasicThreads {
       }
     }
 
-    /// Each member of a group reduces one stretch of the segments, laid end to end, for all members.
+    /// Each member of a group reduces one range of the segments, laid end to end, for all members.
     void reduce_own_share(const Collective& call) {
       const int members = topology().group_size(call.axes);
       Index total = 0;
