@@ -22,21 +22,19 @@ namespace detail {
 /// Text or an integer. Erasing the types here leaves one copy of the code that joins them, whatever the message.
 class TextPart {
  public:
-  TextPart(std::string_view characters)
-      : characters_(characters.data()), length_(static_cast<long>(characters.size())) {}
+  TextPart(std::string_view text) : characters(text.data()), length_(static_cast<long>(text.size())) {}
   template <std::integral Integer>
   TextPart(Integer number)
-      : number_(static_cast<unsigned long long>(number)),
-        length_(std::is_signed_v<Integer> ? is_signed : is_unsigned) {}
+      : bits(static_cast<unsigned long long>(number)), length_(std::is_signed_v<Integer> ? is_signed : is_unsigned) {}
 
   [[gnu::noinline]] static void append(std::string& to, std::initializer_list<TextPart> parts) {
     for (const TextPart& part : parts) {
       char digits[24];
       long length = part.length_;
       if (part.length_ == is_signed)
-        length = std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(part.number_));
-      if (part.length_ == is_unsigned) length = std::snprintf(digits, sizeof digits, "%llu", part.number_);
-      to.append(part.length_ < 0 ? digits : part.characters_, length);
+        length = std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(part.bits));
+      if (part.length_ == is_unsigned) length = std::snprintf(digits, sizeof digits, "%llu", part.bits);
+      to.append(part.length_ < 0 ? digits : part.characters, length);
     }
   }
 
@@ -59,8 +57,8 @@ class TextPart {
 
   // Two words, since the compiler generates a store for each word of each part of each message.
   union {
-    const char* characters_;
-    unsigned long long number_;
+    const char* characters;
+    unsigned long long bits;
   };
   long length_;  ///< Of the text, or else the kind of number.
 };

@@ -43,6 +43,12 @@ TEST(Random, FoldInGivesTheKnownAnswersOfThreefry) {
   }
 }
 
+TEST(Random, FoldInOfANumberIsTheSameInACompiledFunctionAndOutside) {
+  const Key folded = run([](const Key& key) { return random::fold_in(key, 7); }, Key{42});
+  EXPECT_EQ(folded.bits.item(), threefry(42, 7));
+  EXPECT_EQ(random::fold_in(Key{42}, 7).bits.item(), threefry(42, 7));
+}
+
 TEST(Random, BitsDependOnlyOnTheKeyAndTheRowMajorPosition) {
   constexpr std::uint64_t seed = 0xFEDCBA9876543210;
   const auto turned = run([](const Key& key) { return transpose(random::bits<19, 3>(key)); }, Key{seed});
