@@ -4,9 +4,21 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(${CMAKE_CURRENT_LIST_DIR}/unite.cmake)
+
 find_program(WEFT_CCACHE ccache)
-if(WEFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${WEFT_CCACHE})
+if(WEFT_CCACHE)
+  # In depend mode, a miss does not cost one more run of the preprocessor.
+  set(settings CCACHE_DEPEND=1)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Otherwise nothing that uses a precompiled header is cached.
+    list(APPEND settings CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
+  foreach(language CXX CUDA)
+    if(NOT CMAKE_${language}_COMPILER_LAUNCHER)
+      set(CMAKE_${language}_COMPILER_LAUNCHER env ${settings} ${WEFT_CCACHE})
+    endif()
+  endforeach()
 endif()
 
 # A compiler that CI has never seen may have new warnings, and those should not stop a newcomer's first run.
@@ -47,13 +59,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>--param=ggc-min-heapsize=${kibibytes})
 endif()
 
-if(WEFT_BUILD_FOR_GPU)
-  if(NOT TARGET weft::nccl)
-    message(FATAL_ERROR "weft: the GPU programs need NCCL. Add the folder that holds it to CMAKE_PREFIX_PATH.")
-  endif()
-  if(WEFT_CCACHE AND NOT CMAKE_CUDA_COMPILER_LAUNCHER)
-    set(CMAKE_CUDA_COMPILER_LAUNCHER ${WEFT_CCACHE})
-  endif()
+if(WEFT_BUILD_FOR_GPU AND NOT TARGET weft::nccl)
+  message(FATAL_ERROR "weft: the GPU programs need NCCL. Add the folder that holds it to CMAKE_PREFIX_PATH.")
 endif()
 
 # Has nvcc compile the sources of `target`, here and in any other target of this folder, and links the real libraries.

@@ -24,6 +24,7 @@ function(weft_add_manual_test)
     COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=${source} -P ${script})
   add_executable(manual ${source})
   target_link_libraries(manual PRIVATE weft_simulated_main weft::mpi)
+  weft_reuse_test_headers(manual)
   # A snippet names a result to show its type, and then stops.
   target_compile_options(manual PRIVATE -Wno-unused -Wno-unused-parameter)
   set_target_properties(manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

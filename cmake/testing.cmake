@@ -15,7 +15,21 @@ add_custom_target(weft_test_programs)
 add_library(weft_unoptimized INTERFACE)
 target_compile_options(weft_unoptimized INTERFACE -O0)
 
-include(${CMAKE_CURRENT_LIST_DIR}/unite.cmake)
+# Precompiling costs about what it saves in five sources, so it is for a build of every test. clang-tidy cannot use it.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT WEFT_TEST_SUBSET AND NOT WEFT_BUILD_FOR_GPU)
+  file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+  add_library(weft_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+  target_link_libraries(weft_test_headers PRIVATE weft_testing weft_unoptimized GTest::gmock)
+  target_precompile_headers(weft_test_headers PRIVATE support/precompiled.hpp)
+endif()
+
+# Gives those headers to `target`, which must be unoptimized and link GoogleTest.
+function(weft_reuse_test_headers target)
+  if(TARGET weft_test_headers)
+    target_precompile_headers(${target} REUSE_FROM weft_test_headers)
+  endif()
+endfunction()
+
 include(${CMAKE_CURRENT_LIST_DIR}/gpu_testing.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/mpi_testing.cmake)
 
@@ -65,14 +79,17 @@ function(weft_add_test_program name)
     weft_build_for_gpu(${target})
   elseif(name MATCHES "^simulated/")
     target_link_libraries(${target} PRIVATE weft_simulated_main)
+    weft_reuse_test_headers(${target})
     if(name MATCHES "^simulated/suite")
       # clang-tidy reads these sources in their build for the CPU.
       set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     endif()
   else()
     target_link_libraries(${target} PRIVATE weft_testing GTest::gmock_main ZLIB::ZLIB)
-    if(NOT name MATCHES "^suite")
+    # The kernels are tested as optimized code. A sanitizer sees more of them if they are not, and builds in half the time.
+    if(NOT name MATCHES "^suite" OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
       target_link_libraries(${target} PRIVATE weft_unoptimized)
+      weft_reuse_test_headers(${target})
     endif()
   endif()
   foreach(source IN LISTS sources)

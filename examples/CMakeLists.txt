@@ -4,8 +4,8 @@ weft_require_zlib()
 
 set(WEFT_EXAMPLE_PRECISION float CACHE STRING "What vit computes in: float, half or bfloat16")
 string(REGEX REPLACE "^(half|bfloat16)$" "weft::\\1" type ${WEFT_EXAMPLE_PRECISION})
-set_source_files_properties(vit.cpp PROPERTIES
-  COMPILE_DEFINITIONS "WEFT_EXAMPLE_PRECISION=${type};WEFT_EXAMPLE_PRECISION_NAME=\"${WEFT_EXAMPLE_PRECISION}\"")
+set(precision WEFT_EXAMPLE_PRECISION=${type} WEFT_EXAMPLE_PRECISION_NAME="${WEFT_EXAMPLE_PRECISION}")
+set_source_files_properties(vit.cpp PROPERTIES COMPILE_DEFINITIONS "${precision}")
 
 # Eigen marks its triangular solver for the device too, though it calls host code. Only the host runs it here.
 set_source_files_properties(replica_fit.cpp PROPERTIES
@@ -35,6 +35,7 @@ function(add_plain_example name source)
   endforeach()
 endfunction()
 
+set(portable "")
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
@@ -44,6 +45,7 @@ foreach(source IN LISTS sources)
     continue()
   endif()
   add_example(${name} ${source})
+  list(APPEND portable ${name})
   if(TARGET weft::mpi)
     add_example(${name}_mpi ${source})
     target_compile_definitions(${name}_mpi PRIVATE WEFT_EXAMPLE_MPI)
@@ -51,3 +53,15 @@ foreach(source IN LISTS sources)
     set_target_properties(${name}_mpi PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
   endif()
 endforeach()
+
+# A build that only checks that the examples compile and link needs no program for each, and nvcc reads the headers
+# three times for every source. Tests run fashion_mnist, and replica_fit has an option that the others must not get.
+option(WEFT_UNITE_EXAMPLES "In a build for the GPU, compile most examples as one program that is never run" OFF)
+if(WEFT_UNITE_EXAMPLES AND WEFT_BUILD_FOR_GPU)
+  list(REMOVE_ITEM portable fashion_mnist replica_fit)
+  set_target_properties(${portable} PROPERTIES EXCLUDE_FROM_ALL ON)
+  list(TRANSFORM portable APPEND .cpp)
+  weft_unite(source united_examples ${portable})
+  add_example(united_examples ${source})
+  target_compile_definitions(united_examples PRIVATE ${precision})
+endif()

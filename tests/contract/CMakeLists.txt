@@ -1,27 +1,27 @@
 # The contract suite: one program for each back end, which is told its transport when it starts.
 
 file(GLOB contracts CONFIGURE_DEPENDS *_contract.cpp)
+set(main ${PROJECT_SOURCE_DIR}/tests/support/contract_main.cpp)
 if(WEFT_TEST_UNIT_SIZE EQUAL 1)
-  set(sources "")
+  set(sources ${main})
   foreach(contract IN LISTS contracts)
     cmake_path(GET contract STEM name)
     weft_unite(source ${name} ${contract})
     list(APPEND sources ${source})
   endforeach()
 else()
-  weft_unite(sources contracts ${contracts})
+  weft_unite(sources contracts ${contracts} ${main})
 endif()
 
-# Only `main` knows the transports, so only it sees MPI. ARGN is what both it and the tests link.
+# ARGN is what it links.
 function(add_suite name)
-  add_library(${name}_main OBJECT ../support/contract_main.cpp)
-  target_link_libraries(${name}_main PUBLIC weft_testing GTest::gmock ${ARGN})
-  if(TARGET weft::mpi)
-    target_compile_definitions(${name}_main PRIVATE WEFT_TEST_MPI)
-    target_link_libraries(${name}_main PRIVATE weft::mpi)
-  endif()
   add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE ${name}_main)
+  target_link_libraries(${name} PRIVATE weft_testing GTest::gmock ${ARGN})
+  weft_reuse_test_headers(${name})
+  if(TARGET weft::mpi)
+    target_compile_definitions(${name} PRIVATE WEFT_TEST_MPI)
+    target_link_libraries(${name} PRIVATE weft::mpi)
+  endif()
 endfunction()
 
 # Runs `suite` on `transport` in that many processes. FAULTS adds the faults that end a job.
@@ -44,8 +44,7 @@ endfunction()
 
 if(WEFT_BUILD_FOR_GPU)
   add_suite(contract_gpu)
-  target_compile_definitions(contract_gpu_main PUBLIC WEFT_TEST_CUDA)
-  weft_build_for_gpu(contract_gpu_main)
+  target_compile_definitions(contract_gpu PRIVATE WEFT_TEST_CUDA)
   weft_build_for_gpu(contract_gpu)
   run_suite(contract_gpu nccl:2 1)
   run_suite(contract_gpu nccl:4 1)
@@ -64,8 +63,11 @@ run_suite(contract_cpu nested:2 2 FAULTS)
 # Subsets leave the simulator out: ThreadSanitizer cannot follow its fibers.
 if(NOT WEFT_TEST_SUBSET)
   add_suite(contract_simulated weft_simulated)
-  # clang-tidy reads these sources in their build for the CPU.
+  # clang-tidy reads the tests in their build for the CPU. The second target is never built, and gives it `main` alone.
   set_target_properties(contract_simulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  set(sources ${main})
+  add_suite(contract_simulated_main weft_simulated)
+  set_target_properties(contract_simulated_main PROPERTIES EXCLUDE_FROM_ALL ON)
   run_suite(contract_simulated nccl:4 1 FAULTS)
   run_suite(contract_simulated nccl-mpi:2 2 FAULTS)
 endif()

@@ -6,7 +6,6 @@ add_subdirectory(../.. weft)
 # The helpers below look for tests/ and .deps/ there.
 set(PROJECT_SOURCE_DIR ${weft_SOURCE_DIR})
 include(${weft_SOURCE_DIR}/cmake/development.cmake)
-include(${weft_SOURCE_DIR}/cmake/unite.cmake)
 
 set(WEFT_GOOGLETEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's source, for a build for another processor")
 if(NOT CMAKE_CROSSCOMPILING)
