@@ -7,7 +7,7 @@ set(rows
   "runtime ir"
   "ops comm"
   "transforms"
-  "plan"
+  "bodies plan"
   "backend/cpu backend/cuda"
   "tensor"
   "nn optim data"

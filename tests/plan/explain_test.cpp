@@ -1,9 +1,11 @@
 // What fuses, pinned through `explain`. Nothing here runs, so no kernel is compiled.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
 #include <cstdint>
 #include <sstream>
+#include <utility>
 
 #include "weft/weft.hpp"
 
@@ -126,12 +128,62 @@ TEST(Plan, ALongReductionStoresOnlyItsPartialResultsAtAnyLength) {
                Square::size());
 }
 
+TEST(Plan, AWeightThatIsUsedManyTimesHasOneBufferForItsGradient) {
+  using Weight = Tensor<float, 512, 512>;
+  using Line = Tensor<float, 1, 512>;
+  constexpr Index mebibyte = 1 << 20;
+  static_assert(Weight::size() * sizeof(float) == mebibyte);
+  constexpr auto unrolled = [](const Weight& w, Line x) {
+    for (int use = 0; use < 100; ++use) x = tanh(matmul(x, w));
+    return sum(x);
+  };
+  constexpr auto looped = [](const Weight& w, const Line& first) {
+    const auto step = [&](const Line& x, const auto& /*use*/) { return std::pair(tanh(matmul(x, w)), None{}); };
+    return sum(scan(step, first, iota<std::int32_t, 100>()).first);
+  };
+  EXPECT_LT(explain(compile(grad(unrolled)), Weight(), Line()).workspace_bytes, 3 * mebibyte);
+  EXPECT_LT(explain(compile(grad(looped)), Weight(), Line()).workspace_bytes, 3 * mebibyte);
+}
+
+TEST(Plan, PrintsALoopOnceWithItsBodyInside) {
+  const Explanation plan = explain(compile([](const Layer& layer, const Tensor<float, 9, 32, 64>& xs) {
+    const auto step = [&](const Rows& h, const Rows& x) { return std::pair(matmul(h, layer.weight) + x, max(h)); };
+    return scan(step, Rows(), xs).second;
+  }));
+  EXPECT_EQ(plan.text(),
+            "kernels: 28 (4 distinct), collectives: 0, workspace: 16384 bytes\n"
+            "0. map over 2048: to_f32\n"
+            "      -> @0\n"
+            "1. loop of 9  # weight\n"
+            "     arg2[i], arg0, @0 -> @0, out0[i], @8192\n"
+            "  1.0. product [1, 32, 64]: matmul(depth 64) add  # weight\n"
+            "       @0, arg0, arg2 -> @8192\n"
+            "  1.1. 1 rows of 2048: max\n"
+            "       @0 -> out0\n"
+            "  1.2. copy 8192 bytes\n"
+            "       @8192 -> @0\n");
+}
+
+TEST(Plan, NamesTheLayerOrWeightOfEachKernel) {
+  struct Model {
+    std::array<nn::FeedForward<64, 16>, 2> blocks;
+    Layer head;
+  };
+  const Explanation plan = explain(compile([](Model& model, optim::Adam<Model>& adam, const Rows& x) {
+    const auto loss = [&](const Model& m) { return sum(square(m.head(m.blocks[1](m.blocks[0](x))))); };
+    adam.update(model, grad(loss)(model));
+  }));
+  for (const char* ending : {"add gelu  # blocks.1.expand\n", "matmul(depth 64)  # head.weight\n",
+                             "divide multiply subtract  # blocks.0.contract.bias\n"})
+    EXPECT_THAT(plan.text(), testing::HasSubstr(ending));
+}
+
 TEST(Plan, PrintsEachLaunchWithItsArithmeticAndItsMemory) {
   std::ostringstream out;
   out << explain(compile([](const Layer& layer, const Rows& x) { return max<1>(matmul(x, layer.weight)); }));
   EXPECT_EQ(out.str(),
             "kernels: 2 (2 distinct), collectives: 0, workspace: 8192 bytes\n"
-            "0. product [1, 32, 64]: matmul(depth 64)\n"
+            "0. product [1, 32, 64]: matmul(depth 64)  # weight\n"
             "     arg2, arg0 -> @0\n"
             "1. 32 rows of 64: max\n"
             "     @0 -> out0\n");

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 #include <weft/weft.hpp>
 
@@ -81,6 +82,31 @@ bool members_are_matched_by_name() {
   const Points points = strategy.distribute<Points>(std::vector<Point>{{1, 2}})[0][0];
   return points.x.item() == 1 && points.y.item() == 2;
 }
+
+using Square = Tensor<float, 2, 2>;
+
+/// Uses products, a loop and transforms at each depth of a recursion, which crosses a block of nvcc's stack.
+constexpr Square descend(const Square& x, int depth) {
+  const auto step = [](const Square& power, const auto& /*number*/) { return std::pair(matmul(power, power), None{}); };
+  const auto loss = [&](const Square& y) { return sum(scan(step, y, x).first); };
+  static_cast<void>(grad(loss)(vmap([](const auto& row) { return row + 1; })(x)));
+  if (depth == 0) return x;
+  return descend(x, depth - 1);
+}
+static_assert(explain(compile([](const Square& x) { return descend(x, 80); })).kernels == 1);
+
+/// Making a tree of this size takes more than a block of that stack.
+using Large = std::array<Square, 120>;
+constexpr auto pass_a_large_tree = compile([](const Large& tree) {
+  const auto same = [](const auto& all) { return all; };
+  const auto keep = [](const Large& all, const auto& /*row*/) { return std::pair(all, None{}); };
+  const auto loss = [&](const Large& all) {
+    const Large last = scan(keep, checkpoint(same)(vmap(same)(all)), all[0]).first;
+    return std::pair(sum(last[1]), last);
+  };
+  return value_and_grad(loss)(tree).first.first;
+});
+static_assert(explain(pass_a_large_tree).collectives == 0);
 
 int main() {
   std::vector<Example> examples;

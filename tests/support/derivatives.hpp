@@ -21,7 +21,7 @@ namespace test {
 using Leaves = std::vector<std::span<double>>;
 
 template <class Tree>
-Leaves leaves_of(Tree& tree) {
+Leaves doubles_of(Tree& tree) {
   Leaves leaves;
   const auto add = [&]<class Leaf>(Leaf& leaf) {
     if constexpr (std::is_same_v<typename Leaf::value_type, double>) leaves.emplace_back(leaf.data(), leaf.size());
@@ -93,7 +93,8 @@ void expect_derivatives(F /*f*/, Inputs inputs, Here here = Here::current()) {
   Outputs weights{};
   std::pair<Outputs, Inputs> results{};
   const auto evaluate = [&] { results = both(std::as_const(inputs), std::as_const(weights)); };
-  Differentiated{leaves_of(inputs), leaves_of(weights), leaves_of(results.first), leaves_of(results.second), evaluate}
+  Differentiated{doubles_of(inputs), doubles_of(weights), doubles_of(results.first), doubles_of(results.second),
+                 evaluate}
       .check(here);
 }
 

@@ -4,12 +4,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "support/inputs.hpp"
 #include "weft/tensor/compile.hpp"
+#include "weft/tensor/creation.hpp"
+#include "weft/tensor/indexing.hpp"
 #include "weft/tensor/matmul.hpp"
 #include "weft/tensor/reductions.hpp"
+#include "weft/tensor/scan.hpp"
 #include "weft/tensor/views.hpp"
 
 namespace {
@@ -22,7 +26,20 @@ constexpr Index n = 10;
 using Matrix = Tensor<double, n, n>;
 
 /// None has a jump, and none lets its values grow much, so rounding errors stay small.
-enum class Op { average, squash, select, turn, centre_rows, scale_columns, multiply, roll, shuffle, ramp, count };
+enum class Op {
+  average,
+  squash,
+  select,
+  turn,
+  centre_rows,
+  scale_columns,
+  multiply,
+  roll,
+  shuffle,
+  splice,
+  ramp,
+  count
+};
 
 struct Statement {
   Op op;
@@ -59,6 +76,8 @@ constexpr Matrix apply(Op op, const Matrix& x, const Matrix& y) {
       return concatenate<1>(slice<1, 3, n>(x), slice<1, 0, 3>(y));
     case Op::shuffle:
       return reshape<n, n>(transpose(reshape<4, 25>(x)));
+    case Op::splice:  // In place, if nothing else reads `x` afterwards.
+      return dynamic_update_slice<0>(x, dynamic_slice<0, 4>(y, 5), 2);
     default:
       return x + iota<double, n>() * 0.125;
   }
@@ -84,6 +103,8 @@ Exact apply(Op op, const Elements& x, const Elements& y, Index i, Index j) {
       return j + 3 < n ? x(i, j + 3) : y(i, j + 3 - n);
     case Op::shuffle:
       return x[(i * n + j) % 4 * 25 + (i * n + j) / 4];
+    case Op::splice:
+      return i >= 2 && i < 6 ? y(i + 3, j) : x(i, j);
     default:
       return x(i, j) + exact(j) / 8;
   }
@@ -119,12 +140,30 @@ Matrix run_compiled(State& state) {
   return compile([](State& traced) { return run_program<WithTensors>(Seed, traced); })(state);
 }
 
-void expect_agreement_with_loops(int seed, FunctionRef<Matrix(State&)> program) {
+constexpr int iterations = 3;
+
+/// The program as the body of a loop, whose carry is its arguments. It returns the sum of the third values.
+template <int Seed>
+Matrix run_in_a_scan(State& state) {
+  return compile([](State& traced) {
+    const auto step = [](State carry, const Tensor<std::int32_t>& /*iteration*/) {
+      const Matrix third = run_program<WithTensors>(Seed, carry);
+      return std::pair(carry, third);
+    };
+    const auto [last, thirds] = scan(step, traced, iota<std::int32_t, iterations>());
+    traced = last;
+    return sum<0>(thirds);
+  })(state);
+}
+
+void expect_agreement_with_loops(int seed, FunctionRef<Matrix(State&)> program, int runs = 1) {
   SCOPED_TRACE(seed);
   State actual{reals<double, n, n>(1), reals<double, n, n>(2), reals<double, n, n>(3)};
   State expected = actual;
-  const Tolerance one_rounding_for_each_value = epsilons<double>(values, 1);
-  expect_same(program(actual), run_program<WithLoops>(seed, expected), one_rounding_for_each_value);
+  Matrix total;
+  for (int run = 0; run < runs; ++run) total += run_program<WithLoops>(seed, expected);
+  const Tolerance one_rounding_for_each_value = epsilons<double>(runs * values, 1);
+  expect_same(program(actual), total, one_rounding_for_each_value);
   for (int i = 0; i < inputs; ++i) expect_same(actual[i], expected[i], one_rounding_for_each_value);
 }
 
@@ -140,6 +179,12 @@ TEST(RandomPrograms, AgreeWithPlainLoopsWhenCompiled) {
   []<int... Seeds>(std::integer_sequence<int, Seeds...>) {
     (expect_agreement_with_loops(Seeds, &run_compiled<Seeds>), ...);
   }(std::make_integer_sequence<int, seeds>{});
+}
+
+TEST(RandomPrograms, AgreeWithPlainLoopsAsTheBodyOfAScan) {
+  []<int... Seeds>(std::integer_sequence<int, Seeds...>) {
+    (expect_agreement_with_loops(Seeds, &run_in_a_scan<Seeds>, iterations), ...);
+  }(std::make_integer_sequence<int, seeds / 2>{});
 }
 
 }  // namespace

@@ -124,7 +124,7 @@ struct BlockCollective {
     const auto connect = [&]<class Y>(const auto& x, Y& y) {
       const Var input = Internals::var(x, graph);
       if (reduces(Op) && !Averages) refuse_counting_copies(input, axes);
-      Internals::trace(y) = Trace(build::collective(Op, input, axes, Y::shape));
+      Internals::trace(y) = Trace(CollectiveOp{Op, axes}(input, Y::shape));
     };
     for_each_leaf(connect, sent, received);
   }

@@ -54,7 +54,7 @@ constexpr auto broadcast(const Tree& tree, int root = 0) {
   detail::Evaluated<Tree> result = tree;
   if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, [&](const detail::Var& x, MeshAxes axes) {
-      return detail::build::collective(Operation::broadcast, x, axes, x.shape(), root);
+      return detail::CollectiveOp{.operation = Operation::broadcast, .axes = axes, .root = root}(x, x.shape());
     });
   } else if (const auto [communicator, axes] = detail::host_group<Axes...>(); communicator != nullptr) {
     detail::exchange(result, result, *communicator, {{}, {}, axes, Operation::broadcast, root});
@@ -69,7 +69,7 @@ constexpr auto permute(const Tree& tree, Route route) {
   detail::Evaluated<Tree> result = sent;
   if (WEFT_TRACING) {
     detail::trace_collective<Axes...>(result, [&](const detail::Var& x, MeshAxes axes) {
-      return detail::build::collective(Operation::permute, x, axes, x.shape(), route.code());
+      return detail::CollectiveOp{.operation = Operation::permute, .axes = axes, .route = route.code()}(x, x.shape());
     });
   } else if (const auto [communicator, axes] = detail::host_group<Axes...>(); communicator != nullptr) {
     detail::exchange(sent, result, *communicator, {{}, {}, axes, Operation::permute, 0, Collective::everyone, route});

@@ -35,7 +35,7 @@ constexpr bool works_in_place(Operation op) { return op == Operation::all_reduce
 /// Whether it leaves every member the same.
 constexpr bool equalizes(Operation op) { return works_in_place(op) || op == Operation::all_gather; }
 
-/// Who sends to whom in a permute. It is one word, so that a graph node can hold it.
+/// Who sends to whom in a permute. It is one word, so that it can be an attribute of an operation.
 class Route {
  public:
   static constexpr int longest_list = 14;

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/plan/describe.hpp"
+#include "weft/plan/listing.hpp"
 #include "weft/plan/watcher.hpp"
 
 namespace weft {
@@ -34,23 +34,37 @@ class NanChecker final : public Watcher {
   void note(const Finished& finished) override {
     const std::scoped_lock lock(mutex_);
     if (first_.empty()) first_ = report(finished);
-    if (!first_.empty() && finished.launch + 1 == std::ssize(finished.plan.launches)) fail(first_);
+  }
+
+  void note_end() override {
+    const std::scoped_lock lock(mutex_);
+    if (!first_.empty()) fail(first_);
   }
 
  private:
   static std::string report(const Finished& finished) {
     const PlanView& plan = finished.plan;
-    const Launch& launch = plan.launches[finished.launch];
-    void* const* address = finished.addresses;
-    for (const Place& place : plan.places_of(launch)) {
-      const Index position = place.written ? find_nan(*address, place, finished.memory) : place.count;
-      if (position < place.count) {
-        return text("launch ", finished.launch, " wrote a NaN to element ", position, " of ", describe(plan, place),
-                    ". It is ", describe(plan, plan.kernels[launch.kernel]), " (", describe_places(plan, launch), ")");
-      }
-      ++address;
+    const std::span<const Place> places = plan.places_of(*finished.site.launch);
+    for (std::size_t slot = 0; slot < places.size(); ++slot) {
+      const Place& place = places[slot];
+      const Index position = place.written ? find_nan(finished.addresses[slot], place, finished.memory) : place.count;
+      if (position == place.count) continue;
+      const Listing listing(plan);
+      const auto& line = listing.line_of(finished.site);
+      return text("launch ", line.number, iterations_of(finished), " wrote a NaN to element ", position, " of ",
+                  describe(plan, line.places[slot]), ". It is ", describe(plan, *line.kernel), " (",
+                  describe(plan, line.places), ")", line.owner.empty() ? "" : ", of ", line.owner);
     }
     return {};
+  }
+
+  static std::string iterations_of(const Finished& finished) {
+    std::string words;
+    for (const Site* site = &finished.site; site->caller != nullptr; site = site->caller) {
+      if (finished.plan.kernel_of(*site->caller->launch).iterations > 0)
+        words += text(" in iteration ", site->iteration);
+    }
+    return words;
   }
 
   std::mutex mutex_;

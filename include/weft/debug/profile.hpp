@@ -7,13 +7,14 @@
 #include <map>
 #include <memory>
 #include <ostream>
+#include <set>
 #include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "weft/debug/traffic.hpp"
-#include "weft/plan/describe.hpp"
+#include "weft/plan/listing.hpp"
 #include "weft/plan/watcher.hpp"
 
 namespace weft {
@@ -21,6 +22,8 @@ namespace weft {
 /// The totals over all launches of one kernel.
 struct KernelProfile {
   std::string description;  ///< As in `explain`.
+  std::string owner;        ///< The layers or weights that it belongs to. A `*` stands for the numbers of equal layers.
+  std::string loop;         ///< The numbers in `explain` of the loops that it runs in, if any.
   Index launches = 0;
   double seconds = 0;
   double operations = 0;  ///< A multiply-add counts as two, and any other operation on one element as one.
@@ -47,7 +50,8 @@ struct Profile {
       char figures[128];
       std::snprintf(figures, sizeof figures, "%5.1f%% %9td %9.2f %8.1f %8.1f  ", 100 * k.seconds / total, k.launches,
                     1e6 * k.seconds / static_cast<double>(k.launches), k.gigaflops(), k.gigabytes_per_second());
-      out << figures << k.description << '\n';
+      out << figures << k.description << (k.loop.empty() ? "" : ", in loop ") << k.loop
+          << (k.owner.empty() ? "" : "  # ") << k.owner << '\n';
     }
     return out;
   }
@@ -71,10 +75,10 @@ class Profiler final : public Watcher {
   void note(const Finished& finished) override {
     if (std::this_thread::get_id() != owner_) return;
     const PlanView& plan = finished.plan;
-    const Launch& launch = plan.launches[finished.launch];
-    const Kernel& kernel = plan.kernels[launch.kernel];
+    const Launch& launch = *finished.site.launch;
+    const Kernel& kernel = plan.kernel_of(launch);
     KernelProfile& totals = totals_[&kernel];
-    if (totals.launches++ == 0) totals.description = describe(plan, kernel);
+    if (totals.launches++ == 0) introduce(plan, kernel, totals);
     totals.seconds += finished.time.count();
     totals.operations += static_cast<double>(operations_of(plan, kernel));
     totals.bytes += static_cast<double>(bytes_of_launch(plan, launch));
@@ -88,9 +92,47 @@ class Profiler final : public Watcher {
   }
 
  private:
-  /// Kernels that are not fused work on whole arrays, and every kernel writes the whole of its results.
+  void introduce(const PlanView& plan, const Kernel& kernel, KernelProfile& totals) {
+    std::set<std::string> owners;
+    std::set<std::string> loops;
+    for (const auto& line : listings_.try_emplace(plan.kernels.data(), plan).first->second.lines) {
+      if (line.kernel != &kernel) continue;
+      owners.insert(line.owner);
+      loops.insert(line.loop);
+    }
+    owners.erase("");
+    std::set<std::string> patterns;
+    for (const std::string& owner : owners) patterns.insert(owners.size() > 1 ? without_numbers(owner) : owner);
+    totals.description = describe(plan, kernel);
+    totals.owner = join_first(patterns);
+    totals.loop = join_first(loops);
+  }
+
+  /// `blocks.3.norm` as `blocks.*.norm`.
+  static std::string without_numbers(const std::string& path) {
+    std::string pattern;
+    for (const char c : path) {
+      const bool starts_part = pattern.empty() || pattern.back() == '.' || pattern.back() == ' ';
+      const bool is_digit = c >= '0' && c <= '9';
+      if (!is_digit || (!starts_part && pattern.back() != '*')) pattern += c;
+      if (is_digit && starts_part) pattern += '*';
+    }
+    return pattern;
+  }
+
+  static std::string join_first(const std::set<std::string>& names) {
+    constexpr int most = 3;
+    std::string joined;
+    for (int count = 0; const std::string& name : names) {
+      if (!name.empty() && count++ <= most) joined += text(joined.empty() ? "" : "; ", count > most ? "..." : name);
+    }
+    return joined;
+  }
+
+  /// A kernel that is not fused reads whole arrays. Every kernel writes the whole of its results, except that one which
+  /// changes a table in place is taken to write as much as it reads.
   Index bytes_of_launch(const PlanView& plan, const Launch& launch) {
-    const Kernel& kernel = plan.kernels[launch.kernel];
+    const Kernel& kernel = plan.kernel_of(launch);
     const std::span<const Place> places = plan.places_of(launch);
     std::vector<Index>& read = elements_read_[&kernel];
     while (is_fused(kernel.kind) && read.size() < places.size())
@@ -98,6 +140,10 @@ class Profiler final : public Watcher {
     Index bytes = 0;
     for (std::size_t slot = 0; slot < places.size(); ++slot) {
       const Place& place = places[slot];
+      if (place.in_place) {
+        bytes += std::min(bytes, place.bytes());
+        continue;
+      }
       const bool whole = place.written || !is_fused(kernel.kind);
       bytes += whole ? place.bytes() : std::min(read[slot], place.count) * size_of(place.type);
     }
@@ -106,6 +152,7 @@ class Profiler final : public Watcher {
 
   std::thread::id owner_ = std::this_thread::get_id();
   std::map<const Kernel*, KernelProfile> totals_;
+  std::map<const Kernel*, Listing<>> listings_;                ///< By their plans' first kernels.
   std::map<const Kernel*, std::vector<Index>> elements_read_;  ///< For each slot.
 };
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/plan/planner.hpp"
+#include "weft/plan/view.hpp"
 
 namespace weft::detail {
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "weft/data/mapped_file.hpp"
-#include "weft/io/model_config_check.hpp"
 #include "weft/io/loading.hpp"
+#include "weft/io/model_config_check.hpp"
 
 namespace weft::detail {
 

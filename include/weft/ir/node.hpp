@@ -1,10 +1,11 @@
-// One operation of a traced program.
+// One node of a traced program.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
 
 #include "weft/core/element.hpp"
+#include "weft/core/reduction.hpp"
 #include "weft/core/shape.hpp"
 #include "weft/ir/permutation.hpp"
 
@@ -13,53 +14,65 @@ namespace weft::detail {
 struct Var;
 
 /// Given a result `y` and its cotangent `g`, writes the cotangent of each input in `x` that has one.
-using Pullback = void (*)(const Var& g, const Var& y, const Var* x, Var* cotangents);
+using Derivative = void (*)(const Var& g, const Var& y, const Var* x, Var* cotangents);
 
-/// Each comment gives the meaning of a node's attributes `a`, `b` and `c`.
+/// The kinds that the planner fuses or sees through, and `operation` for everything else. No switch over them has a
+/// default, so the compiler lists the places that a new kind must reach.
 enum class NodeKind : std::uint8_t {
-  argument,  // binding
-  constant,  // encoded value; always a scalar
-  iota,      // counts the elements in row-major order
-  mapped,    // stands for one member of a stack while `vmap` traces a function; never merged. The stack, its `Batching`
+  argument,     ///< Leaf `index` of the function's arguments, or parameter `index` of a body.
+  constant,     ///< The scalar `value`.
+  iota,         ///< Counts its elements in row-major order.
+  placeholder,  ///< A parameter of the function that the transform at `scope` is tracing. Never merged.
 
-  apply,  // primitive's id, whether it has a derivative; the inputs broadcast
+  apply,  ///< The primitive `id`. The inputs broadcast.
   cast,
 
   reshape,
   broadcast,
-  transpose,  // the source of each axis, as a `Permutation`
-  slice,      // axis, begin
-  pad,        // axis, zeros before
-  window,     // axis, stride; the axis becomes two, the windows and the places in each
+  transpose,  ///< Its axes are the input's, in `order`.
+  slice,      ///< Starts at `offset` along `axis`.
+  pad,        ///< Has `offset` zeros before the input along `axis`.
+  window,     ///< `axis` becomes two: windows that start every `stride`, and the places in each.
+  take,       ///< Reads a table along `axis` at checked indices. A scalar index can start a `span` of places.
 
-  reduce,  // first axis, last axis (exclusive), `Reduction`; the axes stay, with size 1
-  matmul,  // the inputs have the same batch axes
+  reduce,  ///< The `reduction` of axes [`axis`, `end_axis`), which stay, with size 1.
 
-  check,    // bound, `Checked`; its value is its input, known to be in range
-  take,     // axis; inputs are the table and checked indices
-  scatter,  // axis; inputs are the updates and checked indices, which are summed into zeros
-
-  collective,     // mesh axes; the `Reduction`, root or `Route`; the `Operation`
-  replica_index,  // mesh axes
-  replica_count,  // mesh axes
+  operation,  ///< The operation `id`, which is the graph's instance number `index`. Unless a `tuple`, it is its result.
+  result,     ///< Result `index` of a `tuple` operation.
 
   // These have the value of their first input.
-  opaque,         // never merged with another node
-  stop_gradient,  // whether a `Frozen` added it
-  vary,           // mesh axes along which it counts as varying
-  custom,         // composite's id, leading axes that `vmap` added; the other inputs are those that its pullback serves
-  own_block,      // tensor axis, mesh axis; it is this replica's block of its second input
-  all_blocks,     // tensor axis, mesh axis; it is the replicas' blocks joined, of which its second input is one
+  opaque,         ///< Never merged with another node.
+  stop_gradient,  ///< Is `frozen` if a `Frozen` added it.
+  vary,           ///< Counts as varying along `mesh_axes` too.
+  custom,         ///< The composite `id`, whose derivative serves the other inputs. `vmap` has added `levels` axes.
+  own_block,      ///< This replica's block of its second input, which is split along `axis` over `mesh_axis`.
+  all_blocks,     ///< The replicas' blocks, joined likewise. Its second input is this replica's.
 };
 
-/// Whether each element of the result comes from the same place of the inputs.
-constexpr bool keeps_places(NodeKind kind) {
-  return kind == NodeKind::apply || kind == NodeKind::cast || (kind >= NodeKind::opaque && kind <= NodeKind::custom);
-}
+/// What a node states beyond its inputs. `NodeKind` says which members each kind uses.
+struct Attributes {
+  std::int64_t value = 0;  ///< As `encode` gives it.
+  std::int64_t id = 0;     ///< The hash of a name.
+  int index = 0;
+  int scope = 0;
+  int axis = 0;
+  int end_axis = 0;
+  Index offset = 0;
+  Index stride = 0;
+  Index span = 0;
+  Permutation order = {};
+  Reduction reduction = Reduction::sum;
+  int mesh_axis = 0;
+  AxisSet mesh_axes = 0;
+  AxisSet equalized = 0;  ///< For any kind, the mesh axes along which it does not vary even if its inputs do.
+  int levels = 0;
+  bool frozen = false;
+  bool tuple = false;
 
-/// What a checked integer means, for the error when it is out of range.
-enum class Checked : std::uint8_t { index, label };
+  constexpr bool operator==(const Attributes&) const = default;
+};
 
+/// Only an operation can have more inputs, and the graph then holds their list.
 inline constexpr int max_inputs = 4;
 
 struct Node {
@@ -67,25 +80,33 @@ struct Node {
   DType type = DType::f32;
   int shape = 0;  ///< Its number in the graph's table of shapes; 0 is the scalar shape.
   int arity = 0;
-  int inputs[max_inputs] = {};
-  std::int64_t a = 0;
-  std::int64_t b = 0;
-  std::int64_t c = 0;
+  int inputs[max_inputs] = {};  ///< Read those of an operation through `Graph::inputs_of`.
+  Attributes attributes = {};
   AxisSet varying = 0;  ///< The mesh axes along which replicas may hold different values.
-  int checkpoints = 0;  ///< How many enclosed the code that first asked for it.
-  const char* name = "";
-  Pullback pullback = nullptr;
+  int checkpoints = 0;  ///< How many checkpointed functions enclosed the code that first asked for it.
+  const char* name = nullptr;
+  bool differentiable = false;  ///< Whether it has a `derivative`. Not every compiler can compare that with null.
+  Derivative derivative = nullptr;
 
   /// How many of its inputs its value comes from. Any others serve only its derivative.
   constexpr int sources() const { return kind >= NodeKind::custom ? 1 : arity; }
 
-  constexpr bool is_frozen() const { return kind == NodeKind::stop_gradient && a != 0; }
+  /// Whether it has the value of its first input.
+  constexpr bool is_identity() const { return kind >= NodeKind::opaque; }
+  /// Whether it only rearranges or repeats the elements of its input.
+  constexpr bool is_view() const {
+    return kind >= NodeKind::reshape && kind <= NodeKind::window && kind != NodeKind::pad;
+  }
+  /// Whether each of its elements comes from the same place of the inputs.
+  constexpr bool is_elementwise() const {
+    return kind == NodeKind::apply || kind == NodeKind::cast || (is_identity() && kind <= NodeKind::custom);
+  }
 
   /// The remaining members follow from the ones compared.
   constexpr bool operator==(const Node& other) const {
-    return inputs[0] == other.inputs[0] && inputs[1] == other.inputs[1] && a == other.a && kind == other.kind &&
-           shape == other.shape && type == other.type && inputs[2] == other.inputs[2] && inputs[3] == other.inputs[3] &&
-           b == other.b && c == other.c;
+    return inputs[0] == other.inputs[0] && inputs[1] == other.inputs[1] && kind == other.kind && shape == other.shape &&
+           attributes == other.attributes && type == other.type && inputs[2] == other.inputs[2] &&
+           inputs[3] == other.inputs[3];
   }
 };
 

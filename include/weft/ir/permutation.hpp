@@ -1,4 +1,4 @@
-// An order of axes, packed into one of a node's attributes.
+// An order of axes, packed into one word.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,8 @@ namespace weft::detail {
 
 struct Permutation {
   std::int64_t packed = 0;
+
+  constexpr bool operator==(const Permutation&) const = default;
 
   constexpr int operator[](int axis) const { return static_cast<int>(packed >> (4 * axis) & 15); }
   constexpr void set(int axis, int source) { packed |= std::int64_t{source} << (4 * axis); }

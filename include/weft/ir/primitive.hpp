@@ -7,7 +7,8 @@
 #include <tuple>
 #include <utility>
 
-#include "weft/ir/graph.hpp"
+#include "weft/ir/build.hpp"
+#include "weft/ir/registry.hpp"
 #include "weft/tree/tree.hpp"
 
 namespace weft {
@@ -38,46 +39,9 @@ constexpr Accepts accepted_by() {
 template <class Op>
 concept Predicate = Op::predicate;
 
-constexpr std::int64_t hash_of(std::string_view name) {
-  std::uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
-  for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
-  return static_cast<std::int64_t>(hash >> 1);
-}
-
-// A node is a value, so it cannot hold a type. `Enrolled<Op>` defines the friend that `PrimitiveKey<id>` declares,
-// and that friend's return type leads from the id back to `Op`.
-#ifdef __NVCC__
-#pragma nv_diag_suppress 1301
-#endif
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wnon-template-friend"
-#endif
-template <std::int64_t Id>
-struct PrimitiveKey {
-  friend constexpr auto weft_primitives_need_distinct_names(PrimitiveKey);
-};
-#pragma GCC diagnostic pop
-#ifdef __NVCC__
-#pragma nv_diag_default 1301
-#endif
-
-template <class Op>
-struct Enrolled {
-  static constexpr std::int64_t id = hash_of(Op::name);
-  static_assert(std::is_empty_v<PrimitiveKey<id>>);  // g++ 12 must see the declaration before the definition.
-  static constexpr const char* name = std::string_view(Op::name).data();
-  friend constexpr auto weft_primitives_need_distinct_names(PrimitiveKey<hash_of(Op::name)> /*key*/) {
-    return std::type_identity<Op>{};
-  }
-};
-
-template <std::int64_t Id>
-using PrimitiveWithId = typename decltype(weft_primitives_need_distinct_names(PrimitiveKey<Id>{}))::type;
-
 template <class Op>
 constexpr bool is_application(const Node& node) {
-  return node.kind == NodeKind::apply && node.a == Enrolled<Op>::id;
+  return node.kind == NodeKind::apply && node.attributes.id == Registered<Op>::id;
 }
 
 template <class T, auto>
@@ -110,12 +74,12 @@ constexpr Var apply(std::index_sequence<I...> /*inputs*/, const Each<Var, I>&...
   const Var inputs[] = {x...};
   const Var& last = inputs[sizeof...(I) - 1];
   Graph& graph = *last.graph;
-  Node node{NodeKind::apply, Predicate<Op> ? DType::boolean : last.type(), 0, sizeof...(I), {x.id...},
-            Enrolled<Op>::id};
-  node.name = Enrolled<Op>::name;
+  Node node{NodeKind::apply,           Predicate<Op> ? DType::boolean : last.type(), 0, sizeof...(I), {x.id...},
+            {.id = Registered<Op>::id}};
+  node.name = Registered<Op>::name;
   if constexpr (Differentiable<Op, Var, Each<Var, I>...>) {
-    node.b = 1;
-    node.pullback = pull_back<Op, I...>;
+    node.differentiable = true;
+    node.derivative = pull_back<Op, I...>;
   }
   for (const Var& input : inputs) {
     // A plain number meets halves as a float, and the result is a half.
@@ -123,7 +87,10 @@ constexpr Var apply(std::index_sequence<I...> /*inputs*/, const Each<Var, I>&...
     const int shape = graph[input.id].shape;
     if (node.shape == 0) node.shape = shape;
     if (shape == 0 || shape == node.shape) continue;
-    node.shape = graph.intern(broadcast_shape(graph.shape(node.shape), graph.shape(shape)));
+    const Shape common = broadcast_shape(graph.shape(node.shape), graph.shape(shape));
+    if (!broadcasts_to(graph.shape(shape), common))
+      refuse("weft: a rule combined values whose shapes do not broadcast");
+    node.shape = graph.intern(common);
   }
   return graph.add(node);
 }
@@ -140,11 +107,11 @@ constexpr Var as_var(const X& x, const Var& like) {
 
 namespace build {
 
-/// `y`, which `grad` differentiates with respect to `xs` by `pullback`, and not by the nodes that made it.
+/// `y`, which `grad` differentiates with respect to `xs` by `derivative`, and not by the nodes that made it.
 template <class... Xs>
-constexpr Var with_derivative(std::string_view name, Pullback pullback, const Var& y, const Xs&... xs) {
-  Node node{NodeKind::custom, y.type(), y.node().shape, 1 + sizeof...(Xs), {y.id, xs.id...}, hash_of(name)};
-  node.pullback = pullback;
+constexpr Var with_derivative(std::string_view name, Derivative derivative, const Var& y, const Xs&... xs) {
+  Node node{NodeKind::custom, y.type(), y.node().shape, 1 + sizeof...(Xs), {y.id, xs.id...}, {.id = hash_of(name)}};
+  node.derivative = derivative;
   return y.graph->add(node);
 }
 

@@ -144,7 +144,7 @@ template <class Rule, class X>
 constexpr auto rectify(const X& x, double setting) {
   using T = typename X::value_type;
   static_assert(FloatElement<T>, "weft: this operation needs floats; use cast<float>(x)");
-  return operation<Rule, T, X::shape>(x, operand<Compute<T>>(setting));
+  return make_expression<Rule, T, X::shape>(x, operand<Compute<T>>(setting));
 }
 
 }  // namespace detail

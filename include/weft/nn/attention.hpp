@@ -34,7 +34,7 @@ struct ExactProductRule {
 template <class Q, class K>
 constexpr auto scores_of(const Q& queries, const K& keys) {
   constexpr Shape shape = checked_matmul_shape<typename Q::Evaluated, typename K::Evaluated>();
-  return operation<ExactProductRule, typename Q::value_type, shape>(queries, keys);
+  return make_expression<ExactProductRule, typename Q::value_type, shape>(queries, keys);
 }
 
 /// [batch, tokens, width] to [batch, Heads, tokens, width / Heads].

@@ -5,7 +5,7 @@
 
 #include "weft/nn/deviation.hpp"
 #include "weft/nn/mode.hpp"
-#include "weft/ops/collectives.hpp"
+#include "weft/ops/collective.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/frozen.hpp"
 #include "weft/tensor/reductions.hpp"
@@ -48,7 +48,7 @@ struct BatchNorm {
     const Tensor all = reshape<rows, places, Channels>(widened(x));
     const Tensor real = where(kept, stop_gradient(all), 0);
     const auto total = [&]<class Part>(const Part& part) {
-      return eval(detail::operation<detail::BatchTotalRule, Wide, Part::shape>(part, real, scale));
+      return eval(detail::make_expression<detail::BatchTotalRule, Wide, Part::shape>(part, real, scale));
     };
 
     const Tensor count = total(sum(cast<Wide>(kept)) * places);

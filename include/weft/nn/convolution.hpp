@@ -82,7 +82,7 @@ constexpr auto max_pool(const X& images) {
   } else {
     const auto real = detail::image_windows<Size, Stride, Padding>(ones<bool, 1, X::shape[1], X::shape[2], 1>());
     using Result = decltype(max<2, 4>(windows));
-    return detail::operation<detail::PaddedMaxRule, typename X::value_type, Result::shape>(windows, real);
+    return detail::make_expression<detail::PaddedMaxRule, typename X::value_type, Result::shape>(windows, real);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "weft/nn/mode.hpp"
-#include "weft/ops/collectives.hpp"
+#include "weft/ops/collective.hpp"
 
 namespace weft {
 namespace detail {
@@ -39,7 +39,7 @@ constexpr auto dropout(const X& x, const Rate& rate, const Key& key) {
   } else {
     static_assert(Rate::rank == 0, "weft: a dropout rate is a number or a tensor of rank 0");
   }
-  return detail::operation<detail::DropoutRule<typename X::Sizes>, typename X::value_type, X::shape>(
+  return detail::make_expression<detail::DropoutRule<typename X::Sizes>, typename X::value_type, X::shape>(
       x, detail::operand<float>(rate), key.bits);
 }
 

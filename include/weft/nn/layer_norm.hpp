@@ -60,7 +60,7 @@ template <bool Centres, class T, class X>
 constexpr auto normalized(const X& x, double floor) {
   static_assert(std::is_same_v<typename X::value_type, T>,
                 "weft: these operands have different element types; convert one with cast<T>(x)");
-  return operation<NormalizeRule<Centres>, Compute<T>, X::shape>(widened(x), full<Compute<T>>(floor));
+  return make_expression<NormalizeRule<Centres>, Compute<T>, X::shape>(widened(x), full<Compute<T>>(floor));
 }
 
 }  // namespace detail

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "weft/ops/indexing.hpp"
+#include "weft/ops/check.hpp"
 #include "weft/ops/softmax.hpp"
 #include "weft/tensor/reductions.hpp"
 
@@ -88,7 +88,7 @@ template <Expression Logits, Expression Labels>
 constexpr auto cross_entropy(const Logits& logits, const Labels& labels) {
   if constexpr (detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>()) {
     using T = detail::Compute<typename Logits::value_type>;
-    return detail::operation<detail::CrossEntropyRule<Labels::rank>, T, Labels::shape>(logits, labels);
+    return detail::make_expression<detail::CrossEntropyRule<Labels::rank>, T, Labels::shape>(logits, labels);
   } else {
     return mean<-1>(logits);  // Has the type that the caller expects, and so draws no further errors.
   }

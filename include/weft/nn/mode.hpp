@@ -1,8 +1,6 @@
 // Training and evaluation. The mode is a type, so each has its own graph and neither pays for the other.
 #pragma once
 
-#include <concepts>
-
 #include "weft/tensor/random.hpp"
 
 namespace weft::nn {
@@ -12,14 +10,14 @@ struct Training {
   static constexpr bool training = true;
   Key key;
 
-  /// The mode for one part of a model. Parts with different numbers draw independently.
-  constexpr Training part(std::integral auto number) const { return {random::fold_in(key, number)}; }
+  /// The mode for one part of a model. Parts with different numbers, which may be tensors, draw independently.
+  constexpr Training part(const auto& number) const { return {random::fold_in(key, number)}; }
 };
 
 struct Evaluation {
   static constexpr bool training = false;
 
-  constexpr Evaluation part(std::integral auto /*number*/) const { return {}; }
+  constexpr Evaluation part(const auto& /*number*/) const { return {}; }
 };
 
 template <class M>

@@ -1,12 +1,10 @@
 // The transformer block.
 #pragma once
 
-#include <array>
-#include <cstddef>
-
 #include "weft/nn/activations.hpp"
 #include "weft/nn/attention.hpp"
 #include "weft/nn/layer_norm.hpp"
+#include "weft/nn/through.hpp"
 
 namespace weft::nn {
 
@@ -70,13 +68,5 @@ struct TransformerBlock {
     }
   }
 };
-
-/// Passes `x` through each of the blocks, in a mode of its own.
-template <class Block, std::size_t Depth, Expression X, class Mask = None, Mode M = Evaluation>
-constexpr auto through(const std::array<Block, Depth>& blocks, const X& x, const Mask& mask = {}, const M& mode = {}) {
-  typename X::Evaluated tokens = x;
-  for (std::size_t i = 0; i < Depth; ++i) tokens = blocks[i](tokens, mask, mode.part(i));
-  return tokens;
-}
 
 }  // namespace weft::nn

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-/// Where anything unmasked is left, once a value of shape `from` is reduced `to` another.
+/// The mask of a sum from shape `from` to shape `to`: an element is unmasked if any of its terms is.
 constexpr Var mask_of_reduction(const Var& mask, const Shape& from, const Shape& to) {
   return broadcasts_to(mask.shape(), to) ? mask : build::reduce_to(build::broadcast(mask, from), Reduction::max, to);
 }

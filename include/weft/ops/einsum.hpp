@@ -4,10 +4,10 @@
 #include <bit>
 
 #include "weft/ops/einsum_spec.hpp"
-#include "weft/ops/indexing.hpp"
 #include "weft/ops/matmul.hpp"
 #include "weft/ops/primitives/arithmetic.hpp"
 #include "weft/ops/reduce.hpp"
+#include "weft/ops/take.hpp"
 
 namespace weft::detail {
 

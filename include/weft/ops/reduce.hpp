@@ -58,7 +58,8 @@ constexpr Var reduce_run(const Var& x, Reduction reduction, int first, int last)
   const Shape result = reduced_shape(shape, first_axes(last) & ~first_axes(first), true);
   const Index length = shape.size(first, last);
   if (length == 1) return x;
-  if (length <= longest_reduction) return unary(NodeKind::reduce, x, result, first, last, static_cast<int>(reduction));
+  if (length <= longest_reduction)
+    return unary(NodeKind::reduce, x, result, {.axis = first, .end_axis = last, .reduction = reduction});
 
   // Overlapping stages cannot cut across the axes of a broadcast or a transpose, so they keep to one axis.
   int longest = first;

@@ -24,8 +24,10 @@ constexpr Var full(Graph& graph, DType type, const Shape& shape, Number auto val
   return broadcast(graph.constant(type, value), shape);
 }
 
+constexpr Var zeros_like(const Var& x) { return full(*x.graph, x.type(), x.shape(), 0); }
+
 constexpr Var transpose(const Var& x, Permutation order) {
-  return unary(NodeKind::transpose, x, order(x.shape()), order.packed);
+  return unary(NodeKind::transpose, x, order(x.shape()), {.order = order});
 }
 
 constexpr Var move_axis(const Var& x, int from, int to) {
@@ -40,14 +42,16 @@ constexpr Var transpose_matrices(const Var& x) {
 
 constexpr Var slice(const Var& x, int axis, Index begin, Index end) {
   const Shape shape = x.shape();
-  return end - begin == shape[axis] ? x : unary(NodeKind::slice, x, shape.with(axis, end - begin), axis, begin);
+  return end - begin == shape[axis]
+             ? x
+             : unary(NodeKind::slice, x, shape.with(axis, end - begin), {.axis = axis, .offset = begin});
 }
 
 /// The whole windows of `size` that start every `stride` along `axis`.
 constexpr Var window(const Var& x, int axis, Index size, Index stride) {
   const Shape shape = window_shape(x.shape(), axis, size, stride);
   if (size == stride) return reshape(slice(x, axis, 0, shape[axis] * size), shape);
-  return unary(NodeKind::window, x, shape, axis, stride);
+  return unary(NodeKind::window, x, shape, {.axis = axis, .stride = stride});
 }
 
 /// Each element's coordinate along `axis`, in a shape that broadcasts to `shape`.
@@ -60,7 +64,7 @@ constexpr Var coordinate(Graph& graph, const Shape& shape, int axis) {
 constexpr Var pad(const Var& x, int axis, Index before, Index after) {
   const Shape shape = x.shape();
   if (before + after == 0) return x;
-  return unary(NodeKind::pad, x, shape.with(axis, before + shape[axis] + after), axis, before);
+  return unary(NodeKind::pad, x, shape.with(axis, before + shape[axis] + after), {.axis = axis, .offset = before});
 }
 
 constexpr Var pad(const Var& x, int axis, Index before, Index after, const Var& fill) {

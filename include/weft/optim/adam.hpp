@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "weft/optim/flush.hpp"
-#include "weft/optim/parameters.hpp"
+#include "weft/optim/layerwise.hpp"
 #include "weft/tensor/device.hpp"
 
 namespace weft {
@@ -59,8 +59,9 @@ class Moments {
   Scalar beta2_;
 };
 
-template <class Optimizer, class Model>
-constexpr void adam_update(Optimizer& adam, Model& model, const Model& gradients) {
+/// If there are `decays`, each weight whose flag is set first shrinks.
+template <class Optimizer, class Flag, class Model>
+constexpr void adam_update(Optimizer& adam, const Flag* decays, Model& model, const Model& gradients) {
   adam.step += 1;
   // Correcting the moments' bias in these two scalars leaves one division for each weight.
   const Tensor correction = sqrt(weight_so_far(adam.beta2, adam.step));
@@ -73,7 +74,17 @@ constexpr void adam_update(Optimizer& adam, Model& model, const Model& gradients
     moments.update(m, v, gradient);
     weight -= operand<T>(rate) * (m / root_above(v, floor));
   };
-  optim::for_each_parameter(descend, model, gradients, adam.first_moment, adam.second_moment);
+  if constexpr (std::is_same_v<Flag, None>) {
+    update_parameters(descend, decays, model, gradients, adam.first_moment, adam.second_moment);
+  } else {
+    const Tensor shrinkage = adam.learning_rate * adam.weight_decay;
+    const auto decay_and_descend = [&]<class Leaf>(const Flag& flag, Leaf& weight, const Leaf& gradient, Leaf& m,
+                                                   Leaf& v) {
+      weight = where(flag, weight - weight * operand<typename Leaf::value_type>(shrinkage), weight);
+      descend(weight, gradient, m, v);
+    };
+    update_parameters(decay_and_descend, decays, model, gradients, adam.first_moment, adam.second_moment);
+  }
 }
 
 template <class Model>
@@ -102,7 +113,9 @@ struct Adam {
   Model first_moment = zeros_like(detail::default_tree<Model>());
   Model second_moment = zeros_like(detail::default_tree<Model>());
 
-  constexpr void update(Model& model, const Model& gradients) { detail::adam_update(*this, model, gradients); }
+  constexpr void update(Model& model, const Model& gradients) {
+    detail::adam_update(*this, detail::no_flags, model, gradients);
+  }
 };
 
 /// Each update first shrinks the weights that decay by `learning_rate * weight_decay` of themselves.
@@ -129,16 +142,7 @@ struct AdamW {
   }
 
   constexpr void update(Model& model, const Model& gradients) {
-    const Tensor shrinkage = learning_rate * weight_decay;
-    std::size_t next = 0;
-    const auto decay = [&]<class Leaf>(auto is_parameter, [[maybe_unused]] Leaf& weight) {
-      if constexpr (is_parameter) {
-        weight = where(decays[next], weight - weight * detail::operand<typename Leaf::value_type>(shrinkage), weight);
-      }
-      ++next;
-    };
-    detail::classify_leaves(decay, model);
-    detail::adam_update(*this, model, gradients);
+    detail::adam_update(*this, decays.data(), model, gradients);
   }
 };
 

@@ -1,10 +1,11 @@
 // Updates that happen only if a condition holds, such as that the gradients are finite.
 #pragma once
 
-#include "weft/ops/collectives.hpp"
+#include "weft/ops/collective.hpp"
 #include "weft/optim/parameters.hpp"
 #include "weft/tensor/reductions.hpp"
 #include "weft/tensor/select.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 
 namespace weft {
 namespace detail {
@@ -17,6 +18,12 @@ struct UnanimousRule {
   }
 };
 
+constexpr void make_opaque(const TracedLeaves& leaves) {
+  for (const TracedLeaf& leaf : leaves) {
+    if (Graph* const graph = leaf.trace->open_graph()) leaf.trace->assign(build::opaque(leaf.in(*graph)));
+  }
+}
+
 }  // namespace detail
 
 namespace optim {
@@ -26,7 +33,7 @@ template <class Tree>
 constexpr Tensor<bool> all_finite(const Tree& tree) {
   Tensor<bool> finite = true;
   for_each_parameter([&](const auto& leaf) { finite = finite & all(isfinite(leaf)); }, tree);
-  return detail::operation<detail::UnanimousRule, bool, Shape{}>(finite);
+  return detail::make_expression<detail::UnanimousRule, bool, Shape{}>(finite);
 }
 
 /// Has `optimizer` update `model` where `condition` holds. Otherwise neither changes.
@@ -34,7 +41,10 @@ template <Expression Condition, class Optimizer, class Model>
 constexpr void update_if(const Condition& condition, Optimizer& optimizer, Model& model, const Model& gradients) {
   Optimizer advanced = optimizer;
   Model updated = model;
-  advanced.update(updated, gradients);
+  // An update that was a call of a body could not fuse with the choice below, so hide the gradients' source.
+  Model hidden = gradients;
+  if (WEFT_TRACING) detail::with_stack_room([&] { detail::make_opaque(detail::leaves_of(hidden)); });
+  advanced.update(updated, hidden);
   assign_where(condition, optimizer, advanced);
   assign_where(condition, model, updated);
 }

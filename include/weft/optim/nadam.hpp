@@ -38,7 +38,7 @@ struct Nadam {
       const auto bounded = elementwise<detail::SquarableOp>(gradient);
       weight -= (operand<T>(of_moment) * m + operand<T>(of_gradient) * bounded) / detail::root_above(v, floor);
     };
-    for_each_parameter(descend, model, gradients, first_moment, second_moment);
+    detail::update_parameters(descend, detail::no_flags, model, gradients, first_moment, second_moment);
   }
 
  private:

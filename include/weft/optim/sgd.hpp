@@ -2,7 +2,7 @@
 #pragma once
 
 #include "weft/optim/flush.hpp"
-#include "weft/optim/parameters.hpp"
+#include "weft/optim/layerwise.hpp"
 
 namespace weft::optim {
 
@@ -19,7 +19,7 @@ struct Sgd {
       v = detail::flushed(detail::operand<T>(momentum) * v + gradient);
       weight -= detail::operand<T>(learning_rate) * v;
     };
-    for_each_parameter(descend, model, gradients, velocity);
+    detail::update_parameters(descend, detail::no_flags, model, gradients, velocity);
   }
 };
 

@@ -6,7 +6,8 @@
 #include <span>
 
 #include "weft/comm/communicator.hpp"
-#include "weft/plan/planner.hpp"
+#include "weft/plan/frozen.hpp"
+#include "weft/plan/site.hpp"
 #include "weft/plan/workspace.hpp"
 
 namespace weft {
@@ -32,29 +33,29 @@ concept Backend = std::default_initializable<B> && std::constructible_from<B, co
 
 namespace detail {
 
+/// A back end's plans are made for the CPU's kernels, unless it has another `target`.
+template <class B>
+inline constexpr Target target_of = Target::cpu;
+template <class B>
+  requires requires { B::target; }
+inline constexpr Target target_of<B> = B::target;
+
 /// The call that one launch makes. It describes its segments in `segments`.
-inline Collective collective_of(const Kernel& kernel, const Topology& topology, const Place* places,
-                                void* const* addresses, Segment* segments) {
-  Collective call{{segments, static_cast<std::size_t>(kernel.slots / 2)},
-                  {},
-                  static_cast<MeshAxes>(kernel.a),
-                  static_cast<Operation>(kernel.c)};
-  if (reduces(call.operation)) call.reduction = static_cast<Reduction>(kernel.b);
-  if (call.operation == Operation::broadcast) call.root = static_cast<int>(kernel.b);
-  if (call.operation == Operation::permute) call.route = Route(kernel.b);
-  const int blocks = reads_all_blocks(call.operation) ? topology.group_size(call.axes) : 1;
+inline Collective collective_of(const Kernel& kernel, const Place* places, void* const* addresses, Segment* segments) {
+  const auto op = unpack<CollectiveOp>(kernel.attributes);
+  const auto count = static_cast<std::size_t>(kernel.slots / 2);
+  Collective call{{segments, count}, op.reduction, op.axes, op.operation, op.root};
+  call.route = Route(op.route);
+  const Index blocks = reads_all_blocks(op.operation) ? op.members : 1;
   for (int slot = 0; slot < kernel.slots; slot += 2) {
     *segments++ = {addresses[slot], addresses[slot + 1], places[slot].count / blocks, places[slot].type};
   }
   return call;
 }
 
-/// The result of a `replica_index` or `replica_count` kernel.
-inline std::int32_t replica_fact(const Communicator& communicator, const Kernel& kernel) {
-  const auto axes = static_cast<MeshAxes>(kernel.a);
+inline std::int32_t value_of(const ReplicaFact& fact, const Communicator& communicator) {
   const Topology& topology = communicator.topology();
-  return kernel.kind == KernelKind::replica_count ? topology.group_size(axes)
-                                                  : topology.index_in_group(communicator.rank(), axes);
+  return fact.counts ? topology.group_size(fact.axes) : topology.index_in_group(communicator.rank(), fact.axes);
 }
 
 }  // namespace detail

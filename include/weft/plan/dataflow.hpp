@@ -1,86 +1,54 @@
 // The planner's first pass: the live part of a graph, with every view turned into an index map on its consumer's read.
 #pragma once
 
-#include "weft/core/list.hpp"
-#include "weft/ir/graph.hpp"
-#include "weft/ir/layout.hpp"
+#include "weft/ops/operation.hpp"
+#include "weft/plan/liveness.hpp"
+#include "weft/plan/value.hpp"
 
 namespace weft::detail {
 
-/// A node whose value must end up in a binding: a result, or an argument that the function updates.
-struct Output {
-  int node = 0;
-  int binding = 0;
-};
-
-/// A read of a value through a layout. Layout 0 reads all of it, as it lies.
-struct Use {
-  int value = 0;
-  int layout = 0;
-};
-
-/// A reduction's or scatter's view of its elements: `length` of them for each of `outer * inner` lines.
-/// For a product they are the batch, the rows and the columns.
-struct Domain {
-  Index outer = 1;
-  Index length = 1;
-  Index inner = 1;
-
-  constexpr Index size() const { return outer * length * inner; }
-  constexpr bool operator==(const Domain&) const = default;
-};
-
-/// A flat array that something computes. A cast to its own type is a copy.
-struct Value {
-  NodeKind kind = NodeKind::cast;
-  DType type = DType::f32;
-  Index size = 1;
-  int node = 0;  ///< Holds its attributes.
-  int arity = 0;
-  Use operands[max_inputs - 1] = {};
-  int domain = 0;        ///< Its number in `Dataflow::domains`; for a pad, the number of its layout.
-  int readers = 0;       ///< Counting its destination.
-  int destination = -1;  ///< The binding that it must end up in.
-
-  /// Whether each kernel that wants it makes it anew, so that it needs no storage.
-  constexpr bool is_inline() const { return kind == NodeKind::constant || kind == NodeKind::iota; }
-  constexpr bool is_elementwise() const { return kind == NodeKind::apply || kind == NodeKind::cast; }
-  constexpr Index bytes() const { return size * size_of(type); }
+/// What a function reads and writes.
+struct Signature {
+  List<Output> outputs = {};
+  int arguments = 0;        ///< Bindings below this belong to its arguments.
+  List<int> bindings = {};  ///< For a body, the binding of each parameter. A program's are their numbers.
+  bool is_body = false;
+  bool loops = false;
 };
 
 class Dataflow {
  public:
-  constexpr Dataflow(const Graph& traced, const List<Output>& outputs) : graph(traced), uses_(traced.size()) {
+  /// `bodies` has the routine of each of the variants in `needs`.
+  constexpr Dataflow(const Graph& traced, const Signature& called_as, const Liveness& needs,
+                     const List<Routine>& bodies)
+      : graph(traced), signature(called_as), liveness(needs), routines(bodies), uses_(traced.size()) {
     layouts.push_unique({});
-    const List<bool> live = find_live(outputs);
-    for (int id = 0; id < graph.size(); ++id) {
-      if (live[id]) uses_[id] = lower(id);
+    values.reserve(graph.size() + signature.outputs.size());
+    Use* const uses = uses_.begin();
+    for (int id = 0, end = graph.size(); id < end; ++id) {
+      if (liveness.live[id]) uses[id] = lower(id);
     }
-    for (const Output& output : outputs) deliver(output);
-    sink_views();
+    for (const Output& output : signature.outputs) deliver(output);
+    if (layouts.size() > 1) sink_views();
   }
 
   constexpr Layout layout_of(const Use& use, Index size) const {
     return use.layout == 0 ? Layout::contiguous(size) : layouts[use.layout];
   }
 
+  constexpr const Attributes& attributes_of(const Value& value) const { return graph[value.node].attributes; }
+
   const Graph& graph;
+  const Signature& signature;
+  const Liveness& liveness;
+  const List<Routine>& routines;
   List<Value> values;  ///< Operands first.
   List<Domain> domains;
   Interned<Layout> layouts{61};
+  List<Invocation> invocations;
+  List<int> operands;
 
  private:
-  constexpr List<bool> find_live(const List<Output>& outputs) const {
-    List<bool> live(graph.size());
-    for (const Output& output : outputs) live[output.node] = true;
-    for (int id = graph.size() - 1; id >= 0; --id) {
-      if (!live[id]) continue;
-      const Node& node = graph[id];
-      for (int i = 0, sources = node.sources(); i < sources; ++i) live[node.inputs[i]] = true;
-    }
-    return live;
-  }
-
   constexpr const Shape& shape_of(int id) const { return graph.shape(graph[id].shape); }
 
   constexpr Use add(const Value& value) {
@@ -89,7 +57,7 @@ class Dataflow {
   }
 
   constexpr Use copy(const Use& use, Index size) {
-    return add({NodeKind::cast, values[use.value].type, size, 0, 1, {use}});
+    return add({ValueKind::cast, values[use.value].type, size, 0, 0, 1, {use}});
   }
 
   /// The value of node `id`, whole and in order in memory. Later readers share the copy that this may take.
@@ -101,7 +69,7 @@ class Dataflow {
 
   constexpr bool try_view(Use& use, const Layout& view) {
     const Value& value = values[use.value];
-    if (value.kind == NodeKind::constant) return true;
+    if (value.kind == ValueKind::constant) return true;
     Layout layout = view;
     if (use.layout != 0 && !compose(layouts[use.layout], view, layout)) return false;
     const bool whole = layout.is_contiguous() && layout.size() == value.size;
@@ -116,23 +84,25 @@ class Dataflow {
   }
 
   constexpr Use broadcast(int id, int shape) {
-    if (graph[id].shape == shape || values[uses_[id].value].kind == NodeKind::constant) return uses_[id];
+    if (graph[id].shape == shape || values[uses_[id].value].kind == ValueKind::constant) return uses_[id];
     return view(id, broadcast_layout(shape_of(id), graph.shape(shape)));
   }
 
-  constexpr bool holds_matrices(const Use& use, const Shape& shape) const {
-    return !values[use.value].is_inline() &&
-           layout_of(use, shape.size()).holds_matrices(shape[shape.rank - 2], shape[shape.rank - 1]);
+  constexpr bool can_read(const Rules& rules, int id) const {
+    const Use& use = uses_[id];
+    return !values[use.value].is_inline() && rules.reads(layout_of(use, shape_of(id).size()), shape_of(id));
   }
 
-  /// The backward pass wants the transpose of what the forward pass has had to copy, and that copy can serve again.
-  constexpr Use matrices(int id) {
-    if (!holds_matrices(uses_[id], shape_of(id)) && graph[id].kind == NodeKind::transpose) {
+  /// Node `id` as a view that an operation can read, or else as a copy. The backward pass wants the transpose of what
+  /// the forward pass has had to copy, and that copy can serve again.
+  constexpr Use readable(const Rules& rules, int id) {
+    if (can_read(rules, id)) return uses_[id];
+    if (graph[id].kind == NodeKind::transpose) {
       const int input = graph[id].inputs[0];
       if (uses_[input].layout != 0) stored(input);
       uses_[id] = lower(id);
     }
-    return holds_matrices(uses_[id], shape_of(id)) ? uses_[id] : stored(id);
+    return can_read(rules, id) ? uses_[id] : stored(id);
   }
 
   constexpr int domain_around(const Shape& shape, int first, int last) {
@@ -141,90 +111,170 @@ class Dataflow {
 
   constexpr Use lower(int id) {
     const Node& node = graph[id];
-    const Shape& shape = graph.shape(node.shape);
+    const Attributes& at = node.attributes;
     const int x = node.inputs[0];
-    const auto axis = static_cast<int>(node.a);
-    Value value{node.kind, node.type, shape.size(), id, node.arity};
     switch (node.kind) {
-      case NodeKind::apply:
-      case NodeKind::cast:
-        for (int i = 0; i < node.arity; ++i) value.operands[i] = broadcast(node.inputs[i], node.shape);
-        break;
-      case NodeKind::reshape:
+      case NodeKind::argument:
+        return add_source(ValueKind::argument, id, signature.is_body ? signature.bindings[at.index] : at.index);
+      case NodeKind::result:
+        return {result_of(invocations[uses_[x].value], at.index)};
       case NodeKind::opaque:
       case NodeKind::stop_gradient:
       case NodeKind::vary:
       case NodeKind::custom:
       case NodeKind::own_block:
       case NodeKind::all_blocks:
+      case NodeKind::reshape:
         return uses_[x];
-      case NodeKind::mapped:
-        refuse("weft: a value left vmap through a capture; return it, or pass what it is assigned to as an argument");
+      case NodeKind::apply:
+      case NodeKind::cast:
+        return lower_elementwise(id, node);
+      case NodeKind::constant:
+        return add_source(ValueKind::constant, id, 0);
+      case NodeKind::iota:
+        return add_source(ValueKind::iota, id, 0);
       case NodeKind::broadcast:
         return broadcast(x, node.shape);
       case NodeKind::transpose:
-        return view(x, transpose_layout(shape_of(x), {node.a}));
+        return view(x, transpose_layout(shape_of(x), at.order));
       case NodeKind::slice:
-        return view(x, slice_layout(shape_of(x), axis, node.b, shape[axis]));
+        return view(x, slice_layout(shape_of(x), at.axis, at.offset, shape_of(id)[at.axis]));
       case NodeKind::window:
-        return view(x, window_layout(shape_of(x), shape, axis, node.b));
-      case NodeKind::reduce:
-        value.operands[0] = uses_[x];
-        value.domain = domain_around(shape_of(x), axis, static_cast<int>(node.b));
-        break;
-      case NodeKind::matmul:
-        value.operands[0] = matrices(x);
-        value.operands[1] = matrices(node.inputs[1]);
-        value.domain = domain_around(shape, shape.rank - 2, shape.rank - 1);
-        break;
+        return view(x, window_layout(shape_of(x), shape_of(id), at.axis, at.stride));
       case NodeKind::pad:
-        lower_pad(node, value);
-        break;
+        return lower_pad(id, node);
       case NodeKind::take:
-        lower_take(node, value);
+        return lower_take(id, node);
+      case NodeKind::reduce:
+        return add({ValueKind::reduce,
+                    node.type,
+                    shape_of(id).size(),
+                    id,
+                    domain_around(shape_of(x), at.axis, at.end_axis),
+                    1,
+                    {uses_[x]}});
+      case NodeKind::operation:
+        return graph.instance(node).traits.depth > 0 ? lower_product(id, node) : lower_operation(id, node);
+      case NodeKind::placeholder:
         break;
-      case NodeKind::scatter:
-        value.domain = domain_around(shape, axis, axis + 1);
-        [[fallthrough]];
-      default:
-        for (int i = 0; i < node.arity; ++i) value.operands[i] = stored(node.inputs[i]);
     }
+    refuse("weft: a value left vmap or scan through a capture; return it, or pass what it is assigned to");
+  }
+
+  constexpr Use add_source(ValueKind kind, int id, int entry) {
+    return {values.push({kind, graph[id].type, shape_of(id).size(), id, entry})};
+  }
+
+  constexpr Use lower_elementwise(int id, const Node& node) {
+    Value value{node.kind == NodeKind::apply ? ValueKind::apply : ValueKind::cast,
+                node.type,
+                shape_of(id).size(),
+                id,
+                0,
+                node.arity};
+    for (int i = 0; i < node.arity; ++i) value.operands[i] = broadcast(node.inputs[i], node.shape);
     return add(value);
   }
 
   /// A pad's layout has two digits, never merged: the block, and the place in it. Places that the offset puts outside
   /// [0, the block's stride) are padding.
-  constexpr void lower_pad(const Node& node, Value& value) {
+  constexpr Use lower_pad(int id, const Node& node) {
     const Shape& from = shape_of(node.inputs[0]);
-    const auto axis = static_cast<int>(node.a);
-    const Index blocks = from.size(0, axis);
-    const Layout layout{
-        -node.b * from.size(axis + 1, from.rank), 2, {blocks, value.size / blocks}, {from.size() / blocks, 1}};
-    value.operands[0] = stored(node.inputs[0]);
-    value.domain = layouts.intern(layout, layout.hash());
+    const Index size = shape_of(id).size();
+    const Index blocks = from.size(0, node.attributes.axis);
+    const Index before = node.attributes.offset * from.size(node.attributes.axis + 1, from.rank);
+    const Layout layout{-before, 2, {blocks, size / blocks}, {from.size() / blocks, 1}};
+    return add(
+        {ValueKind::pad, node.type, size, id, layouts.intern(layout, layout.hash()), 1, {stored(node.inputs[0])}});
   }
 
   /// The table's layout addresses what index 0 would take. Each step of an index adds the domain's `inner`.
-  constexpr void lower_take(const Node& node, Value& value) {
-    const auto axis = static_cast<int>(node.a);
-    value.domain = domain_around(shape_of(node.inputs[0]), axis, axis + 1);
-    const Domain table = domains[value.domain];
+  constexpr Use lower_take(int id, const Node& node) {
+    const int domain = domain_around(shape_of(node.inputs[0]), node.attributes.axis, node.attributes.axis + 1);
+    const Domain table = domains[domain];
     const Index count = shape_of(node.inputs[1]).size();
+    const Index run = table.inner * (node.attributes.span > 0 ? node.attributes.span : 1);
     Layout origins;
     origins.append(table.outer, table.length * table.inner);
     origins.append(count, 0);
-    origins.append(table.inner, 1);
-    value.operands[0] = {stored(node.inputs[0]).value, layouts.intern(origins, origins.hash())};
-    value.operands[1] = view(node.inputs[1], broadcast_layout({2, {count, 1}}, {3, {table.outer, count, table.inner}}));
+    origins.append(run, 1);
+    const Use elements{stored(node.inputs[0]).value, layouts.intern(origins, origins.hash())};
+    const Use indices = view(node.inputs[1], broadcast_layout({2, {count, 1}}, {3, {table.outer, count, run}}));
+    return add({ValueKind::take, node.type, shape_of(id).size(), id, domain, 2, {elements, indices}});
+  }
+
+  constexpr Use lower_product(int id, const Node& node) {
+    const Shape& shape = shape_of(id);
+    Value value{ValueKind::product, node.type, shape.size(), id, domain_around(shape, shape.rank - 2, shape.rank - 1),
+                node.arity};
+    for (int i = 0; i < node.arity; ++i) value.operands[i] = readable(*graph.instance(node).rules, node.inputs[i]);
+    return add(value);
+  }
+
+  /// For a tuple, the use that this returns holds the number of its invocation.
+  constexpr Use lower_operation(int id, const Node& node) {
+    const Instance& instance = graph.instance(node);
+    const Traits& traits = instance.traits;
+    Invocation call{id, &instance, operands.size()};
+    const bool* passed = nullptr;
+    if (instance.body != nullptr) {
+      call.variant = liveness.variant_of(id);
+      passed = &liveness.flags[liveness.variants[call.variant].passed];
+    }
+    const int* const inputs = graph.inputs_of(node);
+    for (int i = 0; i < node.arity; ++i) {
+      if (instance.body != nullptr && !passed[i]) continue;
+      ++values[operands[operands.push(stored(inputs[i]).value)]].readers;
+      if (i < traits.in_place) ++call.in_place;
+    }
+    call.operand_count = operands.size() - call.first_operand;
+    call.first_result = values.size();
+
+    if (instance.body != nullptr) {
+      add_body_results(call);
+    } else {
+      call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign};
+      for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size());
+      if (traits.scratch_bytes > 0) add_result(DType::u8, traits.scratch_bytes);
+    }
+    call.result_count = values.size() - call.first_result;
+    const int number = invocations.push(call);
+    return {node.attributes.tuple ? number : call.first_result};
+  }
+
+  constexpr void add_result(DType type, Index size) {
+    values.push({ValueKind::result, type, size, 0, invocations.size()});
+  }
+
+  constexpr void add_body_results(Invocation& call) {
+    const Body& body = *call.instance->body;
+    const Traits& traits = call.instance->traits;
+    const bool* const computed = &liveness.flags[liveness.variants[call.variant].computed];
+    call.first_position = positions_.size();
+    for (int i = 0; i < body.results.size(); ++i) {
+      positions_.push(values.size());
+      if (!computed[i]) continue;
+      const Node& inner = body.graph[body.results[i]];
+      const Index slices = i >= traits.in_place && traits.iterations > 0 ? traits.iterations : 1;
+      add_result(inner.type, slices * body.graph.shape(inner.shape).size());
+    }
+    const Routine& routine = routines[call.variant];
+    if (routine.workspace_bytes > 0) add_result(DType::u8, routine.workspace_bytes);
+    call.risks = routine.risks;
+  }
+
+  constexpr int result_of(const Invocation& call, int index) const {
+    return call.variant >= 0 ? positions_[call.first_position + index] : call.first_result + index;
   }
 
   constexpr void deliver(const Output& output) {
     Use use = stored(output.node);
-    if (values[use.value].kind == NodeKind::argument || values[use.value].destination >= 0) {
-      use = copy(use, values[use.value].size);
-    }
-    values[use.value].destination = output.binding;
-    ++values[use.value].readers;
+    const Value& source = values[use.value];
+    if (source.kind == ValueKind::argument && source.entry == output.binding) return;
+    if (source.kind == ValueKind::argument || source.destination >= 0) use = copy(use, source.size);
+    Value& value = values[use.value];
+    value.destination = output.binding;
+    ++value.readers;
   }
 
   /// How the element-wise operations and reductions that read a value do so.
@@ -242,7 +292,7 @@ class Dataflow {
       Value& value = values[id];
       if (Viewers& own = viewers[id]; own.count > 0 && own.count == value.readers)
         any |= own.sunk = sink(value, layouts[own.layout]);
-      if (!value.is_elementwise() && value.kind != NodeKind::reduce) continue;
+      if (!value.is_elementwise() && value.kind != ValueKind::reduce) continue;
       for (int i = 0; i < value.arity; ++i) {
         const Use& use = value.operands[i];
         if (use.layout == 0) continue;
@@ -269,7 +319,8 @@ class Dataflow {
     return true;
   }
 
-  List<Use> uses_;  ///< For each node.
+  List<Use> uses_;       ///< For each node.
+  List<int> positions_;  ///< The value of each result of each body.
 };
 
 }  // namespace weft::detail

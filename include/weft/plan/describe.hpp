@@ -1,11 +1,12 @@
 // The words for a plan's kernels and memory.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "weft/core/error.hpp"
-#include "weft/core/reduction.hpp"
-#include "weft/plan/planner.hpp"
+#include "weft/ops/collective.hpp"
+#include "weft/plan/view.hpp"
 
 namespace weft::detail {
 
@@ -15,17 +16,26 @@ inline std::string describe_arithmetic(const PlanView& plan, const Kernel& kerne
     if (step.code == Code::apply) words += text(" ", step.name);
     if (step.code == Code::cast) words += text(" to_", name_of(step.type));
     if (step.code == Code::reduce) words += text(" ", name_of(static_cast<Reduction>(step.immediate)));
-    if (step.code == Code::product) words += text(" matmul(depth ", step.immediate, ")");
+    if (step.code == Code::product) words += text(" ", kernel.label, "(depth ", step.immediate, ")");
     if (step.code == Code::pad) words += " pad";
     if (step.code == Code::take) words += " take";
   }
   return words;
 }
 
+/// An operation with the types of its slots.
+inline std::string describe_operation(const PlanView& plan, const Kernel& kernel) {
+  std::string words = kernel.label;
+  for (int slot = 0; slot < kernel.slots; ++slot) {
+    const TensorType& type = plan.types[kernel.first_type + slot];
+    words += text(slot == kernel.inputs ? " -> " : slot > 0 ? ", " : " ", name_of(type.type), to_string(type.shape));
+  }
+  return words;
+}
+
 inline std::string describe_collective(const Kernel& kernel) {
-  const auto operation = static_cast<Operation>(kernel.c);
-  if (!reduces(operation)) return std::string(name_of(operation));
-  return text(name_of(operation), " ", name_of(static_cast<Reduction>(kernel.b)));
+  const auto op = unpack<CollectiveOp>(kernel.attributes);
+  return reduces(op.operation) ? text(name_of(op.operation), " ", name_of(op.reduction)) : text(name_of(op.operation));
 }
 
 inline std::string describe(const PlanView& plan, const Kernel& kernel) {
@@ -38,17 +48,17 @@ inline std::string describe(const PlanView& plan, const Kernel& kernel) {
       return text(outer * inner, inner == 1 ? " rows of " : " columns of ", length, ":", arithmetic);
     case KernelKind::product:
       return text("product ", to_string(Shape{3, {outer, length, inner}}), ":", arithmetic);
-    case KernelKind::check:
-      return text("check ", length, " indices against ", kernel.a);
-    case KernelKind::scatter:
-      return text("scatter-add at ", kernel.a, " indices");
-    case KernelKind::copy:
-      return text("copy ", length, " bytes");
+    case KernelKind::operation:
+      return describe_operation(plan, kernel);
     case KernelKind::collective:
       return describe_collective(kernel);
-    default:
-      return kernel.kind == KernelKind::replica_index ? "replica index" : "replica count";
+    case KernelKind::body:
+      return kernel.iterations == 0 ? "call"
+                                    : text("loop of ", kernel.iterations, kernel.reversed ? ", backwards" : "");
+    case KernelKind::copy:
+      break;
   }
+  return text("copy ", length, " bytes");
 }
 
 /// `argN` is the Nth leaf of the arguments, `outN` of the result, and `@N` a byte offset in the workspace.
@@ -57,12 +67,15 @@ inline std::string describe(const PlanView& plan, const Place& place) {
   return place.binding < plan.arguments ? text("arg", place.binding) : text("out", place.binding - plan.arguments);
 }
 
-/// What a launch reads, an arrow, and what it writes.
-inline std::string describe_places(const PlanView& plan, const Launch& launch) {
+/// What a launch reads, an arrow, and what it writes. `[i]` marks a stack of which a loop takes one slice at a time.
+inline std::string describe(const PlanView& plan, std::span<const Place> places) {
   std::string lists[2];
-  for (const Place& place : plan.places_of(launch)) {
-    std::string& list = lists[place.written ? 1 : 0];
-    list += text(list.empty() ? "" : ", ", describe(plan, place));
+  for (const Place& place : places) {
+    for (const bool written : {false, true}) {
+      if (written ? !place.written : place.written && !place.in_place) continue;
+      std::string& list = lists[written ? 1 : 0];
+      list += text(list.empty() ? "" : ", ", describe(plan, place), place.stride != 0 ? "[i]" : "");
+    }
   }
   return text(lists[0], " -> ", lists[1]);
 }

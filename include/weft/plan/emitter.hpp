@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "weft/ops/collective.hpp"
 #include "weft/plan/order.hpp"
 
 namespace weft::detail {
@@ -15,66 +16,114 @@ struct Access {
 
   int value = 0;
   bool written = false;
-  int pass = 0;  ///< The pass that writes it, the last that reads it, or `out_of_step`.
+  int pass = 0;           ///< The pass that writes it, the last that reads it, or `out_of_step`.
+  int source = -1;        ///< An operand whose place a result may take,
+  bool in_place = false;  ///< or must take, or else start as a copy of.
+  Index stride = 0;       ///< As in `Place`.
+};
+
+/// A launch that has yet to be given memory.
+struct Draft {
+  int kernel = 0;
+  int first_access = 0;
+  int end_access = 0;
+  Risks risks = {};
 };
 
 class Emitter {
  public:
   constexpr Emitter(const Dataflow& flow, const Fusion& fusion, Plan& plan)
       : flow_(flow), fusion_(fusion), plan_(plan), registers_(flow.values.size()), layouts_(flow.layouts.size(), -1) {
-    for (const int group : launch_order(flow, fusion)) {
-      begin();
-      finish(group == rendezvous ? empty_collective() : emit(fusion.groups[group], group));
+    accesses.reserve(flow.values.size() + flow.operands.size());
+    const List<int> order = launch_order(flow, fusion);
+    drafts.reserve(order.size());
+    for (const int number : order) {
+      first_access_ = accesses.size();
+      first_instruction_ = plan_.instructions.size();
+      const int kernel = intern(number == rendezvous ? empty_collective() : emit(fusion.groups[number], number));
+      drafts.push({kernel, first_access_, accesses.size(),
+                   number == rendezvous ? Risks{true} : risks_of(flow, fusion.groups[number])});
     }
   }
 
-  /// Adds a launch that copies a value as it lies.
-  constexpr void emit_copy(int value) {
-    begin();
-    accesses.push({value, false, Access::out_of_step});
-    accesses.push({value, true});
-    finish({KernelKind::copy, {1, flow_.values[value].bytes(), 1}});
+  /// The kernel that copies this many bytes.
+  constexpr int copy_kernel(Index bytes) {
+    first_instruction_ = plan_.instructions.size();
+    return intern({.kind = KernelKind::copy, .domain = {1, bytes, 1}, .slots = 2, .inputs = 1});
   }
 
-  List<Access> accesses;  ///< One for each of the plan's places.
+  List<Draft> drafts;
+  List<Access> accesses;
 
  private:
-  constexpr void begin() {
-    first_access_ = accesses.size();
-    first_instruction_ = plan_.instructions.size();
-  }
-
   constexpr Kernel empty_collective() const {
-    Kernel kernel{KernelKind::collective, {}};
-    kernel.a = first_axes(flow_.graph.mesh().count);
-    return kernel;
+    return {.kind = KernelKind::collective,
+            .operation = Registered<CollectiveOp>::id,
+            .attributes = pack(CollectiveOp{.axes = first_axes(flow_.graph.mesh().count)})};
   }
 
   constexpr Kernel emit(const Group& group, int number) {
     Kernel kernel{group.kind, group.domain};
-    if (is_fused(group.kind)) {
-      group_ = number;
-      for (int id = group.first; id >= 0; id = fusion_.membership[id].next) emit_member(id, kernel);
-      note_passes();
-    } else {
-      for (int id = group.first; id >= 0; id = fusion_.membership[id].next) emit_whole(id, kernel);
+    group_ = number;
+    for (int id = group.first; id >= 0; id = fusion_.membership[id].next) {
+      is_fused(group.kind) ? emit_member(id, kernel) : emit_whole(flow_.invocations[flow_.values[id].entry], kernel);
     }
+    if (is_fused(group.kind)) note_passes();
+    kernel.slots = accesses.size() - first_access_;
     return kernel;
   }
 
-  /// An operation that a kernel does on whole arrays.
-  constexpr void emit_whole(int id, Kernel& kernel) {
-    const Value& value = flow_.values[id];
-    for (int i = 0; i < value.arity; ++i) accesses.push({value.operands[i].value, false, Access::out_of_step});
-    accesses.push({id, true});
-    kernel.a = flow_.graph[value.node].a;
-    kernel.b = flow_.graph[value.node].b;
-    kernel.c = flow_.graph[value.node].c;
-    if (kernel.kind == KernelKind::collective || value.arity == 0) return;
-    const Value& indices = flow_.values[value.operands[value.arity - 1].value];
-    kernel.type = value.type;
-    kernel.source = indices.type;
-    if (kernel.kind == KernelKind::scatter) kernel.a = indices.size;
+  static constexpr void name_operation(const Instance& instance, Kernel& kernel) {
+    kernel.operation = instance.rules->id;
+    kernel.attributes = instance.attributes;
+    kernel.label = instance.traits.label.empty() ? instance.rules->name : instance.traits.label.data();
+  }
+
+  constexpr void emit_whole(const Invocation& call, Kernel& kernel) {
+    const int* const operands = flow_.operands.begin() + call.first_operand;
+    for (int i = call.in_place; i < call.operand_count; ++i) accesses.push({operands[i], false, Access::out_of_step});
+    for (int i = 0; i < call.result_count; ++i) {
+      const bool has_source = i < call.in_place || (i == 0 && call.instance->traits.may_overwrite);
+      accesses.push({call.first_result + i, true, 0, has_source ? operands[i] : -1, i < call.in_place});
+    }
+    kernel.inputs = call.operand_count - call.in_place;
+    if (kernel.kind == KernelKind::body) return emit_body(call, kernel);
+    name_operation(*call.instance, kernel);
+    if (kernel.kind == KernelKind::operation) emit_types(call, kernel);
+  }
+
+  constexpr void emit_types(const Invocation& call, Kernel& kernel) {
+    const Graph& graph = flow_.graph;
+    const Node& node = graph[call.node];
+    const Traits& traits = call.instance->traits;
+    if (call.operand_count + call.result_count > max_slots)
+      refuse("weft: an operation has at most 256 operands and results");
+    kernel.can_fail = traits.can_fail;
+    kernel.first_type = plan_.types.size();
+    for (int i = call.in_place; i < node.arity; ++i) {
+      const Node& operand = graph[graph.inputs_of(node)[i]];
+      plan_.types.push({operand.type, graph.shape(operand.shape)});
+    }
+    plan_.types.append(result_types(graph, node));
+    if (traits.scratch_bytes > 0) plan_.types.push({DType::u8, {1, {traits.scratch_bytes}}});
+  }
+
+  constexpr void emit_body(const Invocation& call, Kernel& kernel) {
+    const Traits& traits = call.instance->traits;
+    const Routine& routine = flow_.routines[call.variant];
+    kernel.first_launch = routine.first_launch;
+    kernel.launch_count = routine.launch_count;
+    kernel.iterations = traits.iterations;
+    kernel.reversed = traits.reversed;
+    if (traits.iterations == 0) return;
+
+    const auto slice = [&](Access& access) { access.stride = flow_.values[access.value].bytes() / traits.iterations; };
+    const bool* const passed = &flow_.liveness.flags[flow_.liveness.variants[call.variant].passed];
+    for (int i = 0, next = first_access_; i < traits.sliced; ++i) {
+      if (passed[traits.in_place + i]) slice(accesses[next++]);
+    }
+    const int end = accesses.size() - (routine.workspace_bytes > 0 ? 1 : 0);
+    for (int i = first_access_ + kernel.inputs + call.in_place; i < end; ++i) slice(accesses[i]);
   }
 
   constexpr void emit_member(int id, Kernel& kernel) {
@@ -88,33 +137,45 @@ class Emitter {
       if (at(*inputs[i]).stage > step.stage) step.stage = at(*inputs[i]).stage;
     };
 
-    if (value.is_elementwise()) {
-      for (int i = 0; i < value.arity; ++i) input(i, value.operands[i], value.size);
-      if (value.kind == NodeKind::apply) {
+    switch (value.kind) {
+      case ValueKind::apply:
         step.code = Code::apply;
-        step.immediate = node.a;
+        step.immediate = node.attributes.id;
         step.name = node.name;
-      }
-    } else if (value.kind == NodeKind::reduce) {
-      input(0, value.operands[0], elements);
-      step.code = Code::reduce;
-      step.immediate = node.c;
-      ++step.stage;
-    } else if (value.kind == NodeKind::matmul) {
-      const Domain& domain = flow_.domains[value.domain];
-      const Shape& left = flow_.graph.shape(flow_.graph[node.inputs[0]].shape);
-      kernel.type = value.type;
-      step.code = Code::product;
-      step.immediate = left[left.rank - 1];
-      step.a = matrix(value.operands[0], left.size());
-      step.b = matrix(value.operands[1], domain.outer * step.immediate * domain.inner);
-    } else {
-      const bool pads = value.kind == NodeKind::pad;
-      if (!pads) input(0, value.operands[1], value.size);
-      step.code = pads ? Code::pad : Code::take;
-      step.slot = slot(value.operands[0].value, false);
-      step.layout = keep_layout({0, pads ? value.domain : value.operands[0].layout}, 0);
-      step.immediate = pads ? 0 : flow_.domains[value.domain].inner;
+        [[fallthrough]];
+      case ValueKind::cast:
+        for (int i = 0; i < value.arity; ++i) input(i, value.operands[i], value.size);
+        break;
+      case ValueKind::reduce:
+        input(0, value.operands[0], elements);
+        step.code = Code::reduce;
+        step.immediate = static_cast<int>(node.attributes.reduction);
+        ++step.stage;
+        break;
+      case ValueKind::product:
+        name_operation(flow_.graph.instance(node), kernel);
+        step.code = Code::product;
+        step.immediate = flow_.graph.instance(node).traits.depth;
+        for (int i = 0; i < value.arity; ++i)
+          *inputs[i] = operand(value.operands[i], flow_.graph.shape(flow_.graph[node.inputs[i]].shape).size());
+        break;
+      case ValueKind::pad:
+        step.code = Code::pad;
+        step.slot = slot(value.operands[0].value, false);
+        step.layout = keep_layout({0, value.entry}, 0);
+        break;
+      case ValueKind::take:
+        input(0, value.operands[1], value.size);
+        step.code = Code::take;
+        step.slot = slot(value.operands[0].value, false);
+        step.layout = keep_layout(value.operands[0], 0);
+        step.immediate = flow_.domains[value.entry].inner;
+        break;
+      case ValueKind::argument:  // These join no fused kernel.
+      case ValueKind::constant:
+      case ValueKind::iota:
+      case ValueKind::result:
+        break;
     }
     if (fusion_.membership[id].escapes) {
       step.store = accesses.push({id, true, step.per_line ? 0 : step.stage}) - first_access_;
@@ -127,10 +188,10 @@ class Emitter {
     if (fusion_.membership[use.value].group == group_) return registers_[use.value];
     const Value& value = flow_.values[use.value];
     Instruction leaf{Code::constant, value.type, per_line};
-    if (value.kind == NodeKind::constant) {
-      leaf.immediate = flow_.graph[value.node].a;
+    if (value.kind == ValueKind::constant) {
+      leaf.immediate = flow_.attributes_of(value).value;
     } else {
-      leaf.code = value.kind == NodeKind::iota ? Code::position : Code::load;
+      leaf.code = value.kind == ValueKind::iota ? Code::position : Code::load;
       leaf.layout = keep_layout(use, size);
       if (leaf.code == Code::load) leaf.slot = slot(use.value, use.layout == 0);
     }
@@ -141,11 +202,11 @@ class Emitter {
     return push(leaf);
   }
 
-  constexpr int matrix(const Use& use, Index size) {
-    Instruction operand{Code::matrix, flow_.values[use.value].type};
-    operand.slot = slot(use.value, false);
-    operand.layout = keep_layout(use, size);
-    return push(operand);
+  constexpr int operand(const Use& use, Index size) {
+    Instruction step{Code::operand, flow_.values[use.value].type};
+    step.slot = slot(use.value, false);
+    step.layout = keep_layout(use, size);
+    return push(step);
   }
 
   constexpr int slot(int value, bool in_step) {
@@ -185,25 +246,30 @@ class Emitter {
     }
   }
 
-  constexpr void finish(Kernel kernel) {
-    kernel.slots = accesses.size() - first_access_;
+  /// Adds `kernel` to the plan with the instructions and types that were just added, unless it has an equal one.
+  constexpr int intern(Kernel kernel) {
     kernel.first_instruction = first_instruction_;
     kernel.instruction_count = plan_.instructions.size() - first_instruction_;
-    int number = plan_.kernels.size() - 1;
-    for (const Kernel* known = plan_.kernels.begin(); number >= 0; --number) {
-      if (known[number].instruction_count == kernel.instruction_count && same(known[number], kernel)) break;
-    }
-    if (number < 0) {
-      number = plan_.kernels.push(kernel);
-    } else {
+    const Kernel* const known = plan_.kernels.begin();
+    for (int number = plan_.kernels.size() - 1; number >= 0; --number) {
+      if (known[number].instruction_count != kernel.instruction_count || !same(known[number], kernel)) continue;
       plan_.instructions.truncate(first_instruction_);
+      if (kernel.kind == KernelKind::operation) plan_.types.truncate(kernel.first_type);
+      return number;
     }
-    plan_.launches.push({number, first_access_});
+    return plan_.kernels.push(kernel);
   }
 
   constexpr bool same(const Kernel& x, const Kernel& y) const {
-    if (x.kind != y.kind || x.slots != y.slots || x.domain != y.domain) return false;
-    if (x.type != y.type || x.source != y.source || x.a != y.a || x.b != y.b || x.c != y.c) return false;
+    if (x.kind != y.kind || x.slots != y.slots || x.domain != y.domain || x.operation != y.operation) return false;
+    if (x.kind == KernelKind::body) {
+      return x.first_launch == y.first_launch && x.launch_count == y.launch_count && x.iterations == y.iterations &&
+             x.reversed == y.reversed;
+    }
+    if (x.operation != 0 && (x.inputs != y.inputs || x.attributes != y.attributes)) return false;
+    for (int i = 0; x.kind == KernelKind::operation && i < x.slots; ++i) {
+      if (plan_.types[x.first_type + i] != plan_.types[y.first_type + i]) return false;
+    }
     const Instruction* const steps = plan_.instructions.begin();
     for (int i = 0; i < x.instruction_count; ++i) {
       if (steps[x.first_instruction + i] != steps[y.first_instruction + i]) return false;

@@ -4,49 +4,58 @@
 #include <iosfwd>
 #include <string>
 
-#include "weft/plan/describe.hpp"
 #include "weft/plan/graphviz.hpp"
+#include "weft/plan/listing.hpp"
 
 namespace weft {
 
-/// What `explain` returns. Its figures are compile-time constants, and streaming it prints one line for each launch.
+/// What `explain` returns. Its figures are compile-time constants, and streaming it prints each launch.
 struct Explanation {
-  int kernels = 0;           ///< Launched by one call, not counting collectives.
+  Index kernels = 0;         ///< Launched by one call, in all its loops, not counting collectives.
   int distinct_kernels = 0;  ///< Compiled for them: equal layers share theirs.
-  int collectives = 0;
+  Index collectives = 0;
   Index workspace_bytes = 0;
 
-  constexpr explicit Explanation(const detail::PlanView& plan) : workspace_bytes(plan.workspace_bytes), plan_(plan) {
-    const auto is_collective = [](const detail::Kernel& kernel) {
-      return kernel.kind == detail::KernelKind::collective;
-    };
-    for (const detail::Launch& launch : plan.launches) ++(is_collective(kernel_of(launch)) ? collectives : kernels);
-    for (const detail::Kernel& kernel : plan.kernels) distinct_kernels += is_collective(kernel) ? 0 : 1;
+  constexpr explicit Explanation(const detail::PlanView& plan)
+      : workspace_bytes(plan.main.workspace_bytes), plan_(plan) {
+    using detail::KernelKind;
+    const auto is_collective = [&](int kernel) { return plan.kernels[kernel].kind == KernelKind::collective ? 1 : 0; };
+    collectives = plan.total(is_collective);
+    kernels = plan.total([](int /*kernel*/) { return 1; }) - collectives;
+    for (const detail::Kernel& kernel : plan.kernels)
+      distinct_kernels += kernel.kind == KernelKind::collective || kernel.kind == KernelKind::body ? 0 : 1;
   }
 
+  /// A body is shown where it first runs. As a template, this is compiled only where it is used.
+  template <class Unused = void>
   std::string text() const {
-    std::string lines =
+    std::string words =
         detail::text("kernels: ", kernels, " (", distinct_kernels, " distinct), collectives: ", collectives,
                      ", workspace: ", workspace_bytes, " bytes\n");
-    int number = 0;
-    for (const detail::Launch& launch : plan_.launches) {
-      lines += detail::text(number++, ". ", describe(plan_, kernel_of(launch)), "\n     ",
-                            describe_places(plan_, launch), "\n");
+    const auto lines = detail::Listing<Unused>(plan_).lines;
+    for (auto line = lines.begin(); line != lines.end();) {
+      const auto first =
+          std::find_if(lines.begin(), line, [&](const auto& other) { return other.kernel == line->kernel; });
+      const bool repeats = line->kernel->kind == detail::KernelKind::body && first != line;
+      const std::string indent(2 * static_cast<std::size_t>(line->depth), ' ');
+      words += detail::text(indent, line->number, ". ", describe(plan_, *line->kernel),
+                            repeats ? ", as in " + first->number : "", line->owner.empty() ? "" : "  # ", line->owner,
+                            "\n", indent, "     ", describe(plan_, line->places), "\n");
+      const int depth = line++->depth;
+      while (repeats && line != lines.end() && line->depth > depth) ++line;
     }
-    return lines;
+    return words;
   }
 
-  /// The launches and what flows between them, in the language of Graphviz's `dot`.
+  /// The launches and what flows between them, in the language of Graphviz's `dot`. A loop or a call is one box.
   std::string graphviz() const { return detail::graphviz_of(plan_); }
 
   template <class Traits>
   friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Explanation& plan) {
-    return out << plan.text();
+    return out << plan.text<std::void_t<Traits>>();
   }
 
  private:
-  constexpr const detail::Kernel& kernel_of(const detail::Launch& launch) const { return plan_.kernels[launch.kernel]; }
-
   detail::PlanView plan_;
 };
 

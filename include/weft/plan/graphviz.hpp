@@ -10,7 +10,7 @@ namespace weft::detail {
 /// The node that launch number `reader` gets `place` from: the last launch to write there, or else the argument.
 inline std::string source_node(const PlanView& plan, int reader, const Place& place) {
   for (int writer = reader - 1; writer >= 0; --writer) {
-    for (const Place& other : plan.places_of(plan.launches[writer])) {
+    for (const Place& other : plan.places_of(plan.main_launches()[writer])) {
       if (other.written && other.binding == place.binding && other.offset == place.offset) return text("k", writer);
     }
   }
@@ -20,15 +20,14 @@ inline std::string source_node(const PlanView& plan, int reader, const Place& pl
 inline std::string graphviz_of(const PlanView& plan) {
   std::string dot = "digraph plan {\n";
   int number = 0;
-  for (const Launch& launch : plan.launches) {
+  for (const Launch& launch : plan.main_launches()) {
     dot += text("  k", number, " [shape=box, label=\"", number, ". ");
-    for (const char c : describe(plan, plan.kernels[launch.kernel])) dot.append(c == '"' || c == '\\' ? "\\" : "") += c;
+    for (const char c : describe(plan, plan.kernel_of(launch))) dot.append(c == '"' || c == '\\' ? "\\" : "") += c;
     dot += "\"];\n";
     for (const Place& place : plan.places_of(launch)) {
       const std::string label = text(" [label=\"", name_of(place.type), "[", place.count, "]\"];\n");
-      if (!place.written) {
-        dot += text("  ", source_node(plan, number, place), " -> k", number, label);
-      } else if (place.binding != workspace_binding) {
+      if (!place.written || place.in_place) dot += text("  ", source_node(plan, number, place), " -> k", number, label);
+      if (place.written && place.binding != workspace_binding) {
         dot += text("  k", number, " -> ", place.binding < plan.arguments ? "new_" : "", describe(plan, place), label);
       }
     }

@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "weft/ir/primitive.hpp"
+#include "weft/plan/frozen.hpp"
 #include "weft/plan/index_map.hpp"
-#include "weft/plan/planner.hpp"
 #include "weft/plan/step.hpp"
+#include "weft/plan/tensor_ref.hpp"
 
 namespace weft::detail {
 
@@ -18,7 +19,8 @@ template <KernelKind Kind, Index Outer, Index Length, Index Inner, int Slots, cl
 struct Fused {};
 
 // nvcc's device pass keeps a copy of a whole constant for each constant evaluation that reads any part of it, and a
-// plan can have megabytes. So a plan is cut down in stages: to its code, to each kernel's listing, and to each step.
+// plan can have megabytes. So a plan is cut down in stages: to its code, to each kernel's instructions, and to each
+// step.
 
 /// `Count` items from `first`: a copy in the device pass, and elsewhere only a pointer, which costs less.
 template <int Count, class T>
@@ -39,6 +41,7 @@ struct CodeOf {
   static constexpr auto kernels = excerpt<sizes.kernels>(plan_of<Program>.kernels);
   static constexpr auto instructions = excerpt<sizes.instructions>(plan_of<Program>.instructions);
   static constexpr auto layouts = excerpt<sizes.layouts>(plan_of<Program>.layouts);
+  static constexpr auto types = excerpt<sizes.types>(plan_of<Program>.types);
 };
 
 template <class Program>
@@ -48,7 +51,7 @@ template <class Program, int Number>
 inline constexpr Kernel kernel_of = CodeOf<Program>::kernels[Number];
 
 template <class Program, int Number>
-struct Listing {
+struct InstructionsOf {
   static constexpr Kernel k = kernel_of<Program, Number>;
   static constexpr auto instructions =
       excerpt<k.instruction_count>(&CodeOf<Program>::instructions[k.first_instruction]);
@@ -60,13 +63,13 @@ struct LayoutIn {
 };
 
 template <class Program, int Number, int Self>
-inline constexpr Instruction instruction_of = Listing<Program, Number>::instructions[Self];
+inline constexpr Instruction instruction_of = InstructionsOf<Program, Number>::instructions[Self];
 
 template <class Program, int Number, int Self>
 constexpr auto detail_of() {
   constexpr Instruction step = instruction_of<Program, Number, Self>;
   if constexpr (step.code == Code::apply) {
-    return std::type_identity<PrimitiveWithId<step.immediate>>{};
+    return std::type_identity<TypeWithId<step.immediate>>{};
   } else if constexpr (step.code == Code::take) {
     using IndexMap = MapOf<LayoutIn<Program, instruction_of<Program, Number, step.a>.layout>>;
     return std::type_identity<Indexed<MapOf<LayoutIn<Program, step.layout>>, IndexMap>>{};
@@ -94,6 +97,50 @@ struct FusedKernel {
                                                                k.slots, typename StepOf<Program, Number, I>::Type...>;
 
   using Type = decltype(spell(std::make_integer_sequence<int, k.instruction_count>{}));
+};
+
+/// An operation with its attributes as a type. `Slots` has the `TensorRef` of each slot.
+template <class Op, class Words, class... Slots>
+struct Whole;
+
+template <class Op, std::int64_t... Words, class... Slots>
+struct Whole<Op, std::integer_sequence<std::int64_t, Words...>, Slots...> {
+  static constexpr Op op = unpack<Op>({{Words...}});
+
+  /// Calls `f` with the slots at these addresses.
+  template <class F>
+  static void with_slots(void* const* addresses, const F& f) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      f(Slots(static_cast<typename Slots::Element*>(addresses[I]))...);
+    }(std::index_sequence_for<Slots...>{});
+  }
+};
+
+template <class Program, int Number, int Slot>
+struct SlotOf {
+  static constexpr Kernel k = kernel_of<Program, Number>;
+  static constexpr TensorType own = CodeOf<Program>::types[k.first_type + Slot];
+  using Element = std::conditional_t<(Slot < k.inputs), const TypeOf<own.type>, TypeOf<own.type>>;
+  static constexpr int rank = own.shape.rank;
+
+  template <int... Axes>
+  static auto spell(std::integer_sequence<int, Axes...>) -> TensorRef<Element, own.shape.dims[Axes]...>;
+
+  using Type = decltype(spell(std::make_integer_sequence<int, rank>{}));
+};
+
+template <class Program, int Number>
+struct WholeKernel {
+  static constexpr Kernel k = kernel_of<Program, Number>;
+  static constexpr int slots = k.slots;
+
+  template <int... W, int... S>
+  static auto spell(std::integer_sequence<int, W...>, std::integer_sequence<int, S...>)
+      -> Whole<TypeWithId<k.operation>, std::integer_sequence<std::int64_t, k.attributes.words[W]...>,
+               typename SlotOf<Program, Number, S>::Type...>;
+
+  using Type = decltype(spell(std::make_integer_sequence<int, PackedAttributes::capacity>{},
+                              std::make_integer_sequence<int, slots>{}));
 };
 
 }  // namespace weft::detail

@@ -1,7 +1,8 @@
 // The memory plan: where each value lives, from the launch that writes it to the last that reads it.
 //
 // An argument is updated in place only after the last launch that can fail, and after the last read of its old value.
-// Otherwise its new value waits in the workspace and is copied at the end. So a step that throws changes nothing.
+// Otherwise its new value waits in the workspace, and is copied when that is safe. So a step that throws changes
+// nothing.
 #pragma once
 
 #include "weft/plan/arena.hpp"
@@ -9,21 +10,29 @@
 
 namespace weft::detail {
 
+/// Appends the emitter's launches to the plan, with their places and with any copies that they need.
 class MemoryPlanner {
  public:
-  constexpr MemoryPlanner(const Dataflow& flow, int arguments, Emitter& emitter, Plan& plan)
-      : flow_(flow), emitter_(emitter), plan_(plan), lives_(flow.values.size()), old_values_(arguments, -1) {
+  constexpr MemoryPlanner(const Dataflow& flow, Emitter& emitter, Plan& plan)
+      : routine{plan.launches.size(), 0, 0, {}},
+        signature_(flow.signature),
+        emitter_(emitter),
+        plan_(plan),
+        values_(flow.values.begin()),
+        accesses_(emitter.accesses.begin()),
+        lives_(flow.values.size()),
+        occupants_(count_bindings(flow.signature), -1) {
     find_last_reads();
-    const int launches = plan.launches.size();
-    for (int launch = 0; launch < launches; ++launch) place(launch);
-    for (const int value : postponed_) {
-      emitter.emit_copy(value);
-      record({value, false});
-      lives_[value] = {flow.values[value].destination};
-      record({value, true});
-    }
-    plan.workspace_bytes = arena_.size();
+    find_homes();
+    plan.launches.reserve(plan.launches.size() + emitter.drafts.size());
+    plan.places.reserve(plan.places.size() + emitter.accesses.size());
+    for (int launch = 0; launch < emitter.drafts.size(); ++launch) place(launch);
+    for (const int value : postponed_) copy_to_destination(value);
+    routine.launch_count = plan.launches.size() - routine.first_launch;
+    routine.workspace_bytes = arena_.size();
   }
+
+  Routine routine;
 
  private:
   static constexpr int forever = 1 << 30;
@@ -32,110 +41,174 @@ class MemoryPlanner {
     int binding = workspace_binding;
     Index offset = 0;
     int last_read = -1;
-    int last_pass = 0;  ///< Within that launch.
+    int last_pass = 0;          ///< Within that launch.
+    int home = -1;              ///< Its destination, or that of a value which is computed from it in place.
+    bool holds_memory = false;  ///< Whether it has a part of the workspace to release.
   };
 
-  constexpr int end_of(int launch) const {
-    return plan_.launches[launch].first_place + plan_.kernels[plan_.launches[launch].kernel].slots;
+  static constexpr int count_bindings(const Signature& signature) {
+    int count = signature.arguments;
+    for (const Output& output : signature.outputs) count = output.binding < count ? count : output.binding + 1;
+    return count;
   }
-  constexpr KernelKind kind_of(int launch) const { return plan_.kernels[plan_.launches[launch].kernel].kind; }
 
   constexpr void find_last_reads() {
-    for (int launch = 0; launch < plan_.launches.size(); ++launch) {
-      if (can_fail(kind_of(launch))) last_fallible_ = launch;
-      for (int i = plan_.launches[launch].first_place, end = end_of(launch); i < end; ++i) {
-        const Access& access = emitter_.accesses[i];
-        if (access.written) continue;
-        Life& life = lives_[access.value];
-        // A collective can read one value for several segments, and then may not overwrite it.
-        life.last_pass = life.last_read == launch ? Access::out_of_step + 1 : access.pass;
-        life.last_read = launch;
-        if (const Value& value = flow_.values[access.value]; value.kind == NodeKind::argument) {
-          life.binding = static_cast<int>(flow_.graph[value.node].a);
-          old_values_[life.binding] = access.value;
-        }
+    for (int launch = 0; launch < emitter_.drafts.size(); ++launch) {
+      const Draft& draft = emitter_.drafts[launch];
+      note_risks(draft.risks, launch);
+      for (int i = draft.first_access; i < draft.end_access; ++i) {
+        const Access& access = accesses_[i];
+        if (!access.written) note_read(access.value, launch, access.pass);
+        if (access.in_place) note_read(access.source, launch, 0);
+        if (access.written) lives_[access.value].home = values_[access.value].destination;
       }
+    }
+  }
+
+  /// A body's caller protects the program's arguments from the failures in it.
+  constexpr void note_risks(const Risks& risks, int launch) {
+    if (risks.can_fail && !signature_.is_body) last_fallible_ = launch;
+    routine.risks = {routine.risks.can_fail || risks.can_fail, routine.risks.fails_alone || risks.fails_alone,
+                     routine.risks.is_foreign || risks.is_foreign};
+  }
+
+  /// A launch that reads one value in several slots may not overwrite it.
+  constexpr void note_read(int value, int launch, int pass) {
+    Life& life = lives_[value];
+    life.last_pass = life.last_read == launch ? Access::out_of_step + 1 : pass;
+    life.last_read = launch;
+    if (values_[value].kind != ValueKind::argument) return;
+    life.binding = values_[value].entry;
+    occupants_[life.binding] = value;
+  }
+
+  /// A series of changes in place starts where it is to end.
+  constexpr void find_homes() {
+    for (int i = emitter_.accesses.size() - 1; i >= 0; --i) {
+      const Access& access = accesses_[i];
+      if (!access.in_place || values_[access.source].kind == ValueKind::argument) continue;
+      if (int& home = lives_[access.source].home; home < 0) home = lives_[access.value].home;
     }
   }
 
   constexpr void place(int launch) {
-    const int first = plan_.launches[launch].first_place;
-    const int end = end_of(launch);
-    for (int i = first; i < end; ++i) {
-      if (emitter_.accesses[i].written) house(i, launch);
+    const Draft& draft = emitter_.drafts[launch];
+    const int waiting = postponed_.size();
+    for (int i = draft.first_access; i < draft.end_access; ++i) {
+      if (accesses_[i].written) house(accesses_[i], launch);
     }
-    for (int i = first; i < end; ++i) {
-      const Access& access = emitter_.accesses[i];
-      record(access);
-      if (Life& life = lives_[access.value]; dies(life, launch)) {
-        arena_.release(life.offset, flow_.values[access.value].bytes());
-        life.last_read = forever;
-      }
+    Launch& made = plan_.launches[plan_.launches.push({draft.kernel, plan_.places.size()})];
+    for (int i = draft.first_access; i < draft.end_access; ++i) {
+      const Access& access = accesses_[i];
+      const Life& life = lives_[access.value];
+      const Value& value = values_[access.value];
+      plan_.places.push(
+          {life.binding, life.offset, value.size, value.type, access.written, access.in_place, access.stride});
+      if (access.written && updates_argument(life)) made.updates = true;
+      if (life.holds_memory && life.last_read <= launch) release(access.value);
+      if (access.in_place && lives_[access.source].holds_memory && lives_[access.source].last_read <= launch)
+        release(access.source);
     }
+    if (launch >= last_fallible_) copy_what_waited_for(launch, waiting);
   }
 
-  static constexpr bool dies(const Life& life, int launch) {
-    return life.binding == workspace_binding && life.last_read == launch;
+  constexpr bool updates_argument(const Life& life) const {
+    return life.binding != workspace_binding && life.binding < signature_.arguments && !signature_.loops;
   }
 
-  /// Finds the place of the value that access `index` writes.
-  constexpr void house(int index, int launch) {
-    const Access& write = emitter_.accesses[index];
-    const Value& value = flow_.values[write.value];
+  constexpr void release(int value) {
+    arena_.release(lives_[value].offset, values_[value].bytes());
+    lives_[value].holds_memory = false;
+  }
+
+  /// Finds the place of the value that `write` writes.
+  constexpr void house(const Access& write, int launch) {
+    const Value& value = values_[write.value];
     Life& life = lives_[write.value];
-    if (value.destination >= 0) {
-      if (may_write(value.destination, write, launch)) {
-        life.binding = value.destination;
-        return;
-      }
-      life.last_read = forever;
-      postponed_.push(write.value);
-    }
-    if (const int donor = find_donor(index, launch); donor >= 0) {
+    if (life.home >= 0 && may_write(life.home, write, launch)) {
+      life.binding = life.home;
+      occupants_[life.home] = write.value;
+    } else if (const int donor = find_donor(write, launch); donor >= 0) {
       life.offset = lives_[donor].offset;
-      lives_[donor].last_read = forever;  // Its memory is now this value's to release.
+      life.holds_memory = std::exchange(lives_[donor].holds_memory, false);
     } else {
       life.offset = arena_.allocate(value.bytes());
+      life.holds_memory = true;
     }
+    if (value.destination >= 0 && life.binding == workspace_binding) {
+      postponed_.push(write.value);
+      life.last_read = forever;
+    }
+    if (!write.in_place) return;
+    const Life& old = lives_[write.source];
+    if (old.binding != life.binding || old.offset != life.offset) copy(write.source, life);
   }
 
+  /// On a GPU, Weft's kernels do nothing to an argument once a check has failed. A user's kernel would.
   constexpr bool may_write(int binding, const Access& write, int launch) const {
-    if (binding >= old_values_.size()) return true;
-    if (launch <= last_fallible_) return false;
-    if (old_values_[binding] < 0) return true;
-    const Life& old = lives_[old_values_[binding]];
-    return old.last_read < launch || (old.last_read == launch && old.last_pass <= write.pass);
+    const bool unstoppable =
+        routine.risks.fails_alone && emitter_.drafts[launch].risks.is_foreign && !signature_.is_body;
+    if (binding < signature_.arguments && (launch <= last_fallible_ || unstoppable)) return false;
+    if (occupants_[binding] < 0) return true;
+    const Life& old = lives_[occupants_[binding]];
+    if (old.last_read != launch) return old.last_read < launch;
+    return old.last_pass <= write.pass &&
+           (is_fused_at(launch) || (write.in_place && write.source == occupants_[binding]));
   }
 
-  /// An input that this launch reads for the last time, and may write over.
-  constexpr int find_donor(int index, int launch) const {
-    const Access& write = emitter_.accesses[index];
-    const Value& value = flow_.values[write.value];
-    const bool collective = kind_of(launch) == KernelKind::collective;  // Each output follows its own input.
-    if (collective && !works_in_place(static_cast<Operation>(plan_.kernels[plan_.launches[launch].kernel].c)))
-      return -1;
-    const int first = collective ? index - 1 : plan_.launches[launch].first_place;
-    for (int i = first, end = collective ? index : end_of(launch); i < end; ++i) {
-      const int input = emitter_.accesses[i].value;
+  constexpr bool is_fused_at(int launch) const { return is_fused(plan_.kernels[emitter_.drafts[launch].kernel].kind); }
+
+  /// An input in the workspace that this launch reads for the last time, and may write over.
+  constexpr int find_donor(const Access& write, int launch) const {
+    const auto is_free = [&](int input, int pass) {
       const Life& life = lives_[input];
-      if (!dies(life, launch) || life.last_pass > (collective ? Access::out_of_step : write.pass)) continue;
-      if (flow_.values[input].size == value.size && flow_.values[input].bytes() == value.bytes()) return input;
+      return life.holds_memory && life.last_read == launch && life.last_pass <= pass;
+    };
+    if (!is_fused_at(launch))
+      return write.source >= 0 && is_free(write.source, Access::out_of_step) ? write.source : -1;
+    const Value& value = values_[write.value];
+    const Draft& draft = emitter_.drafts[launch];
+    for (int i = draft.first_access; i < draft.end_access; ++i) {
+      const int input = accesses_[i].value;
+      if (is_free(input, write.pass) && values_[input].size == value.size && values_[input].bytes() == value.bytes())
+        return input;
     }
     return -1;
   }
 
-  constexpr void record(const Access& access) {
-    const Value& value = flow_.values[access.value];
-    const Life& life = lives_[access.value];
-    plan_.places.push({life.binding, life.offset, value.size, value.type, access.written});
+  /// Adds a launch that copies `value` to where `target` lives.
+  constexpr void copy(int value, const Life& target) {
+    const Value& own = values_[value];
+    plan_.launches.push({emitter_.copy_kernel(own.bytes()), plan_.places.size(), updates_argument(target)});
+    plan_.places.push({lives_[value].binding, lives_[value].offset, own.size, own.type, false});
+    plan_.places.push({target.binding, target.offset, own.size, own.type, true});
   }
 
-  const Dataflow& flow_;
+  constexpr void copy_to_destination(int value) { copy(value, {values_[value].destination}); }
+
+  /// Some results of a launch waited only because that launch still read their destinations. They move there now, so
+  /// that a model's layers do not all wait together. Those of `postponed_` from `first` on are this launch's.
+  constexpr void copy_what_waited_for(int launch, int first) {
+    for (int i = postponed_.size() - 1; i >= first; --i) {
+      const int value = postponed_[i];
+      const int destination = values_[value].destination;
+      if (occupants_[destination] >= 0 && lives_[occupants_[destination]].last_read > launch) continue;
+      copy_to_destination(value);
+      release(value);
+      lives_[value] = {destination, 0, forever};
+      occupants_[destination] = value;
+      postponed_.erase(i);
+    }
+  }
+
+  const Signature& signature_;
   Emitter& emitter_;
   Plan& plan_;
+  const Value* values_;
+  const Access* accesses_;
   Arena arena_;
   List<Life> lives_;
-  List<int> old_values_;  ///< For each argument binding, the value that it holds on entry, if anything reads it.
+  List<int> occupants_;  ///< For each binding, the value in it, if anything reads that.
   List<int> postponed_;
   int last_fallible_ = -1;
 };

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "weft/plan/dataflow.hpp"
+#include "weft/plan/value.hpp"
 
 namespace weft::detail {
 
@@ -17,8 +17,8 @@ enum class Code : std::uint8_t {
   apply,     // the primitive `immediate` of `a`, `b` and `c`
   cast,      // of `a`
   reduce,    // `a` along the line, by the `Reduction` in `immediate`
-  matrix,    // not a value: an operand of the product, in `slot` through `layout`
-  product,   // of the matrices `a` and `b`, of depth `immediate`
+  operand,   // not a value: what the kernel's operation reads, in `slot` through `layout`
+  product,   // that operation's result from the operands `a`, `b` and `c`, each element of depth `immediate`
 };
 
 /// A kernel that reduces makes several passes along each line. An instruction is evaluated either once per line,
@@ -36,7 +36,7 @@ struct Instruction {
   int layout = 0;
   std::int64_t immediate = 0;
   int store = -1;  ///< The slot that it is written to.
-  const char* name = "";
+  const char* name = nullptr;
 
   constexpr bool operator==(const Instruction& other) const {
     return immediate == other.immediate && code == other.code && layout == other.layout && slot == other.slot &&
@@ -47,34 +47,40 @@ struct Instruction {
 
 enum class KernelKind : std::uint8_t {
   // These have instructions.
-  map,        // over `domain.length` elements
-  reduction,  // along each line of `domain`
-  product,    // batched matmul of `type`, with an epilogue
+  map,        ///< Over `domain.length` elements.
+  reduction,  ///< Along each line of `domain`.
+  product,    ///< An operation with an epilogue, whose result has the shape `domain`.
 
-  check,          // slots: indices of `source` type, checked copy of `type`; `a` is the bound, `b` the `Checked`
-  scatter,        // slots: updates, `a` indices of `source` type, table of shape `domain`
-  copy,           // slots: from, to; `domain.length` bytes
-  collective,     // slots: input and output of each segment; `a`, `b` and `c` are its nodes'
-  replica_index,  // slot: result; `a` is the mesh axes
-  replica_count,  // likewise
+  // The slots of these are the operands that are only read, then the results, and then any scratch memory.
+  operation,
+  collective,  ///< Has such slots for each of its segments.
+  body,        ///< Runs other launches, whose bindings are its slots and whose workspace is its scratch memory.
+  copy,        ///< Of `domain.length` bytes.
 };
 
 constexpr bool is_fused(KernelKind kind) { return kind <= KernelKind::product; }
-/// Whether it can fail, because of the data or of another replica.
-constexpr bool can_fail(KernelKind kind) { return kind == KernelKind::check || kind == KernelKind::collective; }
 
 /// What a kernel computes, without where. Equal layers therefore share one.
 struct Kernel {
   KernelKind kind = KernelKind::map;
-  Domain domain;
-  DType type = DType::f32;
-  DType source = DType::f32;
-  std::int64_t a = 0;
-  std::int64_t b = 0;
-  std::int64_t c = 0;
+  Domain domain = {};
   int slots = 0;
   int instruction_count = 0;
   int first_instruction = 0;
+
+  std::int64_t operation = 0;  ///< Its id.
+  PackedAttributes attributes = {};
+  const char* label = nullptr;
+  bool can_fail = false;
+  int inputs = 0;      ///< The slots of an operation that it only reads,
+  int first_type = 0;  ///< and where the types of all its slots start.
+
+  int first_launch = 0;  ///< Of a body.
+  int launch_count = 0;
+  Index iterations = 0;  ///< 0 if it is a call, which runs once.
+  bool reversed = false;
+
+  constexpr Index runs() const { return iterations > 0 ? iterations : 1; }
 };
 
 inline constexpr int workspace_binding = -1;
@@ -86,19 +92,23 @@ struct Place {
   Index count = 0;
   DType type = DType::f32;
   bool written = false;
+  bool in_place = false;  ///< Whether it is read too, before it is written.
+  Index stride = 0;       ///< In a loop's slot, the bytes from each iteration's slice to the next.
 
   constexpr Index bytes() const { return count * size_of(type); }
+
   void* address(char* workspace, void* const* bindings) const {
-    return binding == workspace_binding ? workspace + offset : bindings[binding];
+    return (binding == workspace_binding ? workspace : static_cast<char*>(bindings[binding])) + offset;
   }
 };
 
 struct Launch {
   int kernel = 0;
   int first_place = 0;
+  bool updates = false;  ///< Whether it writes to an argument of the program or of a call.
 };
 
-/// No launch has more slots.
+/// Only a body's launch has more slots.
 inline constexpr int max_slots = 256;
 
 /// The planner's product. It holds allocations, so it cannot outlive constant evaluation until it is frozen.
@@ -106,9 +116,10 @@ struct Plan {
   List<Kernel> kernels;
   List<Instruction> instructions;
   Interned<Layout> layouts{31};
-  List<Launch> launches;
+  List<TensorType> types;
+  List<Launch> launches;  ///< Those of each body are consecutive, and so are those of the program itself.
   List<Place> places;
-  Index workspace_bytes = 0;
+  Routine main;
 };
 
 }  // namespace weft::detail

@@ -44,9 +44,9 @@ struct Step : Base {
   using WithAction = Step<Self, Other, PerLine, Stage, Passes, A, B, C, Slot, Store>;
 
   /// The passes that evaluate it for each element.
-  static constexpr std::uint64_t passes = PerLine || Base::code == Code::matrix ? 0
-                                          : Base::is_leaf                       ? Passes
-                                                                                : std::uint64_t{1} << Stage;
+  static constexpr std::uint64_t passes = PerLine || Base::code == Code::operand ? 0
+                                          : Base::is_leaf                        ? Passes
+                                                                                 : std::uint64_t{1} << Stage;
   /// The later ones that read its elements, which must be kept until then.
   static constexpr std::uint64_t recalls = passes == 0 ? 0 : Passes & ~passes;
   static constexpr bool is_carried = recalls != 0;

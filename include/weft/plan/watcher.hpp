@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "weft/core/function_ref.hpp"
-#include "weft/plan/planner.hpp"
+#include "weft/plan/site.hpp"
 #include "weft/runtime/buffer.hpp"
 
 namespace weft::detail {
@@ -16,7 +16,7 @@ namespace weft::detail {
 /// A launch that is over.
 struct Finished {
   const PlanView& plan;
-  int launch;
+  const Site& site;
   void* const* addresses;  ///< Of its slots,
   const Memory& memory;    ///< which are in this memory.
   std::chrono::duration<double> time;
@@ -29,6 +29,8 @@ class Watcher {
 
   virtual ~Watcher() = default;
   virtual void note(const Finished& finished) = 0;
+  /// Follows the last launch of a plan.
+  virtual void note_end() {}
 
   /// Shared, because another thread's plan may outlast the watch.
   static std::shared_ptr<Watcher> current() {

@@ -5,8 +5,8 @@
 
 #include "weft/comm/current.hpp"
 #include "weft/core/name.hpp"
-#include "weft/ops/collectives.hpp"
-#include "weft/tensor/tensor_tree.hpp"
+#include "weft/ops/collective.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 
 namespace weft::detail {
 

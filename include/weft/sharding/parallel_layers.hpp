@@ -25,7 +25,7 @@ struct CheckedRule {
 template <Index Count, Checked Meaning, class Over, class Indices>
 constexpr auto local_indices(const Indices& indices) {
   static_assert(IntegerElement<typename Indices::value_type>, "weft: indices must be integers");
-  const auto checked = operation<CheckedRule<Count, Meaning>, std::int32_t, Indices::shape>(indices);
+  const auto checked = make_expression<CheckedRule<Count, Meaning>, std::int32_t, Indices::shape>(indices);
   return eval(checked - replica_index<Over::name>(indices) * (Count / Over::size));
 }
 

@@ -215,7 +215,7 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
   /// The plan that `run(step, args...)` would use.
   template <class F, class Default, class... Args>
   [[nodiscard]] static constexpr Explanation explain(Compiled<F, Default> /*step*/, Args&&... /*args*/) {
-    return Explanation(detail::plan_of<ProgramOf<F, Args...>>.view());
+    return Explanation(detail::view_of<ProgramOf<F, Args...>>());
   }
 
  private:
@@ -223,7 +223,8 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
   friend class Batches;
 
   template <class F, class... Args>
-  using ProgramOf = detail::Function<F, MeshType, typename detail::OnReplica<Args, MeshType>::Compiled...>;
+  using ProgramOf =
+      detail::Function<detail::target_of<B>, F, MeshType, typename detail::OnReplica<Args, MeshType>::Compiled...>;
 
   template <class Program, class... Args, class... Given>
   auto run_program(Given&&... given) {

@@ -13,15 +13,15 @@ namespace weft::detail {
 /// The leaves of one call's arguments.
 class Bindings {
  public:
-  Bindings(std::span<Buffer**> leaves, const bool* written, FunctionRef<std::string(int)> name_of)
-      : leaves_(leaves), written_(written), name_of_(name_of) {}
+  Bindings(std::span<Buffer**> leaves, const bool* written, const Outline& arguments)
+      : leaves_(leaves), written_(written), arguments_(arguments) {}
 
   /// Checks everything first, so that a refused call changes nothing. Returns whether any leaf is exposed.
   bool bind(const Memory& memory, bool arguments_overlap, void** addresses) const {
     for (int i = 0; i < size(); ++i) {
       const Buffer& buffer = leaf(i);
       if (&buffer.memory() != &memory) {
-        fail(name_of_(i), " is on ", buffer.memory().name(), ", but the function runs on ", memory.name(),
+        fail(name_of(i), " is on ", buffer.memory().name(), ", but the function runs on ", memory.name(),
              ". Move it with to(device, tree)");
       }
       if (arguments_overlap || buffer.borrowed()) check_aliasing(i);
@@ -40,6 +40,12 @@ class Bindings {
   int size() const { return static_cast<int>(leaves_.size()); }
   const Buffer& leaf(int i) const { return *Buffer::load(*leaves_[i]); }
 
+  [[gnu::cold]] std::string name_of(int leaf) const {
+    const int argument = arguments_.descend(leaf);
+    const Path path = arguments_.children[argument].outline->path_of(leaf);
+    return text(path.view(), path.view().empty() ? "" : " of ", "argument ", argument + 1);
+  }
+
   /// Two tensors that merely share a buffer are no alias: the one that is written gets its own.
   void check_aliasing(int i) const {
     const auto begin = [&](int j) { return reinterpret_cast<std::uintptr_t>(leaf(j).data()); };
@@ -47,14 +53,14 @@ class Bindings {
       if (j == i || !(written_[i] || written_[j])) continue;
       const bool overlap = begin(i) < begin(j) + leaf(j).bytes() && begin(j) < begin(i) + leaf(i).bytes();
       if (leaves_[i] == leaves_[j] || (overlap && &leaf(i) != &leaf(j))) {
-        fail(name_of_(i), " and ", name_of_(j), " are the same memory, and the function updates it. Pass a copy");
+        fail(name_of(i), " and ", name_of(j), " are the same memory, and the function updates it. Pass a copy");
       }
     }
   }
 
   std::span<Buffer**> leaves_;
   const bool* written_;
-  FunctionRef<std::string(int)> name_of_;
+  const Outline& arguments_;
 };
 
 /// Whether one of these objects is another, or a part of it.

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/tensor/tensor_tree.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 
 namespace weft {
 namespace detail {
@@ -20,23 +20,23 @@ class Checkpointed : private F {
   constexpr auto operator()(Args&&... args) const {
     using Result = Evaluated<std::invoke_result_t<const F&, Args&...>>;
     if (!WEFT_TRACING) return Result(static_cast<const F&>(*this)(args...));
-    return trace<Result>(args...);
+    return with_stack_room([&] { return trace<Result>(args...); });
   }
 
  private:
   template <class Result, class... Args>
   constexpr Result trace(Args&... args) const {
     const F& f = *this;
-    const TransformGraph home(args...);
+    const TransformGraph home(leaves_of(args...));
     Graph& graph = home.get();
     graph.has_checkpoints = true;
     ++graph.open_checkpoints;
     Result result = f(args...);
     --home.get().open_checkpoints;
     // The results lie outside, so that a later checkpoint starts from them.
-    for_each_leaf([&](auto& leaf) { Internals::trace(leaf) = Trace(build::opaque(Internals::var(leaf, graph))); },
-                  result);
-    return result;
+    const TracedLeaves leaves = leaves_of(result);
+    for (const TracedLeaf& leaf : leaves) leaf.trace->assign(build::opaque(leaf.in(graph)));
+    return moved_out(result);
   }
 };
 

@@ -17,8 +17,12 @@ Runner<B>& runner_of_this_thread() {
   return runner;
 }
 
-template <class F, class R, class... Parameters>
-auto program_of(R (F::*)(Parameters...) const) -> Function<F, Alone, Argument<TreeOf<Parameters>>...>;
+constexpr void adopt(const TracedLeaves& leaves, const TracedLeaves& sources) {
+  for (int i = 0; i < leaves.size(); ++i) *leaves[i].trace = *sources[i].trace;
+}
+
+template <Target Device, class F, class R, class... Parameters>
+auto program_of(R (F::*)(Parameters...) const) -> Function<Device, F, Alone, Argument<TreeOf<Parameters>>...>;
 
 }  // namespace detail
 
@@ -31,7 +35,8 @@ class Compiled {
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
     if constexpr (detail::check_call<F, detail::Argument<detail::TreeOf<Args>>...>()) {
-      using Program = detail::Function<F, detail::Alone, detail::Argument<detail::TreeOf<Args>>...>;
+      using Program =
+          detail::Function<detail::target_of<B>, F, detail::Alone, detail::Argument<detail::TreeOf<Args>>...>;
       if constexpr (std::is_void_v<typename Program::Returned>) {
         call<Program>(detail::tree_of<Args>(args)...);
       } else {
@@ -52,10 +57,8 @@ class Compiled {
       } else {
         // Converting the expressions instead would instantiate an eager plan for each, which nothing would run.
         typename Program::Result result{};
-        const auto adopt = [](auto& leaf, const auto& x) {
-          detail::Internals::trace(leaf) = detail::Internals::trace(x);
-        };
-        for_each_leaf(adopt, result, F{}(trees...));
+        const typename Program::Returned returned = F{}(trees...);
+        detail::with_stack_room([&] { detail::adopt(detail::leaves_of(result), detail::leaves_of(returned)); });
         return result;
       }
     } else {
@@ -82,15 +85,16 @@ template <class F, class B, class First, class... Rest>
                                                                                           First&& /*first*/,
                                                                                           Rest&&... /*rest*/) {
   using detail::Argument, detail::TreeOf;
-  using Program = detail::Function<F, detail::Alone, Argument<TreeOf<First>>, Argument<TreeOf<Rest>>...>;
-  return Explanation(detail::plan_of<Program>.view());
+  using Program =
+      detail::Function<detail::target_of<B>, F, detail::Alone, Argument<TreeOf<First>>, Argument<TreeOf<Rest>>...>;
+  return Explanation(detail::view_of<Program>());
 }
 
 /// The plan of a function whose parameters name their types.
 template <class F, class B>
 [[nodiscard("print it, as in std::cout << explain(step)")]] constexpr Explanation explain(Compiled<F, B> /*step*/) {
   static_assert(requires { &F::operator(); }, "weft: this function is generic, so explain needs its arguments too");
-  return Explanation(detail::plan_of<decltype(detail::program_of(&F::operator()))>.view());
+  return Explanation(detail::view_of<decltype(detail::program_of<detail::target_of<B>>(&F::operator()))>());
 }
 
 }  // namespace weft

@@ -21,14 +21,14 @@ struct CompositeRule {
     const Var y = Internals::var(F::value(Internals::make<Xs>(xs)...), graph);
     if constexpr (Differentiable<F, Result, Xs...>) {
       static_assert(sizeof...(Xs) < max_inputs, "weft: a composite with its own derivative has at most three operands");
-      return build::with_derivative(F::name, pullback_over(std::index_sequence_for<Xs...>{}), y, xs...);
+      return build::with_derivative(F::name, derivative_over(std::index_sequence_for<Xs...>{}), y, xs...);
     } else {
       return y;
     }
   }
 
   template <std::size_t... I>
-  static constexpr Pullback pullback_over(std::index_sequence<I...> /*operands*/) {
+  static constexpr Derivative derivative_over(std::index_sequence<I...> /*operands*/) {
     return pull_back<I...>;
   }
 
@@ -63,13 +63,13 @@ struct CompositeRule {
 template <class F, Expression... Xs>
 constexpr auto composite(const Xs&... xs) {
   using Rule = detail::CompositeRule<F, typename Xs::Evaluated...>;
-  return detail::operation<Rule, typename Rule::Result::value_type, Rule::Result::shape>(xs...);
+  return detail::make_expression<Rule, typename Rule::Result::value_type, Rule::Result::shape>(xs...);
 }
 
 /// The value of `x`, which `grad` treats as a constant.
 template <Expression X>
 constexpr auto stop_gradient(const X& x) {
-  return detail::operation<detail::StopGradientRule, typename X::value_type, X::shape>(x);
+  return detail::make_expression<detail::StopGradientRule, typename X::value_type, X::shape>(x);
 }
 
 }  // namespace weft

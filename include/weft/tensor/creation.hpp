@@ -12,9 +12,9 @@ struct BroadcastRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::broadcast(x, Extents<Dims...>::shape); }
 };
 
-template <DType Type, Index... Dims>
+template <class T, Index... Dims>
 struct IotaRule {
-  static constexpr Var lower(Graph& graph) { return build::iota(graph, Type, Extents<Dims...>::shape); }
+  static constexpr Var lower(Graph& graph) { return build::iota(graph, dtype_of<T>, Extents<Dims...>::shape); }
 };
 
 }  // namespace detail
@@ -50,7 +50,7 @@ constexpr Tensor<T, Dims...> tensor_of_ones() {
 /// 0, 1, 2, ... in row-major order.
 template <Element T, Index... Dims>
 constexpr auto iota() {
-  return detail::operation<detail::IotaRule<dtype_of<T>, Dims...>, T, Extents<Dims...>::shape>();
+  return detail::make_expression<detail::IotaRule<T, Dims...>, T, Extents<Dims...>::shape>();
 }
 
 /// The identity matrix.

@@ -27,7 +27,7 @@ struct EinsumRule {
   static constexpr Var lower(Graph& /*graph*/, const auto&... xs) {
     const EinsumSpec spec = parse();
     const Var operands[] = {xs...};
-    return Contraction(spec, operands).result();
+    return with_stack_room([&] { return Contraction(spec, operands).result(); });
   }
 };
 
@@ -41,7 +41,7 @@ constexpr auto einsum(const X& x, const Xs&... xs) {
                 "weft: these operands have different element types; convert one with cast<T>(x)");
   static_assert(sizeof(T) > 1, "weft: einsum of bool or bytes would overflow; cast<T>(x) first");
   using Rule = detail::EinsumRule<Subscripts, typename X::Sizes, typename Xs::Sizes...>;
-  return detail::operation<Rule, T, Rule::shape>(x, xs...);
+  return detail::make_expression<Rule, T, Rule::shape>(x, xs...);
 }
 
 }  // namespace weft

@@ -18,9 +18,9 @@ struct ApplyRule {
   }
 };
 
-template <DType Type>
+template <class T>
 struct CastRule {
-  static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::cast(x, Type); }
+  static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::cast(x, dtype_of<T>); }
 };
 
 }  // namespace detail
@@ -29,7 +29,7 @@ struct CastRule {
 template <class T, Expression X>
 constexpr auto cast(const X& x) {
   static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8, 32 or 64 bits");
-  return detail::operation<detail::CastRule<dtype_of<T>>, T, X::shape>(x);
+  return detail::make_expression<detail::CastRule<T>, T, X::shape>(x);
 }
 
 namespace detail {
@@ -138,7 +138,7 @@ template <Shape S, class Condition, class A, class B>
 constexpr auto choose(const Condition& condition, const A& a, const B& b) {
   static_assert(std::is_same_v<typename Condition::value_type, bool>, "weft: the condition of where must be bool");
   using T = TypeOf<promotion<WhereOp, typename Plain<A>::Type, typename Plain<B>::Type>()>;
-  return operation<ApplyRule<WhereOp>, T, S>(condition, operand<T>(a), operand<T>(b));
+  return make_expression<ApplyRule<WhereOp>, T, S>(condition, operand<T>(a), operand<T>(b));
 }
 
 }  // namespace detail
@@ -154,7 +154,7 @@ constexpr auto elementwise(const Xs&... xs) {
   } else {
     using T = detail::TypeOf<detail::promotion<Op, typename detail::Plain<Xs>::Type...>()>;
     using Result = std::conditional_t<detail::Predicate<Op>, bool, T>;
-    return detail::operation<detail::ApplyRule<Op>, Result, shape>(detail::operand_of<Op, T>(xs)...);
+    return detail::make_expression<detail::ApplyRule<Op>, Result, shape>(detail::operand_of<Op, T>(xs)...);
   }
 }
 

@@ -8,13 +8,15 @@
 
 namespace weft::detail {
 
-template <class Program>
+template <class Program, Target Device>
 struct Eager {
+  static constexpr Target target = Device;
+  static constexpr const Outline* outline = &OutlineOfAll<>::value;
   static constexpr int scale = Program::nodes + 3;
 
   static constexpr Traced trace() {
-    Traced traced{Graph(31), {}, Program::inputs, 1};
-    traced.outputs.push(Output{Program::lower(traced.graph, 0).id, Program::inputs});
+    Traced traced{Graph(scale), {.arguments = Program::inputs}, 1};
+    traced.signature.outputs.push(Output{Program::lower(traced.graph, 0).id, Program::inputs});
     return traced;
   }
 };
@@ -77,7 +79,7 @@ template <class Program, class B>
   const BoundInputs bound({inputs, Program::inputs}, backend.memory(), bindings);
   const Buffer::Reference result(Buffer::allocate(bytes, backend.memory()));
   bindings[Program::inputs] = result.buffer->data();
-  backend.template execute<Eager<Program>>(bindings);
+  backend.template execute<Eager<Program, target_of<std::remove_reference_t<B>>>>(bindings);
   if (bound.exposed()) backend.memory().synchronize();
   return result.buffer->retain();
 }

@@ -187,7 +187,7 @@ auto expression_of(Extents<Dims...>) -> Expr<Program, T, Dims...>;
 
 /// The expression `Rule` of `xs`, with elements `T` and shape `S`.
 template <class Rule, class T, Shape S, class... Xs>
-constexpr auto operation(const Xs&... xs) {
+constexpr auto make_expression(const Xs&... xs) {
   using Program = Call<Rule, typename Xs::Program...>;
   using Result = decltype(expression_of<Program, T>(extents_of<S>()));
   if constexpr (Program::nodes > largest_expression) {

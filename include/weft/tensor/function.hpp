@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "weft/core/name.hpp"
-#include "weft/tensor/tensor_tree.hpp"
+#include "weft/tensor/traced_leaves.hpp"
+#include "weft/tree/outline.hpp"
 
 namespace weft::detail {
 
@@ -40,63 +41,94 @@ constexpr bool check_call() {
   }
 }
 
-template <class F, class Mesh, class... Args>
+/// Connects the leaves of a function's arguments and result to the bindings of its program.
+class Boundary {
+ public:
+  /// What an `Argument` says of its leaves.
+  struct Storage {
+    int leaves = 0;
+    Var (*load)(Graph&, int binding, int leaf, DType, const Shape&) = nullptr;
+    Var (*store)(const Var&, int leaf) = nullptr;
+  };
+
+  constexpr Boundary(Traced& traced, TracedLeaves arguments, List<Storage> storage)
+      : traced_(traced), leaves_(std::move(arguments)), storage_(std::move(storage)), loaded_(leaves_.size()) {
+    int binding = 0;
+    for (const Storage& tree : storage_) {
+      for (int leaf = 0; leaf < tree.leaves; ++leaf, ++binding) {
+        const TracedLeaf& own = leaves_[binding];
+        const Var value = tree.load(traced.graph, binding, leaf, own.type, *own.shape);
+        own.trace->assign(value);
+        loaded_[binding] = value.id;
+      }
+    }
+  }
+
+  /// Follows the call. An argument leaf that has another node by now was updated.
+  constexpr void finish(const TracedLeaves& results) {
+    Graph& graph = traced_.graph;
+    List<Output>& outputs = traced_.signature.outputs;
+    outputs.reserve(results.size() + leaves_.size());
+    for (const TracedLeaf& leaf : results) {
+      const Var value = leaf.in(graph);
+      traced_.results_vary |= value.varying();
+      outputs.push({value.id, leaves_.size() + outputs.size()});
+    }
+    int binding = 0;
+    for (const Storage& tree : storage_) {
+      for (int leaf = 0; leaf < tree.leaves; ++leaf, ++binding) {
+        const Var value = leaves_[binding].in(graph);
+        if (value.id != loaded_[binding]) update(tree, leaf, binding, value);
+      }
+    }
+  }
+
+ private:
+  constexpr void update(const Storage& tree, int leaf, int binding, const Var& value) {
+    const Node& now = value.node();
+    if (now.attributes.frozen && !was_assigned(traced_.graph.var(loaded_[binding]), value)) return;
+    if (now.varying != 0 && (now.varying & ~traced_.graph[loaded_[binding]].varying) != 0 &&
+        traced_.drifting_binding < 0)
+      traced_.drifting_binding = binding;
+    traced_.signature.outputs.push({tree.store(value, leaf).id, binding});
+  }
+
+  Traced& traced_;
+  TracedLeaves leaves_;
+  List<Storage> storage_;
+  List<int> loaded_;  ///< The node that each argument leaf starts as.
+};
+
+template <Target Device, class F, class Mesh, class... Args>
 struct Function {
   static_assert(check_call<F, Args...>());
+
   using Returned = std::invoke_result_t<const F&, typename Args::Tree&...>;
   using Result = Evaluated<Returned>;
 
+  static constexpr Target target = Device;
+  static constexpr const Outline* outline = &OutlineOfAll<std::remove_const_t<typename Args::Tree>...>::value;
   static constexpr int arguments = (0 + ... + leaf_count<typename Args::Tree>);
   static constexpr int results = leaf_count<Result>;
   static constexpr int scale = 32 + 2 * arguments + results;
 
   static constexpr Traced trace() {
-    Traced traced{Graph(8 * scale + 1, Mesh::names), {}, arguments, results};
+    Traced traced{Graph(2 * scale, Mesh::names), {.arguments = arguments}, results};
     run(traced, default_tree<typename Args::Tree>()...);
     return traced;
   }
 
-  /// An argument leaf that has another node afterwards was updated.
   static constexpr void run(Traced& traced, std::remove_const_t<typename Args::Tree>&&... trees) {
-    Graph& graph = traced.graph;
-    List<int>& loaded = traced.loaded;
-    [[maybe_unused]] const auto bind = [&](auto& tree, Var (*load)(Graph&, int, int, DType, const Shape&)) {
-      const int first = loaded.size();
-      const auto bind_leaf = [&]<class X>(X& leaf) {
-        const Var value = load(graph, loaded.size(), loaded.size() - first, dtype_of<typename X::value_type>, X::shape);
-        Internals::trace(leaf) = Trace(value);
-        loaded.push(value.id);
-      };
-      for_each_leaf(bind_leaf, tree);
-    };
-    (bind(trees, Args::load), ...);
-
-    int binding = arguments;
-    const auto deliver = [&](const auto& leaf) {
-      const Var value = Internals::var(leaf, graph);
-      traced.results_vary |= value.varying();
-      traced.outputs.push({value.id, binding++});
-    };
-    if constexpr (std::is_void_v<Returned>) {
-      F{}(static_cast<typename Args::Tree&>(trees)...);
-    } else {
-      for_each_leaf(deliver, F{}(static_cast<typename Args::Tree&>(trees)...));
-    }
-
-    binding = 0;
-    [[maybe_unused]] const auto update = [&](const auto& tree, Var (*store)(const Var&, int)) {
-      const int first = binding;
-      const auto update_leaf = [&](const auto& leaf) {
-        const Var value = Internals::var(leaf, graph);
-        if (was_assigned(graph.var(loaded[binding]), value))
-          traced.outputs.push({store(value, binding - first).id, binding});
-        if ((value.varying() & ~graph[loaded[binding]].varying) != 0 && traced.drifting_binding < 0)
-          traced.drifting_binding = binding;
-        ++binding;
-      };
-      for_each_leaf(update_leaf, tree);
-    };
-    (update(trees, Args::store), ...);
+    with_stack_room([&] {
+      Boundary boundary(traced, leaves_of(trees...), {{leaf_count<typename Args::Tree>, Args::load, Args::store}...});
+      if constexpr (std::is_void_v<Returned>) {
+        F{}(static_cast<typename Args::Tree&>(trees)...);
+        boundary.finish({});
+      } else {
+        const Returned returned = F{}(static_cast<typename Args::Tree&>(trees)...);
+        boundary.finish(leaves_of(returned));
+      }
+    });
   }
 
   /// A function may have a static `check_arguments`, which sees the run-time trees before each call and may throw.
@@ -107,11 +139,8 @@ struct Function {
 
   /// The path of one argument leaf, for a diagnostic.
   static constexpr Name path_of(int leaf) {
-    Name name("");
-    locate_leaf(
-        leaf, [&](int /*argument*/, std::string_view path) { name = Name(path); },
-        default_tree<typename Args::Tree>()...);
-    return name;
+    const int argument = outline->descend(leaf);
+    return Name(outline->children[argument].outline->path_of(leaf).view());
   }
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "weft/tensor/elementwise.hpp"
-#include "weft/tensor/tensor_tree.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 #include "weft/transforms/backward.hpp"
 
 namespace weft {
@@ -40,9 +40,54 @@ constexpr void check_loss() {
   }
 }
 
+/// `value`, or the tensor with its node if it is an expression. Converting that would compile an eager program too.
+template <class Value>
+constexpr Evaluated<Value> as_traced(const Value& value) {
+  if constexpr (Expression<Value>) {
+    Evaluated<Value> tensor;
+    Internals::trace(tensor) = Internals::trace(value);
+    return tensor;
+  } else {
+    return value;
+  }
+}
+
 /// Stands in for a function that has been refused, so that its callers draw no further errors.
 struct NoLoss {
   constexpr Tensor<float> operator()(const auto&... /*trees*/) const { return {}; }
+};
+
+/// One call of `grad`. Each leaf that it is to differentiate by gets wrapped in a node of its own, so that other uses
+/// of the same tensor count as constants.
+class Differentiation {
+ public:
+  constexpr Differentiation(const TracedLeaves& arguments, TracedLeaves wanted)
+      : home_(arguments), leaves_(std::move(wanted)) {
+    const Vars values = home_.vars_of(leaves_);  // Constants join the graph first, so that the wrappers are adjacent.
+    first_ = home_.get().var(home_.get().size());
+    for (int i = 0; i < values.size(); ++i) leaves_[i].trace->assign(build::opaque(values[i]));
+  }
+
+  /// Gives the caller's `originals` what the function has assigned to the wrapped leaves from `first` on.
+  constexpr void pass_on_updates(const TracedLeaves& originals, int first) const {
+    for (int i = 0; i < originals.size(); ++i) {
+      const TracedLeaf& leaf = leaves_[first + i];
+      if (was_assigned(first_.graph->var(first_.id + first + i), leaf.in(home_.get())))
+        *originals[i].trace = *leaf.trace;
+    }
+  }
+
+  constexpr void replace_with_gradients(const TracedLeaves& loss) const {
+    const Var value = loss[0].in(home_.get());
+    const int first = first_.relocated().id;
+    Backward backward(value, first, first + leaves_.size());
+    for (int i = 0; i < leaves_.size(); ++i) leaves_[i].trace->assign(backward.gradient({{}, value.graph, first + i}));
+  }
+
+ private:
+  TransformGraph home_;
+  TracedLeaves leaves_;
+  Var first_;  ///< Of the wrappers.
 };
 
 /// Holds `F` as a base, so that it is empty whenever `F` is.
@@ -56,8 +101,7 @@ class Gradient : private F {
   constexpr auto operator()(Args&&... args) const {
     static_assert(((Positions < sizeof...(Args)) && ...), "weft: grad was asked for an argument that it was not given");
     if constexpr (check_invocable<F, TreeOf<Args>...>()) {
-      return differentiate(std::index_sequence_for<Args...>{}, std::tuple<Args&&...>(static_cast<Args&&>(args)...),
-                           Evaluated<Args>(args)...);
+      return on_copies(std::tuple<Args&&...>(static_cast<Args&&>(args)...), Evaluated<Args>(args)...);
     } else {
       return Gradient<NoLoss, WithValue, Positions...>{}(args...);
     }
@@ -66,37 +110,29 @@ class Gradient : private F {
  private:
   static constexpr bool is_chosen(std::size_t position) { return ((position == Positions) || ...); }
 
-  /// Each chosen leaf is wrapped in a node of its own, so that other uses of the same tensor count as constants.
+  template <class... Args, class... Trees>
+  constexpr auto on_copies(const std::tuple<Args...>& given, Trees&&... trees) const {
+    return with_stack_room([&] { return differentiate(std::index_sequence_for<Args...>{}, given, trees...); });
+  }
+
   template <std::size_t... I, class... Args, class... Trees>
-  constexpr auto differentiate(std::index_sequence<I...> /*each*/, std::tuple<Args...> given, Trees... trees) const {
-    const TransformGraph home(trees...);
-    Graph& graph = home.get();
-    const auto replace_leaves = [&](const auto& f) {
-      const auto replace = [&](auto& leaf) { Internals::trace(leaf) = Trace(f(Internals::var(leaf, graph))); };
-      const auto in_tree = [&]<std::size_t Position>(auto& tree) {
-        if constexpr (is_chosen(Position)) for_each_leaf(replace, tree);
-      };
-      (in_tree.template operator()<I>(trees), ...);
-    };
-    // Constants join the graph first, so that the wrappers are adjacent.
-    replace_leaves([](const Var& x) { return x; });
-    const int first = graph.size();
-    replace_leaves(build::opaque);
-    const int last = graph.size();
-
+  constexpr auto differentiate(std::index_sequence<I...> /*each*/, const std::tuple<Args...>& given,
+                               Trees&... trees) const {
+    TracedLeaves all;
+    TracedLeaves wanted;
+    (note(leaves_of(trees), is_chosen(I), all, wanted), ...);
+    Differentiation pass(all, std::move(wanted));
     using Result = Evaluated<std::invoke_result_t<const F&, TreeOf<Args>&...>>;
-    const Result value = static_cast<const F&>(*this)(seen<I, TreeOf<Args>>(std::get<I>(given), trees)...);
+    const Result value = as_traced(static_cast<const F&>(*this)(seen<I, TreeOf<Args>>(std::get<I>(given), trees)...));
     check_loss<std::remove_cvref_t<decltype(loss_of(value))>>();
-    int next = first;
-    (pass_on_updates<I, TreeOf<Args>>(std::get<I>(given), trees, graph, next), ...);
+    int next = 0;
+    (pass_on_updates<I, TreeOf<Args>>(std::get<I>(given), pass, next), ...);
+    pass.replace_with_gradients(leaves_of(loss_of(value)));
+    return outcome(value, trees...);
+  }
 
-    {  // nvcc would not destroy it in a scope that holds a large tree.
-      const Var loss = Internals::var(loss_of(value), graph);
-      next = graph.var(first).relocated().id;
-      Backward backward(loss, next, next + last - first);
-      replace_leaves([&](const Var& /*x*/) { return backward.gradient(loss.graph->var(next++)); });
-    }
-
+  template <class Result>
+  static constexpr auto outcome([[maybe_unused]] const Result& value, const auto&... trees) {
     if constexpr (WithValue) {
       return std::pair(value, chosen(trees...));
     } else {
@@ -115,21 +151,20 @@ class Gradient : private F {
     }
   }
 
-  /// Gives the caller what `F` has assigned to a wrapped tree, whose first wrapper is node `next`.
-  template <std::size_t Position, class Tree>
-  static constexpr void pass_on_updates(auto& given, const auto& copy, Graph& graph, int& next) {
-    if constexpr (is_chosen(Position) && std::is_const_v<Tree>) {
-      next += leaf_count<Tree>;
-    } else if constexpr (is_chosen(Position)) {
-      const auto pass_on = [&](auto& original, const auto& leaf) {
-        if (was_assigned(graph.var(next++), Internals::var(leaf, graph)))
-          Internals::trace(original) = Internals::trace(leaf);
-      };
-      for_each_leaf(pass_on, given, copy);
-    }
+  static constexpr void note(const TracedLeaves& leaves, bool is_wanted, TracedLeaves& all, TracedLeaves& wanted) {
+    all.append(leaves);
+    if (is_wanted) wanted.append(leaves);
   }
 
-  static constexpr auto chosen(const auto&... trees) {
+  /// `next` is the number of the tree's first leaf among the chosen ones.
+  template <std::size_t Position, class Tree>
+  static constexpr void pass_on_updates([[maybe_unused]] auto& given, [[maybe_unused]] const Differentiation& pass,
+                                        int& next) {
+    if constexpr (is_chosen(Position) && !std::is_const_v<Tree>) pass.pass_on_updates(leaves_of(given), next);
+    next += is_chosen(Position) ? leaf_count<Tree> : 0;
+  }
+
+  static constexpr decltype(auto) chosen(const auto&... trees) {
     if constexpr (sizeof...(Positions) == 1) {
       return (std::get<Positions>(std::tie(trees...)), ...);
     } else {

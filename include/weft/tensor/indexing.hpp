@@ -1,7 +1,8 @@
-// Reading and adding at indices that are known only at run time. An index outside [0, size) throws.
+// Reading, adding and writing at indices that are known only at run time. An index outside [0, size) throws.
 #pragma once
 
-#include "weft/ops/indexing.hpp"
+#include "weft/ops/check.hpp"
+#include "weft/ops/scatter.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
 
@@ -20,9 +21,38 @@ struct ScatterAddRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& table, const Var& indices, const Var& updates) {
     const Var checked = build::check(indices, table.shape()[Axis], Checked::index);
     const Var spread = build::broadcast(updates, take_shape(table.shape(), indices.shape(), Axis));
-    return table + build::scatter(spread, checked, Axis, table.shape());
+    return build::scatter_add(table, spread, checked, Axis);
   }
 };
+
+template <int Axis, Index Size>
+struct DynamicSliceRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& start) {
+    return build::take(x, build::check(start, x.shape()[Axis], Checked::start, Size), Axis, Size);
+  }
+};
+
+template <int Axis>
+struct DynamicUpdateRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& update, const Var& start) {
+    return build::update_slice(x, update, build::check(start, x.shape()[Axis], Checked::start, update.shape()[Axis]),
+                               Axis);
+  }
+};
+
+/// Where a slice starts, as an expression.
+template <class Start>
+constexpr decltype(auto) start_of_slice(const Start& start) {
+  if constexpr (std::is_integral_v<Start>) {
+    return scalar<std::int64_t>(start);
+  } else if constexpr (Expression<Start>) {
+    static_assert(IntegerElement<typename Start::value_type> && Start::rank == 0,
+                  "weft: a slice starts at one integer");
+    return start;
+  } else {
+    static_assert(never<Start>, "weft: a slice starts at one integer");
+  }
+}
 
 template <int Axis, class Table, class Indices>
 struct Taken {
@@ -39,7 +69,8 @@ struct Taken {
 template <int Axis = 0, Expression Table, Expression Indices>
 constexpr auto take(const Table& table, const Indices& indices) {
   using Result = detail::Taken<Axis, typename Table::Evaluated, typename Indices::Evaluated>;
-  return detail::operation<detail::TakeRule<Result::axis>, typename Table::value_type, Result::shape>(table, indices);
+  return detail::make_expression<detail::TakeRule<Result::axis>, typename Table::value_type, Result::shape>(table,
+                                                                                                            indices);
 }
 
 /// `table`, with `updates` added where `take` would read. An index that repeats adds each time.
@@ -51,7 +82,30 @@ constexpr auto scatter_add(const Table& table, const Indices& indices, const Upd
                 "weft: the updates must broadcast to the shape of take(table, indices)");
   static_assert(std::is_same_v<T, typename Updates::value_type> && !std::is_same_v<T, bool>,
                 "weft: the table and the updates must be numbers of one element type");
-  return detail::operation<detail::ScatterAddRule<Spread::axis>, T, Table::shape>(table, indices, updates);
+  return detail::make_expression<detail::ScatterAddRule<Spread::axis>, T, Table::shape>(table, indices, updates);
+}
+
+/// `Size` slices of `x` along one axis, from `start` on, which is an integer or an integer tensor of rank 0.
+template <int Axis, Index Size, Expression X, class Start>
+constexpr auto dynamic_slice(const X& x, const Start& start) {
+  constexpr int axis = detail::AxisOf<Axis, typename X::Sizes>::value;
+  static_assert(Size > 0 && Size <= X::shape[axis],
+                "weft: a dynamic slice must be at least 1 long, and fit in its axis");
+  return detail::make_expression<detail::DynamicSliceRule<axis, Size>, typename X::value_type,
+                                 X::shape.with(axis, Size)>(x, detail::start_of_slice(start));
+}
+
+/// `x`, with `update` where `dynamic_slice` would read. A compiled function writes only that part, if it has no further
+/// use for the old `x`.
+template <int Axis, Expression X, Expression Update, class Start>
+constexpr auto dynamic_update_slice(const X& x, const Update& update, const Start& start) {
+  constexpr int axis = detail::AxisOf<Axis, typename X::Sizes>::value;
+  static_assert(Update::shape[axis] <= X::shape[axis] && Update::shape.with(axis, X::shape[axis]) == X::shape,
+                "weft: an update must have the shape of its tensor, except that it may be shorter along the axis");
+  static_assert(std::is_same_v<typename X::value_type, typename Update::value_type>,
+                "weft: these operands have different element types; convert one with cast<T>(x)");
+  return detail::make_expression<detail::DynamicUpdateRule<axis>, typename X::value_type, X::shape>(
+      x, update, detail::start_of_slice(start));
 }
 
 }  // namespace weft

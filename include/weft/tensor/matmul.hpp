@@ -35,7 +35,7 @@ constexpr Shape checked_matmul_shape() {
 template <Expression A, Expression B>
 constexpr auto matmul(const A& a, const B& b) {
   constexpr Shape shape = detail::checked_matmul_shape<typename A::Evaluated, typename B::Evaluated>();
-  return detail::operation<detail::MatmulRule, typename A::value_type, shape>(a, b);
+  return detail::make_expression<detail::MatmulRule, typename A::value_type, shape>(a, b);
 }
 
 }  // namespace weft

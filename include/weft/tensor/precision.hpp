@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/tensor/tensor_tree.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 
 namespace weft {
 namespace detail {

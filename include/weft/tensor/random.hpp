@@ -103,19 +103,19 @@ constexpr std::array<Key, Count> split(const Key& key) {
 /// 32 random bits for each element.
 template <Index... Dims>
 constexpr auto bits(const Key& key) {
-  return detail::operation<detail::RandomBitsRule<Dims...>, std::uint32_t, Extents<Dims...>::shape>(key.bits);
+  return detail::make_expression<detail::RandomBitsRule<Dims...>, std::uint32_t, Extents<Dims...>::shape>(key.bits);
 }
 
 /// Uniform on [0, 1).
 template <FloatElement T = float, Index... Dims>
 constexpr auto uniform(const Key& key) {
-  return detail::operation<detail::UniformRule<T, Dims...>, T, Extents<Dims...>::shape>(key.bits);
+  return detail::make_expression<detail::UniformRule<T, Dims...>, T, Extents<Dims...>::shape>(key.bits);
 }
 
 /// Normal, with mean 0 and variance 1.
 template <FloatElement T = float, Index... Dims>
 constexpr auto normal(const Key& key) {
-  return detail::operation<detail::NormalRule<T, Dims...>, T, Extents<Dims...>::shape>(key.bits);
+  return detail::make_expression<detail::NormalRule<T, Dims...>, T, Extents<Dims...>::shape>(key.bits);
 }
 
 /// True with probability `p`: a number, or a float tensor that broadcasts.

@@ -28,18 +28,18 @@ constexpr bool keeps_dims() {
 }
 
 /// `How::reduce(x, axes)` keeps the axes. It sees `x` in the type of the result, or in float if that is a half.
-template <class How, DType Type, AxisSet Axes, bool Keep>
+template <class How, class T, AxisSet Axes, bool Keep>
 struct ReductionRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& x) {
-    const Var result = How::reduce(How::converts ? build::cast(x, compute_type(Type)) : x, Axes);
-    return build::reshape(build::cast(result, Type), reduced_shape(x.shape(), Axes, Keep));
+    const Var result = How::reduce(How::converts ? build::cast(x, compute_type(dtype_of<T>)) : x, Axes);
+    return build::reshape(build::cast(result, dtype_of<T>), reduced_shape(x.shape(), Axes, Keep));
   }
 };
 
 template <class How, class T, bool Keep, int... Axes, class X>
 constexpr auto reduce(const X& x) {
   constexpr AxisSet axes = AxesOf<typename X::Sizes, Axes...>::value;
-  return operation<ReductionRule<How, dtype_of<T>, axes, Keep>, T, reduced_shape(X::shape, axes, Keep)>(x);
+  return make_expression<ReductionRule<How, T, axes, Keep>, T, reduced_shape(X::shape, axes, Keep)>(x);
 }
 
 template <Reduction R>

@@ -30,8 +30,7 @@ class Runner {
     (for_each_leaf([&](auto& leaf) { *next_leaf++ = const_cast<Buffer**>(&Internals::buffer(leaf)); }, trees), ...);
 
     void* addresses[Program::arguments + Program::results + 1];
-    const auto name_of = [&](int leaf) { return describe_leaf(leaf, trees...); };
-    const bool exposed = Bindings({leaves, Program::arguments}, plan.written, name_of)
+    const bool exposed = Bindings({leaves, Program::arguments}, plan.written, *Program::outline)
                              .bind(backend_.memory(), objects_overlap(trees...), addresses);
 
     auto& result = cache_.get<Results<Program>>().next(backend_.memory());

@@ -21,7 +21,7 @@ template <int Axis, bool Logarithm, class X>
 constexpr auto softmax_along(const X& x) {
   using T = typename X::value_type;
   static_assert(FloatElement<T>, "weft: softmax needs floats; use cast<float>(x)");
-  return operation<SoftmaxRule<AxesOf<typename X::Sizes, Axis>::value, Logarithm>, T, X::shape>(x);
+  return make_expression<SoftmaxRule<AxesOf<typename X::Sizes, Axis>::value, Logarithm>, T, X::shape>(x);
 }
 
 }  // namespace detail

@@ -53,8 +53,8 @@ struct Stacking<std::pair<A, B>, N> {
 template <class Tree>
 struct Unstacking {
   static_assert(std::is_same_v<Tree, None>,
-                "weft: vmap maps the first axis of tensors, and of tuples, arrays and Stacked trees. Pass a struct's "
-                "members one by one, and wrap what all members use in shared(x)");
+                "weft: vmap and scan go along the first axis of tensors, and of tuples, arrays and Stacked trees. Pass "
+                "a struct's members one by one, and capture what all members use or wrap it in shared(x)");
   using Type = None;
   static constexpr Index members = 0;
 };
@@ -63,7 +63,7 @@ template <class... Stacks>
 constexpr Index common_members() {
   constexpr Index members = std::max({Index{0}, Unstacking<Stacks>::members...});
   static_assert(((Unstacking<Stacks>::members == members || Unstacking<Stacks>::members == 0) && ...),
-                "weft: everything that vmap maps needs a first axis of the same size");
+                "weft: everything that vmap or scan goes along needs a first axis of the same size");
   return members;
 }
 

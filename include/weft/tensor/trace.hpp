@@ -29,6 +29,15 @@ class Trace {
   }
   constexpr ~Trace() { release(); }
 
+  /// The same as assigning `Trace(var)`, in fewer steps of constant evaluation.
+  constexpr void assign(const Var& var) {
+    if (var.graph->owners > 0) ++var.graph->owners;
+    if (node_ >= 0 && graph_->owners > 0) release();
+    graph_ = var.graph;
+    node_ = var.id;
+    fill_ = 0;
+  }
+
   static constexpr Trace filled(std::int64_t encoded) {
     Trace trace;
     trace.fill_ = encoded;
@@ -52,6 +61,7 @@ class Trace {
   }
 
   constexpr bool operator==(const Trace&) const = default;
+  constexpr bool is_directly_in(const Graph* graph) const { return node_ >= 0 && graph_ == graph; }
   constexpr bool is_in_function() const { return node_ >= 0 && (graph_->owners == 0 || graph().owners == 0); }
   constexpr Graph& graph() const { return graph_->successor == nullptr ? *graph_ : *graph_->var(0).relocated().graph; }
   /// Its graph, if that is the compiled function's or a provisional one. Otherwise it is a constant, and this is null.
@@ -63,7 +73,7 @@ class Trace {
   constexpr Var in(Graph& home, DType type, const Shape& shape) const {
     if (home.successor != nullptr) return in(*home.successor, type, shape);
     if (node_ < 0) return build::broadcast(home.encoded_constant(type, fill_), shape);
-    if (graph_ == &home) return home.var(node_);
+    if (graph_ == &home) return {{}, graph_, node_};
     const Var own = graph_->var(node_).relocated();
     if (own.graph == &home) return own;
     if (own.graph->is_provisional()) {

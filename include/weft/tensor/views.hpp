@@ -69,7 +69,7 @@ constexpr Shape concatenated() {
 
 template <Shape S, class X>
 constexpr auto reshape_to(const X& x) {
-  return operation<ReshapeRule<decltype(extents_of<S>())>, typename X::value_type, S>(x);
+  return make_expression<ReshapeRule<decltype(extents_of<S>())>, typename X::value_type, S>(x);
 }
 
 }  // namespace detail
@@ -91,21 +91,21 @@ constexpr auto expand_dims(const X& x) {
 template <Index... Dims, Expression X>
 constexpr auto broadcast_to(const X& x) {
   static_assert(detail::broadcasts_to(X::shape, Extents<Dims...>::shape), "weft: cannot broadcast to this shape");
-  return detail::operation<detail::BroadcastRule<Dims...>, typename X::value_type, Extents<Dims...>::shape>(x);
+  return detail::make_expression<detail::BroadcastRule<Dims...>, typename X::value_type, Extents<Dims...>::shape>(x);
 }
 
 /// Axis `i` of the result is axis `Axes[i]` of `x`. With no `Axes`, their order is reversed.
 template <int... Axes, Expression X>
 constexpr auto transpose(const X& x) {
   constexpr detail::Permutation order = detail::permutation<typename X::Sizes, Axes...>();
-  return detail::operation<detail::TransposeRule<order.packed>, typename X::value_type, order(X::shape)>(x);
+  return detail::make_expression<detail::TransposeRule<order.packed>, typename X::value_type, order(X::shape)>(x);
 }
 
 template <int First, int Second, Expression X>
 constexpr auto swapaxes(const X& x) {
   constexpr auto order = detail::Permutation::swapping(X::rank, detail::AxisOf<First, typename X::Sizes>::value,
                                                        detail::AxisOf<Second, typename X::Sizes>::value);
-  return detail::operation<detail::TransposeRule<order.packed>, typename X::value_type, order(X::shape)>(x);
+  return detail::make_expression<detail::TransposeRule<order.packed>, typename X::value_type, order(X::shape)>(x);
 }
 
 /// Positions [Begin, End) of one axis. Negative positions count from its end.
@@ -116,7 +116,7 @@ constexpr auto slice(const X& x) {
   constexpr Index end = End < 0 ? End + X::shape[axis] : End;
   static_assert(0 <= begin && begin < end && end <= X::shape[axis], "weft: the slice is empty or outside its axis");
   constexpr Shape shape = X::shape.with(axis, begin < end ? end - begin : 1);
-  return detail::operation<detail::SliceRule<axis, begin, end>, typename X::value_type, shape>(x);
+  return detail::make_expression<detail::SliceRule<axis, begin, end>, typename X::value_type, shape>(x);
 }
 
 /// The whole windows of `Size` that start every `Stride` along one axis. It becomes two: the windows, then their
@@ -128,7 +128,7 @@ constexpr auto sliding_window(const X& x) {
   constexpr bool fits = Size >= 1 && Stride >= 1 && Size <= X::shape[axis];
   static_assert(fits, "weft: a window needs a size and a stride of at least 1, and must fit in its axis");
   constexpr Shape shape = fits ? detail::window_shape(X::shape, axis, Size, Stride) : X::shape.then(1);
-  return detail::operation<detail::WindowRule<axis, Size, Stride>, typename X::value_type, shape>(x);
+  return detail::make_expression<detail::WindowRule<axis, Size, Stride>, typename X::value_type, shape>(x);
 }
 
 /// Lengthens one axis with zeros, or with the number `fill`.
@@ -139,7 +139,7 @@ constexpr auto pad(const X& x, Fill... fill) {
   using T = typename X::value_type;
   constexpr int axis = detail::AxisOf<Axis, typename X::Sizes>::value;
   constexpr Shape shape = X::shape.with(axis, Before + X::shape[axis] + After);
-  return detail::operation<detail::PadRule<axis, Before, After>, T, shape>(x, full<T>(fill)...);
+  return detail::make_expression<detail::PadRule<axis, Before, After>, T, shape>(x, full<T>(fill)...);
 }
 
 /// Joins tensors along an axis that they have.
@@ -148,7 +148,7 @@ constexpr auto concatenate(const A& a, const B& b, const Rest&... rest) {
   constexpr Shape shape = detail::concatenated<Axis, typename A::Evaluated, typename B::Evaluated>();
   using Rule = detail::ConcatenateRule<detail::AxisOf<Axis, typename A::Sizes>::value>;
   if constexpr (sizeof...(Rest) == 0) {
-    return detail::operation<Rule, typename A::value_type, shape>(a, b);
+    return detail::make_expression<Rule, typename A::value_type, shape>(a, b);
   } else {
     return concatenate<Axis>(concatenate<Axis>(a, b), rest...);
   }

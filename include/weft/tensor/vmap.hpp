@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "weft/tensor/stacked.hpp"
+#include "weft/tensor/traced_leaves.hpp"
 #include "weft/transforms/batching.hpp"
 
 namespace weft {
@@ -84,10 +85,12 @@ class MappedCall {
 
   /// To `f`, the members do not seem to vary along the `hidden` mesh axes.
   static constexpr Result run(const F& f, AxisSet hidden, std::remove_reference_t<Args>&... given) {
-    const TransformGraph home(given...);
-    Graph& graph = home.get();
-    const Batching batching(graph, members);
-    return run(f, graph, batching, given..., MappedArgument<Args>(given, graph, batching, hidden)...);
+    return with_stack_room([&] {
+      const TransformGraph home(leaves_of(given...));
+      Graph& graph = home.get();
+      const Batching batching(graph, members);
+      return run(f, graph, batching, given..., MappedArgument<Args>(given, graph, batching, hidden)...);
+    });
   }
 
  private:
@@ -95,21 +98,23 @@ class MappedCall {
                               std::remove_reference_t<Args>&... given, MappedArgument<Args>&&... arguments) {
     const auto finish = [&](const auto& value) {
       Result result{};
-      batching.build([&](const auto& stack_of) {
-        const auto deliver = [&](auto& stack, const auto& leaf) {
-          if (const Var whole = stack_of(Internals::var(leaf, graph)); whole.exists())
-            Internals::trace(stack) = Trace(whole);
-        };
-        for_each_leaf(deliver, result, value);
-        (arguments.for_each_update(given, graph, batching, deliver), ...);
-      });
-      return result;
+      TracedLeaves stacks;
+      Vars members;
+      const auto deliver = [&](auto& stack, const auto& leaf) {
+        stacks.append(leaves_of(stack));
+        members.push(Internals::var(leaf, graph));
+      };
+      for_each_leaf(deliver, result, value);
+      (arguments.for_each_update(given, graph, batching, deliver), ...);
+      assign_each(stacks, batching.stacks_of(members));
+      return moved_out(result);
     };
     if constexpr (std::is_void_v<Returned>) {
       f(arguments.seen()...);
-      return finish(None{});
+      return with_stack_room([&] { return finish(None{}); });
     } else {
-      return finish(f(arguments.seen()...));
+      const Returned returned = f(arguments.seen()...);
+      return with_stack_room([&] { return finish(returned); });
     }
   }
 };

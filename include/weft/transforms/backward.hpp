@@ -7,10 +7,9 @@
 
 #include <utility>
 
-#include "weft/core/error.hpp"
-#include "weft/ops/collective_derivatives.hpp"
 #include "weft/transforms/batching.hpp"
 #include "weft/transforms/blocks.hpp"
+#include "weft/transforms/derivative_rules.hpp"
 #include "weft/transforms/mask_tracker.hpp"
 #include "weft/transforms/recompute.hpp"
 
@@ -18,199 +17,265 @@ namespace weft::detail {
 
 class Backward {
  public:
+  /// A value that the pass starts from, with its cotangent.
+  struct Seed {
+    Var value;
+    Cotangent cotangent;
+  };
+
+  /// A part of a cotangent.
+  struct Term {
+    Cotangent cotangent;
+    AxisSet pending = 0;  ///< The mesh axes over which it has yet to be summed.
+    int older = -1;       ///< The next term of the same node.
+  };
+
   /// Differentiates the scalar `loss` with respect to the opaque nodes [first, last).
   constexpr Backward(const Var& loss, int first, int last)
-      : graph_(*loss.graph),
+      : Backward({{loss, {loss.graph->constant(loss.type(), 1), {}}}}, first, List<bool>(last - first, true),
+                 loss.varying(), false) {}
+
+  /// Pulls `seeds` back to those inputs that are `wanted`, which are the nodes from `first` on. If it `is_nested` in
+  /// another pass, it leaves the inputs' sums over replicas to that one: see `terms_of`.
+  constexpr Backward(const List<Seed>& seeds, int first, const List<bool>& wanted, AxisSet loss_varies, bool is_nested)
+      : graph_(*seeds[0].value.graph),
         first_(first),
-        loss_varies_(loss.varying()),
-        last_(last),
-        slots_((loss.id >= last ? loss.id + 1 : last) - first),
-        gradients_(last - first),
+        last_(first + wanted.size()),
+        loss_varies_(loss_varies),
+        is_nested_(is_nested),
+        slots_(end_of(seeds, last_) - first),
+        gradients_(wanted.size()),
         recomputation_(graph_) {
-    for (int id = first; id < first + slots_.size(); ++id) {
-      slots_[id - first].active = is_float(graph_[id].type) && (id < last || depends_on_active(id));
-    }
-    give(loss, {graph_.constant(loss.type(), 1), {}}, loss_varies_);
-    for (int id = loss.id; id >= last; --id) {
-      if (slots_[id - first].newest >= 0) propagate(id, collect(id));
+    terms_.reserve(slots_.size());
+    find_active(wanted);
+    for (const Seed& seed : seeds) give(seed.value.id, seed.cotangent, seed.value.varying());
+    for (int id = first_ + slots_.size() - 1; id >= last_; --id) {
+      const Slot& own = slots_[id - first_];
+      if (own.newest >= 0 || own.next_result >= 0) visit(id);
       // A gradient is finished as soon as it can be, so that its collective can overlap the rest of the pass.
-      for (int done = slots_[id - first].finishes; done >= 0; done = slots_[done - first].finishes)
+      for (int done = own.finishes; done >= 0 && !is_nested; done = slots_[done - first_].finishes)
         gradient(graph_.var(done));
     }
   }
 
-  constexpr Var gradient(const Var& argument) {
-    if (gradients_[argument.id - first_].exists()) return gradients_[argument.id - first_];
-    const Cotangent total = collect(argument.id);
-    const Var value =
-        total.value.exists() ? total.resolved() : build::full(graph_, argument.type(), argument.shape(), 0);
-    const Var varied = build::vary(value, argument.varying() | loss_varies_);
-    return gradients_[argument.id - first_] = graph_.has_blocks ? build::in_blocks_like(varied, argument) : varied;
+  constexpr Var gradient(const Var& input) {
+    Var& gradient = gradients_[input.id - first_];
+    if (gradient.exists()) return gradient;
+    const Cotangent total = collect(input.id);
+    gradient = total.value.exists() ? total.resolved() : build::zeros_like(input);
+    if (graph_.mesh().count > 0) gradient = build::vary(gradient, input.varying() | loss_varies_);
+    if (graph_.has_blocks) gradient = build::in_blocks_like(gradient, input);
+    return gradient;
+  }
+
+  /// The cotangent of an input, with one term for each set of mesh axes over which a sum is pending.
+  constexpr List<Term> terms_of(int input) const {
+    List<Term> terms;
+    for (int i = slots_[input - first_].newest; i >= 0; i = terms_[i].older) terms.push(terms_[i]);
+    return terms;
   }
 
  private:
   struct Slot {
-    bool active = false;
+    bool active = false;  ///< Whether it depends on a wanted input.
     bool used = false;
-    int newest = -1;    ///< Of its contributions.
-    int finishes = -1;  ///< Leads through the arguments that get their last contribution from this node.
+    int newest = -1;       ///< Of its terms.
+    int finishes = -1;     ///< Leads through the inputs that get their last term from this node.
+    int next_result = -1;  ///< From a tuple, leads through those of its results that have a cotangent.
   };
-  struct Contribution {
-    Cotangent cotangent;
-    AxisSet pending = 0;  ///< The mesh axes over which it has yet to be summed.
-    int older = -1;
-  };
+
+  static constexpr int end_of(const List<Seed>& seeds, int end) {
+    for (const Seed& seed : seeds) end = seed.value.id < end ? end : seed.value.id + 1;
+    return end;
+  }
 
   constexpr bool active(int id) const { return id >= first_ && slots_[id - first_].active; }
 
-  /// Also notes which arguments node `id` is the first to use.
-  constexpr bool depends_on_active(int id) {
-    const Node& node = graph_[id];
-    bool depends = false;
-    for (int i = 0; i < node.arity && node.kind != NodeKind::stop_gradient; ++i) {
-      const int input = node.inputs[i];
-      if (!active(input)) continue;
-      depends = true;
-      if (input >= last_ || std::exchange(slots_[input - first_].used, true)) continue;
-      slots_[input - first_].finishes = std::exchange(slots_[id - first_].finishes, input);
+  /// Also notes which inputs each node is the first to use.
+  constexpr void find_active(const List<bool>& wanted) {
+    const Node* const nodes = graph_.nodes();
+    Slot* const slots = slots_.begin();
+    for (int id = first_; id < last_; ++id) slots[id - first_].active = wanted[id - first_] && is_float(nodes[id].type);
+    for (int id = last_, end = first_ + slots_.size(); id < end; ++id) {
+      const Node& node = nodes[id];
+      if (node.kind == NodeKind::stop_gradient || !(is_float(node.type) || node.attributes.tuple)) continue;
+      Slot& own = slots[id - first_];
+      const int* const inputs = graph_.inputs_of(node);
+      for (int i = 0; i < node.arity; ++i) {
+        const int input = inputs[i];
+        if (input < first_ || !slots[input - first_].active) continue;
+        own.active = true;
+        if (Slot& source = slots[input - first_]; input < last_ && !source.used) {
+          source.used = true;
+          source.finishes = own.finishes;
+          own.finishes = input;
+        }
+      }
     }
-    return depends;
   }
 
-  /// Hands `x` its share from a consumer that varies along `consumer_varies`.
-  constexpr void give(const Var& x, const Cotangent& share, AxisSet consumer_varies) {
-    if (!active(x.id)) return;
-    const AxisSet pending = consumer_varies & ~x.varying() & ~loss_varies_;
-    const bool was_broadcast = share.value.node().shape != x.node().shape;
-    int& newest = slots_[x.id - first_].newest;
-    newest = contributions_.push({was_broadcast ? share.summed_to(x.shape()) : share, pending, newest});
+  /// Hands node `id` its share from a consumer that varies along `consumer_varies`. Shares are added as they come, so
+  /// that a value with many uses needs one buffer for its cotangent.
+  constexpr void give(int id, const Cotangent& share, AxisSet consumer_varies) {
+    if (!active(id)) return;
+    const Node& node = graph_[id];
+    const AxisSet pending = consumer_varies & ~node.varying & ~loss_varies_;
+    const Cotangent own = share.value.node().shape == node.shape ? share : share.summed_to(graph_.var(id).shape());
+    int& newest = slots_[id - first_].newest;
+    for (int i = newest; i >= 0; i = terms_[i].older) {
+      if (terms_[i].pending != pending) continue;
+      terms_[i].cotangent = accumulate(terms_[i].cotangent, own);
+      return;
+    }
+    newest = terms_.push({own, pending, newest});
   }
 
-  /// Adds up a node's contributions, with one collective for all that wait on the same axes.
+  /// A node's whole cotangent, with one collective for each set of axes that its terms wait on.
   constexpr Cotangent collect(int id) {
     Cotangent total;
-    unsigned seen = 0;
-    for (int i = slots_[id - first_].newest; i >= 0; i = contributions_[i].older) {
-      const AxisSet pending = contributions_[i].pending;
-      if (contains(seen, static_cast<int>(pending))) continue;
-      seen |= 1U << pending;
-      Cotangent sum;
-      for (int j = i; j >= 0; j = contributions_[j].older) {
-        if (contributions_[j].pending == pending) sum = sum.plus(contributions_[j].cotangent);
-      }
-      total = total.plus(pending == 0 ? sum : across_replicas(sum, pending));
-    }
+    for (int i = slots_[id - first_].newest; i >= 0; i = terms_[i].older)
+      total = total.plus(across_replicas(terms_[i].cotangent, terms_[i].pending));
     return total;
   }
 
-  static constexpr Cotangent across_replicas(const Cotangent& g, AxisSet axes) {
-    return axes == 0 ? g : Cotangent{build::all_reduce(g.resolved(), Reduction::sum, axes), {}};
-  }
-
-  constexpr void propagate(int id, const Cotangent& g) {
+  constexpr void visit(int id) {
     const Node node = graph_[id];
+    if (node.kind == NodeKind::result) {
+      slots_[id - first_].next_result = std::exchange(slots_[node.inputs[0] - first_].next_result, id);
+      return;
+    }
     const Var y = recomputation_.applies_to(node) ? recomputation_.again(id) : graph_.var(id);
-    Var x[max_inputs];
-    for (int i = 0; i < node.arity; ++i) x[i] = graph_.var(graph_[y.id].inputs[i]);
-    const auto share = [&](int input, const Cotangent& cotangent) {
-      give(graph_.var(node.inputs[input]), cotangent, node.varying);
-    };
-
-    if (is_application<WhereOp>(node)) {
-      share(1, g.restricted(x[0]));
-      if (active(node.inputs[2])) share(2, g.restricted(!x[0]));
-    } else if (node.kind == NodeKind::apply) {
-      if (node.b == 0) refuse("weft: grad reached a primitive that has no `derivative`; add one, or stop_gradient");
-      Var shares[max_inputs];
-      pull_back_primitive(g.value, y, x, shares);
-      for (int i = 0; i < node.arity; ++i) {
-        if (shares[i].exists()) share(i, {shares[i], g.mask, g.clean && shares[i].id == g.value.id});
-      }
-    } else if (node.kind == NodeKind::custom) {
-      Var shares[max_inputs];
-      // Without the opaque node, the derivative could be merged with nodes that precede its source.
-      const Var source = g.mask.exists() ? build::opaque(g.resolved()) : g.value;
-      pull_back_stacked(node, node.b, source, y, x + 1, shares + 1);
-      const MaskTracker tracker(source, g.mask);
-      for (int i = 1; i < node.arity; ++i) {
-        if (shares[i].exists()) share(i, tracker.masked(shares[i]));
-      }
-    } else if (node.kind == NodeKind::own_block) {
-      // Along an axis where nothing else varies, the replicas' cotangents are the blocks of one.
-      const Split split = Split::of(node);
-      const bool joins = !contains(x[1].varying() | loss_varies_, split.mesh_axis);
-      const Var whole = joins ? build::all_blocks(g.resolved(), split) : build::among_zeros(g.resolved(), split);
-      give(x[1], {whole, {}}, joins ? node.varying & ~split.mesh_axes() : node.varying);
-    } else if (node.kind == NodeKind::matmul) {
-      const Var product = g.resolved();
-      if (active(node.inputs[0]))
-        share(0, {build::matmul_laid_like(x[0], product, build::transpose_matrices(x[1])), {}});
-      if (active(node.inputs[1]))
-        share(1, {build::matmul_laid_like(x[1], build::transpose_matrices(x[0]), product), {}});
-    } else {
-      share(0, of_first_input(node, g, y, x));
-    }
+    if (node.kind == NodeKind::operation) return with_stack_room([&] { through_operation(id, y); });
+    // In a loop, summing over replicas at a view of a weight would take a collective in every iteration.
+    if (!is_nested_ || !(node.is_view() || node.is_identity()) || node.arity > 1)
+      return through(node, y, collect(id), node.varying);
+    for (const Term& term : terms_of(id)) through(node, y, term.cotangent, node.varying | term.pending);
   }
 
-  /// The derivative of an operation on halves is computed in float, from a result that was not rounded, so that only
-  /// the cotangents themselves need to fit in a half.
-  constexpr void pull_back_primitive(const Var& g, const Var& y, const Var* x, Var* shares) const {
-    Node node = y.node();
-    if (node.type == compute_type(node.type)) return node.pullback(g, y, x, shares);
-    Var wide[max_inputs];
-    for (int i = 0; i < node.arity; ++i) node.inputs[i] = (wide[i] = build::widen(x[i])).id;
-    node.type = compute_type(node.type);
-    const Var wide_g = build::widen(g);
-    node.pullback(wide_g, graph_.add(node), wide, shares);
-    for (int i = 0; i < node.arity; ++i) {
-      if (shares[i].exists()) shares[i] = shares[i].id == wide_g.id ? g : build::cast(shares[i], x[i].type());
-    }
-  }
-
-  /// The rules of the nodes that have one differentiable input.
-  constexpr Cotangent of_first_input(const Node& node, const Cotangent& g, const Var& y, const Var* x) const {
-    const Shape shape = x[0].shape();
-    const auto axis = static_cast<int>(node.a);
+  /// Gives the inputs of `node` their shares of `g`. `y` is the node, or its copy if that is computed again.
+  constexpr void through(const Node& node, const Var& y, const Cotangent& g, AxisSet varies) {
+    const auto share = [&](const Cotangent& cotangent) { give(node.inputs[0], cotangent, varies); };
     switch (node.kind) {
+      case NodeKind::apply:
+        return through_primitive(node, y, g);
+      case NodeKind::custom:
+        return through_composite(node, y, g);
+      case NodeKind::own_block:
+        return through_own_block(node, y, g);
       case NodeKind::cast:
-        return {build::cast(g.value, x[0].type()), g.mask, g.clean};
+        return share({build::cast(g.value, y.input(0).type()), g.mask, g.clean});
       case NodeKind::reshape:
-        return g.moved([&](const Var& v) { return build::reshape(v, shape); });
+        return share(pull_back_through::reshape(g, y));
       case NodeKind::transpose:
-        return g.moved([&](const Var& v) { return build::transpose(v, Permutation{node.a}.inverse(shape.rank)); });
+        return share(pull_back_through::transpose(g, y));
       case NodeKind::slice:
-        return g.moved(
-            [&](const Var& v) { return build::pad(v, axis, node.b, shape[axis] - node.b - y.shape()[axis]); });
+        return share(pull_back_through::slice(g, y));
       case NodeKind::pad:
-        return g.moved([&](const Var& v) { return build::slice(v, axis, node.b, node.b + shape[axis]); });
-      case NodeKind::window: {
-        const Shape places = y.shape().axes(axis, axis + 2);
-        const Var sources = build::coordinate(graph_, places, 0) * node.b + build::coordinate(graph_, places, 1);
-        return {build::scatter(g.resolved(), sources, axis, shape), {}};
-      }
+        return share(pull_back_through::pad(g, y));
+      case NodeKind::window:
+        return share(pull_back_through::window(g, y));
       case NodeKind::take:
-        return {build::scatter(g.resolved(), x[1], axis, shape), {}};
-      case NodeKind::scatter:
-        return g.moved([&](const Var& v) { return build::take(v, x[1], axis); });
+        return share(pull_back_through::take(g, y));
       case NodeKind::reduce:
-        if (static_cast<Reduction>(node.c) == Reduction::sum)
-          return {build::broadcast(g.value, shape), g.mask, g.clean};
-        return g.among_winners(x[0] == y, [&](const Var& v) { return build::reduce_to(v, Reduction::sum, y.shape()); });
-      case NodeKind::collective:  // Where its result stops varying, each replica holds only its own term of `g`.
-        return pull_back_collective(across_replicas(g, x[0].varying() & ~node.varying & loss_varies_), y, x[0]);
-      default:  // Identities, and a broadcast, which `give` undoes.
-        return g;
+        return share(pull_back_through::reduce(g, y));
+      case NodeKind::broadcast:  // `give` sums over what was repeated.
+      case NodeKind::opaque:
+      case NodeKind::vary:
+      case NodeKind::all_blocks:
+        return share(g);
+      case NodeKind::argument:  // These are never active,
+      case NodeKind::constant:
+      case NodeKind::iota:
+      case NodeKind::placeholder:
+      case NodeKind::stop_gradient:
+      case NodeKind::operation:  // and `visit` sees to these.
+      case NodeKind::result:
+        break;
+    }
+  }
+
+  constexpr void through_primitive(const Node& node, const Var& y, const Cotangent& g) {
+    const Vars x = operands_of(y);
+    if (is_application<WhereOp>(node)) {
+      give(node.inputs[1], g.restricted(x[0]), node.varying);
+      if (active(node.inputs[2])) give(node.inputs[2], g.restricted(!x[0]), node.varying);
+      return;
+    }
+    Var shares[max_inputs];
+    pull_back_primitive(g.value, y, x.begin(), shares);
+    for (int i = 0; i < node.arity; ++i) {
+      if (shares[i].exists())
+        give(node.inputs[i], {shares[i], g.mask, g.clean && shares[i].id == g.value.id}, node.varying);
+    }
+  }
+
+  constexpr void through_composite(const Node& node, const Var& y, const Cotangent& g) {
+    const Vars x = operands_of(y);
+    Var shares[max_inputs];
+    // Without the opaque node, the derivative could be merged with nodes that precede its source.
+    const Var source = g.mask.exists() ? build::opaque(g.resolved()) : g.value;
+    pull_back_stacked(node, node.attributes.levels, source, y, x.begin() + 1, shares + 1);
+    const MaskTracker tracker(source, g.mask);
+    for (int i = 1; i < node.arity; ++i) {
+      if (shares[i].exists()) give(node.inputs[i], tracker.masked(shares[i]), node.varying);
+    }
+  }
+
+  /// Along an axis where nothing else varies, the replicas' cotangents are the blocks of one.
+  constexpr void through_own_block(const Node& node, const Var& y, const Cotangent& g) {
+    const Split split = Split::of(node);
+    const bool joins = !contains(y.input(1).varying() | loss_varies_, split.mesh_axis);
+    const Var whole = joins ? build::all_blocks(g.resolved(), split) : build::among_zeros(g.resolved(), split);
+    give(node.inputs[1], {whole, {}}, joins ? node.varying & ~split.mesh_axes() : node.varying);
+  }
+
+  constexpr void through_operation(int id, const Var& y) {
+    const Vars inputs = operands_of(graph_.var(id));
+    Pullback pullback{y, operands_of(y), List<bool>(inputs.size()), {}, loss_varies_};
+    for (int i = 0; i < inputs.size(); ++i) pullback.wanted[i] = active(inputs[i].id);
+    if (!y.node().attributes.tuple) pullback.cotangents.push(collect(id));
+    for (int result = slots_[id - first_].next_result; result >= 0; result = slots_[result - first_].next_result) {
+      const int index = graph_[result].attributes.index;
+      while (pullback.cotangents.size() <= index) pullback.cotangents.push({});
+      pullback.cotangents[index] = pullback.cotangents[index].plus(collect(result));
+    }
+
+    const Rules& rules = *y.instance().rules;
+    if (!rules.has_derivative && rules.has_decomposition) {
+      through_decomposition(pullback);
+    } else {
+      rules.pull_back(pullback);
+    }
+    for (const Pullback::Share& share : pullback.shares) give(inputs[share.operand].id, share.cotangent, share.varies);
+  }
+
+  constexpr void through_decomposition(Pullback& pullback) {
+    const int first = graph_.size();
+    Vars operands;
+    for (const Var& operand : pullback.operands) operands.push(build::opaque(operand));
+    const Instance instance = pullback.node.instance();
+    const Vars results = instance.rules->decompose(instance.attributes, operands);
+    List<Seed> seeds;
+    for (int i = 0; i < pullback.cotangents.size(); ++i) {
+      // The operation's results vary as any of its operands does, even one that a part was not computed from.
+      if (pullback.cotangents[i].value.exists())
+        seeds.push({build::vary(results[i], pullback.node.varying()), pullback.cotangents[i]});
+    }
+    const Backward nested(seeds, first, pullback.wanted, loss_varies_, true);
+    for (int i = 0; i < operands.size(); ++i) {
+      for (const Term& term : nested.terms_of(first + i)) pullback.shares.push({i, term.cotangent, term.pending});
     }
   }
 
   Graph& graph_;
   int first_;
-  AxisSet loss_varies_;
   int last_;
+  AxisSet loss_varies_;
+  bool is_nested_;
   List<Slot> slots_;
-  List<Var> gradients_;
+  Vars gradients_;
   Recomputation recomputation_;
-  List<Contribution> contributions_;
+  List<Term> terms_;
 };
 
 }  // namespace weft::detail

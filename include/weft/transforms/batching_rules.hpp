@@ -1,58 +1,57 @@
 // What each kind of node becomes under `vmap`, where some of its inputs are stacks: they have one more axis, the first.
 #pragma once
 
-#include <cstdint>
-
-#include "weft/ops/collectives.hpp"
-#include "weft/ops/matmul.hpp"
-#include "weft/ops/primitives/arithmetic.hpp"
-#include "weft/ops/reduce.hpp"
+#include "weft/ops/operation.hpp"
+#include "weft/ops/take.hpp"
 
 namespace weft::detail {
 
+/// For every node but an operation, which brings its own rule.
 class BatchingRule {
  public:
-  /// `inputs` are those of `original`, each replaced by its stack of `members` if it has one.
-  constexpr BatchingRule(const Var& original, const Var* inputs, Index members)
-      : graph_(*original.graph), node_(original.node()), own_(original.shape()), x_(inputs), members_(members) {}
+  constexpr BatchingRule(const Var& original, const Stacks& inputs)
+      : graph_(*original.graph), node_(original.node()), own_(original.shape()), x_(inputs) {}
 
   constexpr Var stack() const {
-    const auto axis = static_cast<int>(node_.a);
+    const Attributes& old = node_.attributes;
     switch (node_.kind) {
+      case NodeKind::apply:
+      case NodeKind::cast:
+      case NodeKind::broadcast:
+      case NodeKind::opaque:
+      case NodeKind::stop_gradient:
+      case NodeKind::vary:
+        return elementwise();
       case NodeKind::reshape:
-        return build::reshape(x_[0], stacked(own_));
+        return build::reshape(x_[0], x_.stack_shape(own_));
       case NodeKind::transpose:
-        return build::transpose(x_[0], after_first_axis({node_.a}));
+        return build::transpose(x_[0], after_first_axis(old.order));
       case NodeKind::slice:
       case NodeKind::pad:
+        return on_stacks({.axis = old.axis + 1, .offset = old.offset});
       case NodeKind::window:
-        return build::unary(node_.kind, x_[0], stacked(own_), axis + 1, node_.b);
-      case NodeKind::reduce:
-        return build::unary(node_.kind, x_[0], stacked(own_), axis + 1, node_.b + 1, node_.c);
-      case NodeKind::matmul:
-        return product();
+        return on_stacks({.axis = old.axis + 1, .stride = old.stride});
       case NodeKind::take:
-        return take(axis);
-      case NodeKind::scatter:
-        return scatter(axis);
-      case NodeKind::collective:
-        return collective();
-      case NodeKind::custom:  // Its pullback knows only one member's shapes, so it is told how many axes to look past.
-        return with_stacked_inputs(node_.a, node_.b + 1);
+        return take(old.axis, old.span);
+      case NodeKind::reduce:
+        return on_stacks({.axis = old.axis + 1, .end_axis = old.end_axis + 1, .reduction = old.reduction});
+      case NodeKind::custom:  // Its derivative knows only one member's shapes, so it is told how many axes to skip.
+        return on_stacks({.id = old.id, .levels = old.levels + 1});
       case NodeKind::own_block:
       case NodeKind::all_blocks:
-        return with_stacked_inputs(axis + 1, node_.b);
-      default:
-        return elementwise();
+        return on_stacks({.axis = old.axis + 1, .mesh_axis = old.mesh_axis});
+      case NodeKind::argument:  // These have no inputs,
+      case NodeKind::constant:
+      case NodeKind::iota:
+      case NodeKind::placeholder:
+      case NodeKind::operation:  // and `Batching` sees to these.
+      case NodeKind::result:
+        break;
     }
+    return {};
   }
 
  private:
-  constexpr bool is_stack(int input) const { return x_[input].id != node_.inputs[input]; }
-  constexpr Shape member_shape(int input) const { return graph_.var(node_.inputs[input]).shape(); }
-  constexpr Shape stacked(const Shape& shape) const { return Shape{1, {members_}}.then(shape, 0, shape.rank); }
-  constexpr Var as_stack(int input) const { return build::broadcast(x_[input], stacked(member_shape(input))); }
-
   constexpr Permutation after_first_axis(Permutation order) const {
     Permutation shifted;
     for (int axis = 0; axis < own_.rank; ++axis) shifted.set(axis + 1, order[axis] + 1);
@@ -62,77 +61,38 @@ class BatchingRule {
   /// Broadcasting aligns the last axes, so a stack's own axis must be set apart from those of its members.
   constexpr Var elementwise() const {
     Node node = node_;
-    node.shape = graph_.intern(stacked(own_));
+    node.shape = graph_.intern(x_.stack_shape(own_));
     for (int i = 0; i < node.arity; ++i) {
-      if (!is_stack(i)) continue;
-      const Shape member = member_shape(i);
-      Shape aligned{1, {members_}};
+      const Shape member = x_.member_shape(i);
+      Shape aligned{1, {x_.members()}};
       while (aligned.rank + member.rank <= own_.rank) aligned = aligned.then(1);
-      node.inputs[i] = build::reshape(x_[i], aligned.then(member, 0, member.rank)).id;
+      node.inputs[i] = x_.is_stack(i) ? build::reshape(x_[i], aligned.then(member, 0, member.rank)).id : x_[i].id;
     }
     return graph_.add(node);
   }
 
-  constexpr Var with_stacked_inputs(std::int64_t a, std::int64_t b) const {
+  /// The same kind of node with these attributes, and with every input as a stack.
+  constexpr Var on_stacks(const Attributes& attributes) const {
     Node node = node_;
-    node.shape = graph_.intern(stacked(own_));
-    for (int i = 0; i < node.arity; ++i) node.inputs[i] = as_stack(i).id;
-    node.a = a;
-    node.b = b;
+    node.shape = graph_.intern(x_.stack_shape(own_));
+    node.attributes = attributes;
+    for (int i = 0; i < node.arity; ++i) node.inputs[i] = x_.stack(i).id;
     return graph_.add(node);
   }
 
-  /// A shared matrix on the right makes one large product as it is. One on the left does once the stack has been laid
-  /// side by side, and that copy pays unless the shared matrix is small.
-  constexpr Var product() const {
-    const Shape left = member_shape(0);
-    const Index columns = own_[own_.rank - 1];
-    if (is_stack(0) || own_.rank > 2 || (columns > 1 && (left[0] < 32 || left[1] < 32)))
-      return build::matmul(x_[0], x_[1]);
-    const Var rows = build::matmul(build::transpose_matrices(x_[1]), build::transpose_matrices(x_[0]));
-    return build::transpose_matrices(rows);
-  }
-
-  /// Each member's indices, into the members' tables laid end to end.
-  constexpr Var joined_indices(Index length) const {
-    const DType type = counter_type(members_ * length);
-    return build::cast(x_[1], type) + build::cast(build::coordinate(graph_, x_[1].shape(), 0), type) * length;
-  }
-
-  constexpr Var take(int axis) const {
-    if (!is_stack(1)) return build::take(x_[0], x_[1], axis + 1);
-    if (!is_stack(0)) return build::move_axis(build::take(x_[0], x_[1], axis), axis, 0);
-    const Shape table = member_shape(0);
-    const Var joined = build::reshape(build::move_axis(x_[0], 0, axis), table.with(axis, members_ * table[axis]));
-    return build::move_axis(build::take(joined, joined_indices(table[axis]), axis), axis, 0);
-  }
-
-  constexpr Var scatter(int axis) const {
-    if (!is_stack(1)) return build::scatter(x_[0], x_[1], axis + 1, stacked(own_));
-    const Var joined = build::scatter(build::move_axis(as_stack(0), 0, axis), joined_indices(own_[axis]), axis,
-                                      own_.with(axis, members_ * own_[axis]));
-    return build::move_axis(build::reshape(joined, own_.axes(0, axis).then(members_).then(own_, axis, own_.rank)), axis,
-                            0);
-  }
-
-  /// The blocks for each replica must stay on the first axis, so the members go inside them.
-  constexpr Var collective() const {
-    const auto operation = static_cast<Operation>(node_.c);
-    if (!reads_all_blocks(operation) && !writes_all_blocks(operation)) return elementwise();
-    const Shape given = member_shape(0);
-    const Index sent = reads_all_blocks(operation) ? given[0] : 1;
-    const Index block = given.size() / sent;
-    const Var input = build::move_axis(build::reshape(x_[0], {3, {members_, sent, block}}), 0, 1);
-    const Var output = build::collective(operation, input, static_cast<AxisSet>(node_.a),
-                                         {3, {own_.size() / block, members_, block}}, node_.b);
-    return build::reshape(build::move_axis(output, 1, 0), stacked(own_));
+  /// If the members have both tables and indices of their own, the tables are laid end to end.
+  constexpr Var take(int axis, Index span) const {
+    if (!x_.is_stack(1)) return build::take(x_[0], x_[1], axis + 1, span);
+    const Var indices = build::spell_out(x_[1], span);
+    if (!x_.is_stack(0)) return build::move_axis(build::take(x_[0], indices, axis), axis, 0);
+    const Var joined = build::joined_indices(indices, x_.member_shape(0)[axis]);
+    return build::move_axis(build::take(build::joined_tables(x_[0], axis), joined, axis), axis, 0);
   }
 
   Graph& graph_;
   Node node_;
   Shape own_;
-  const Var* x_;
-  Index members_;
+  const Stacks& x_;
 };
 
 }  // namespace weft::detail

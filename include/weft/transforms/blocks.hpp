@@ -5,7 +5,7 @@
 // back through the graph until it cancels a gather or halves an all-reduce, and what is then not needed whole is dead.
 #pragma once
 
-#include "weft/ops/collectives.hpp"
+#include "weft/ops/collective.hpp"
 #include "weft/ops/primitives/arithmetic.hpp"
 #include "weft/ops/reduce.hpp"
 
@@ -16,7 +16,7 @@ struct Split {
   int axis = 0;
   int mesh_axis = 0;
 
-  static constexpr Split of(const Node& node) { return {static_cast<int>(node.a), static_cast<int>(node.b)}; }
+  static constexpr Split of(const Node& node) { return {node.attributes.axis, node.attributes.mesh_axis}; }
   constexpr AxisSet mesh_axes() const { return 1U << mesh_axis; }
   constexpr Index parts(const Graph& graph) const { return graph.mesh().sizes[mesh_axis]; }
 };
@@ -24,8 +24,12 @@ struct Split {
 namespace build {
 
 constexpr Var labelled(NodeKind kind, const Var& value, const Var& origin, Split split) {
-  return value.graph->add(
-      {kind, value.type(), value.node().shape, 2, {value.id, origin.id}, split.axis, split.mesh_axis});
+  return value.graph->add({kind,
+                           value.type(),
+                           value.node().shape,
+                           2,
+                           {value.id, origin.id},
+                           {.axis = split.axis, .mesh_axis = split.mesh_axis}});
 }
 
 /// [what precedes the split axis, the blocks, the rest of each].
@@ -38,7 +42,7 @@ constexpr Var all_blocks(const Var& block, Split split) {
   graph.has_blocks = true;
   const Shape own = block.shape();
   const Shape cut = cut_shape(own, split, split.parts(graph));
-  const Var rows = collective(Operation::all_gather, block, split.mesh_axes(), {3, {cut[1], cut[0], cut[2]}});
+  const Var rows = CollectiveOp{Operation::all_gather, split.mesh_axes()}(block, {3, {cut[1], cut[0], cut[2]}});
   const Var whole = reshape(move_axis(rows, 0, 1), own.with(split.axis, own[split.axis] * cut[1]));
   return labelled(NodeKind::all_blocks, whole, block, split);
 }
@@ -91,16 +95,26 @@ class BlockFinder {
       case NodeKind::own_block:
         return block_of(input, split.axis);
       case NodeKind::transpose:
-        return build::transpose(block_of(input, Permutation{node.a}[split.axis]), {node.a});
+        return build::transpose(block_of(input, node.attributes.order[split.axis]), node.attributes.order);
       case NodeKind::reshape:
         return of_reshape(x, input, split, block);
       case NodeKind::all_blocks:
         return of_gathered(x, Split::of(node), graph_.var(node.inputs[1]), split, block);
       case NodeKind::iota:
         return of_iota(node.type, split, block);
-      default:
-        return cut_out(x, split, block);
+      case NodeKind::argument:
+      case NodeKind::constant:
+      case NodeKind::placeholder:
+      case NodeKind::slice:
+      case NodeKind::pad:
+      case NodeKind::window:
+      case NodeKind::take:
+      case NodeKind::reduce:
+      case NodeKind::operation:
+      case NodeKind::result:
+        break;
     }
+    return take_block(x, split, block);
   }
 
   constexpr Var of_elementwise(Node node, Split split, const Shape& block) {
@@ -119,12 +133,12 @@ class BlockFinder {
       if (from.size(0, axis) == block.size(0, split.axis) && from[axis] > 1 && from[axis] % split.parts(graph_) == 0)
         return build::reshape(block_of(input, axis), block);
     }
-    return cut_out(x, split, block);
+    return take_block(x, split, block);
   }
 
   constexpr Var of_gathered(const Var& x, Split held_by, const Var& held, Split split, const Shape& block) {
     const bool same_axis = held_by.axis == split.axis;
-    if (same_axis != (held_by.mesh_axis == split.mesh_axis)) return cut_out(x, split, block);
+    if (same_axis != (held_by.mesh_axis == split.mesh_axis)) return take_block(x, split, block);
     return same_axis ? held : build::all_blocks(block_of(held, split.axis), held_by);
   }
 
@@ -135,17 +149,16 @@ class BlockFinder {
     return build::reshape(starts + build::iota(graph_, type, {1, {cut[2]}}), block);
   }
 
-  /// Of a sum over these replicas, only the block is formed.
-  constexpr Var cut_out(const Var& x, Split split, const Shape& block) const {
-    const Node node = x.node();
+  /// Takes the block out of the whole value. If that is an all-reduced sum, a reduce-scatter forms only the block.
+  constexpr Var take_block(const Var& x, Split split, const Shape& block) const {
     const Shape cut = build::cut_shape(block, split, split.parts(graph_));
-    const auto summed = static_cast<AxisSet>(build::is_sum_over_replicas(node) ? node.a : 0);
+    const AxisSet summed = summed_axes(x);
     if (!contains(summed, split.mesh_axis)) {
       return build::reshape(build::take(build::reshape(x, cut), build::replica_index(graph_, split.mesh_axes()), 1),
                             block);
     }
-    const Var rows = build::move_axis(build::reshape(graph_.var(node.inputs[0]), cut), 1, 0);
-    const Var part = build::collective(Operation::reduce_scatter, rows, split.mesh_axes(), block);
+    const Var rows = build::move_axis(build::reshape(x.input(0), cut), 1, 0);
+    const Var part = CollectiveOp{Operation::reduce_scatter, split.mesh_axes()}(rows, block);
     return build::all_reduce(part, Reduction::sum, summed & ~split.mesh_axes());
   }
 
@@ -158,7 +171,7 @@ class BlockFinder {
 constexpr Var gathered_source(const Var& x, int depth = 8) {
   const Node node = x.node();
   if (node.kind == NodeKind::all_blocks) return x;
-  for (int i = 0; keeps_places(node.kind) && depth > 0 && i < node.arity; ++i) {
+  for (int i = 0; node.is_elementwise() && depth > 0 && i < node.arity; ++i) {
     const Var input = x.graph->var(node.inputs[i]);
     if (input.node().shape != node.shape) continue;
     if (const Var source = gathered_source(input, depth - 1); source.exists()) return source;
@@ -169,11 +182,12 @@ constexpr Var gathered_source(const Var& x, int depth = 8) {
 namespace build {
 
 constexpr Var own_block(const Var& whole, Split split) {
-  const Var block = BlockFinder(*whole.graph, split.mesh_axis).block_of(whole, split.axis);
+  const Var block =
+      with_stack_room([&] { return BlockFinder(*whole.graph, split.mesh_axis).block_of(whole, split.axis); });
   return labelled(NodeKind::own_block, vary(block, split.mesh_axes()), whole, split);
 }
 
-/// `x`, known by its blocks as `model` is.
+/// `x` as the gather of its blocks, split in the way that `model` is.
 constexpr Var in_blocks_like(const Var& x, const Var& model) {
   const Var source = gathered_source(model);
   if (!source.exists() || contains(x.varying(), Split::of(source.node()).mesh_axis)) return x;

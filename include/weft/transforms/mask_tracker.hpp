@@ -5,40 +5,40 @@
 
 namespace weft::detail {
 
-/// Finds which elements of each node owe anything to the unmasked elements of a cotangent.
+/// Finds which elements of each node depend on the unmasked elements of a cotangent.
 class MaskTracker {
  public:
   /// The nodes that follow `source` are the derivative, and `mask` is the source's, if it has one.
   constexpr MaskTracker(const Var& source, const Var& mask) : graph_(*source.graph), first_(source.id) {
     if (!mask.exists()) return;
-    debts_.push({true, mask});
-    for (int id = first_ + 1, end = graph_.size(); id < end; ++id) debts_.push(debt_of_node(id));
+    dependences_.push({true, mask});
+    for (int id = first_ + 1, end = graph_.size(); id < end; ++id) dependences_.push(derive(id));
   }
 
-  /// What owes nothing would be zero, but for a NaN that it was multiplied by. A derivative that adds a term of its
-  /// own keeps it.
+  /// An element that depends only on masked-out cotangents should be 0, but 0 * NaN is NaN. This returns a mask so that
+  /// the caller can force it to 0. Where the derivative has added a term of its own, that is kept.
   constexpr Cotangent masked(const Var& share) const {
-    const Var mask = debt(share.id).mask;
+    const Var mask = dependence_of(share.id).mask;
     return {share, mask.exists() ? mask | (abs(share) > 0) : mask};
   }
 
  private:
-  struct Debt {
+  struct Dependence {
     bool exists = false;
-    Var mask = {};  ///< The elements that owe something. Without it, all may.
+    Var mask = {};  ///< The elements that depend on unmasked ones. Without it, all may.
   };
 
-  constexpr Debt debt(int id) const {
-    return id >= first_ && id < first_ + debts_.size() ? debts_[id - first_] : Debt{};
+  constexpr Dependence dependence_of(int id) const {
+    return id >= first_ && id < first_ + dependences_.size() ? dependences_[id - first_] : Dependence{};
   }
 
-  constexpr Debt debt_of_node(int id) const {
+  constexpr Dependence derive(int id) const {
     const Node node = graph_[id];
-    Debt total;
+    Dependence total;
     for (int i = 0; i < node.sources(); ++i) {
-      const Debt own = debt(node.inputs[i]);
+      const Dependence own = dependence_of(graph_.var(id).input(i).id);
       if (!own.exists) continue;
-      if (!own.mask.exists()) return own;
+      if (!own.mask.exists() || node.kind == NodeKind::operation) return {true};
       total = {true, total.exists && total.mask.id != own.mask.id ? total.mask | own.mask : own.mask};
     }
     return {total.exists, total.exists ? through(node, total.mask) : Var{}};
@@ -49,22 +49,39 @@ class MaskTracker {
     const Shape from = graph_.var(node.inputs[0]).shape();
     const Shape to = graph_.shape(node.shape);
     switch (node.kind) {
-      case NodeKind::reduce:
-        return mask_of_reduction(mask, from, to);
+      case NodeKind::apply:
+      case NodeKind::cast:
+      case NodeKind::broadcast:
+      case NodeKind::opaque:
+      case NodeKind::stop_gradient:
+      case NodeKind::vary:
+      case NodeKind::custom:
+        return mask;
       case NodeKind::reshape:
       case NodeKind::transpose:
       case NodeKind::slice:
       case NodeKind::pad:
       case NodeKind::window:
-        return build::unary(node.kind, build::broadcast(mask, from), to, node.a, node.b);
-      default:
-        return keeps_places(node.kind) || node.kind == NodeKind::broadcast ? mask : Var{};
+        return build::unary(node.kind, build::broadcast(mask, from), to, node.attributes);
+      case NodeKind::reduce:
+        return mask_of_reduction(mask, from, to);
+      case NodeKind::argument:
+      case NodeKind::constant:
+      case NodeKind::iota:
+      case NodeKind::placeholder:
+      case NodeKind::take:
+      case NodeKind::operation:
+      case NodeKind::result:
+      case NodeKind::own_block:
+      case NodeKind::all_blocks:
+        break;
     }
+    return {};
   }
 
   Graph& graph_;
   int first_;
-  List<Debt> debts_;  ///< For each node from the source on.
+  List<Dependence> dependences_;  ///< For each node from the source on.
 };
 
 }  // namespace weft::detail

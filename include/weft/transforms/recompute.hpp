@@ -1,7 +1,7 @@
 // Builds the nodes of a checkpointed function a second time, so that the backward pass need not keep the first.
 #pragma once
 
-#include "weft/ir/graph.hpp"
+#include "weft/ir/build.hpp"
 
 namespace weft::detail {
 
@@ -11,16 +11,17 @@ class Recomputation {
   constexpr explicit Recomputation(Graph& graph)
       : graph_(graph), open_(graph.open_checkpoints), copies_(graph.has_checkpoints ? graph.size() : 0, -1) {}
 
-  /// What talks to other replicas or can fail happens once, and its result is kept.
+  /// A collective or a check happens once, and its result is kept. A body runs again whatever it holds.
   constexpr bool applies_to(const Node& node) const {
-    return node.checkpoints > open_ && node.arity > 0 && node.kind != NodeKind::collective &&
-           node.kind != NodeKind::check && node.kind != NodeKind::own_block && node.kind != NodeKind::all_blocks;
+    if (node.kind == NodeKind::result) return applies_to(graph_[node.inputs[0]]);
+    if (node.checkpoints <= open_ || node.arity == 0) return false;
+    if (node.kind == NodeKind::operation) return !graph_.instance(node).traits.can_fail;
+    return node.kind != NodeKind::own_block && node.kind != NodeKind::all_blocks;
   }
 
   /// A node with the value of `id`, which depends on nothing inside the checkpoint.
   constexpr Var again(int id) {
-    List<int> wanted;
-    wanted.push(id);
+    List<int> wanted{id};
     while (wanted.size() > 0) {
       const int last = wanted.size() - 1;
       if (copies_[wanted[last]] >= 0 || try_copy(wanted[last], wanted)) wanted.truncate(last);
@@ -29,21 +30,20 @@ class Recomputation {
   }
 
  private:
-  /// If an input has no copy yet, this asks for that instead.
+  /// If some inputs have no copy yet, this asks for those instead, so that the first is copied first.
   constexpr bool try_copy(int id, List<int>& wanted) {
-    Node node = graph_[id];
+    const Node& node = graph_[id];
     if (!applies_to(node)) {  // Without the opaque node, what follows would be merged with the original.
       copies_[id] = node.kind == NodeKind::constant ? id : build::opaque(graph_.var(id)).id;
       return true;
     }
-    for (int i = 0; i < node.arity; ++i) {
-      if (copies_[node.inputs[i]] < 0) {
-        wanted.push(node.inputs[i]);
-        return false;
-      }
-      node.inputs[i] = copies_[node.inputs[i]];
+    const int waiting = wanted.size();
+    const int* const inputs = graph_.inputs_of(node);
+    for (int i = node.arity - 1; i >= 0; --i) {
+      if (copies_[inputs[i]] < 0) wanted.push(inputs[i]);
     }
-    copies_[id] = graph_.add(node).id;
+    if (wanted.size() > waiting) return false;
+    copies_[id] = graph_.add_copy(graph_, id, copies_).id;
     return true;
   }
 

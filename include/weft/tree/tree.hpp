@@ -142,8 +142,8 @@ constexpr void walk_child(const Path& path, F& f, Tree& tree, Others&... others)
 template <std::size_t... I, class Path, class F, class Tree, class... Others>
 constexpr void walk_children(std::index_sequence<I...> /*children*/, [[maybe_unused]] const Path& path,
                              [[maybe_unused]] F& f, [[maybe_unused]] Tree& tree, [[maybe_unused]] Others&... others) {
-  if constexpr (sizeof...(Others) ==
-                0) {  // The usual case needs no `walk_child`, which spares a function for each child.
+  // The usual case needs no `walk_child`, which spares a function for each child.
+  if constexpr (sizeof...(Others) == 0) {
     (walk(path.template field<std::remove_const_t<Tree>, I>(), f, child<I>(tree)), ...);
   } else {
     (walk_child<I>(path, f, tree, others...), ...);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "weft/weft.hpp"
@@ -78,6 +79,16 @@ TEST(Allocation, AStepAloneMakesNoneWhetherOrNotItsResultIsKept) {
     for (int i = 0; i < 4; ++i) train_step(model, sgd, batch);
   };
   EXPECT_EQ(allocations_in(steps), 0);
+}
+
+TEST(Allocation, ALoopMakesNone) {
+  using Row = Tensor<float, 3>;
+  constexpr auto totals = compile([](const Tensor<float, 5, 3>& xs) {
+    return scan([](const Row& total, const Row& x) { return std::pair(total + x, total); }, Row(), xs).second;
+  });
+  const Tensor<float, 5, 3> xs;
+  totals(xs);
+  EXPECT_EQ(allocations_in([&] { totals(xs); }), 0);
 }
 
 TEST(Allocation, AStepOnReplicasMakesNoneAndNeitherDoesItsBatch) {

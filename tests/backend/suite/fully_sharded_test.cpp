@@ -63,7 +63,7 @@ class Metered : public test::Backend {
   /// The real workspace is the back end's own, so a twin of it is counted.
   template <class Program>
   void execute(void* const* bindings) {
-    twin_.reserve(detail::plan_of<Program>.view().workspace_bytes, *meter_);
+    twin_.reserve(detail::plan_of<Program>.main.workspace_bytes, *meter_);
     test::Backend::execute<Program>(bindings);
   }
 

@@ -29,42 +29,35 @@ class Cpu {
 
   template <class Program>
   void execute(void* const* bindings) {
-    static constexpr detail::PlanView plan = detail::plan_of<Program>.view();
+    static constexpr detail::PlanView plan = detail::view_of<Program>();
     constexpr const auto& entries = detail::cpu::entries<Program>;
-    execute<detail::cpu::Pool::is_worth_waking(plan.launches, entries)>(plan, entries.data(), bindings);
+    execute<detail::cpu::Pool::is_worth_waking(plan, entries)>(plan, entries.data(), bindings);
   }
 
  private:
   template <bool Shares>
   void execute(const detail::PlanView& plan, const detail::cpu::Entry* entries, void* const* bindings) {
     using detail::Watcher;
-    char* const workspace = workspace_.reserve(plan.workspace_bytes, memory());
+    char* const workspace = workspace_.reserve(plan.main.workspace_bytes, memory());
     const auto watcher = Watcher::current();
     void* addresses[detail::max_slots + detail::cpu::scratch_slots];
-    int number = 0;
-    for (const detail::Launch& launch : plan.launches) {
+    detail::for_each_site(plan, [&](const detail::Site& site) {
       const auto start = watcher != nullptr ? Watcher::Clock::now() : Watcher::Clock::time_point{};
-      const detail::Kernel& kernel = plan.kernels[launch.kernel];
-      const detail::Place* const places = plan.places.data() + launch.first_place;
-      for (int slot = 0; slot < kernel.slots; ++slot) addresses[slot] = places[slot].address(workspace, bindings);
-      if (entries[launch.kernel].work.run != nullptr) {
-        pool_.run<Shares>(entries[launch.kernel], addresses, kernel.slots);
+      const detail::Kernel& kernel = plan.kernel_of(*site.launch);
+      const detail::cpu::Entry& entry = entries[site.launch->kernel];
+      const detail::Place* const places = plan.places.data() + site.launch->first_place;
+      for (int slot = 0; slot < kernel.slots; ++slot)
+        addresses[slot] = resolve(plan, site, places[slot]).address(workspace, bindings);
+      if (entry.work.run != nullptr) {
+        pool_.run<Shares>(entry, addresses, kernel.slots);
+      } else if (entry.on_replica != nullptr) {
+        entry.on_replica(*communicator_, kernel, places, addresses);
       } else {
-        run_builtin(kernel, places, addresses);
+        std::memcpy(addresses[1], addresses[0], static_cast<std::size_t>(kernel.domain.length));
       }
-      if (watcher != nullptr) watcher->note({plan, number++, addresses, memory(), Watcher::Clock::now() - start});
-    }
-  }
-
-  void run_builtin(const detail::Kernel& kernel, const detail::Place* places, void* const* addresses) {
-    if (kernel.kind == detail::KernelKind::copy) {
-      std::memcpy(addresses[1], addresses[0], static_cast<std::size_t>(kernel.domain.length));
-    } else if (kernel.kind == detail::KernelKind::collective) {
-      Segment segments[detail::max_slots / 2];
-      communicator_->perform(detail::collective_of(kernel, communicator_->topology(), places, addresses, segments));
-    } else {
-      *static_cast<std::int32_t*>(addresses[0]) = detail::replica_fact(*communicator_, kernel);
-    }
+      if (watcher != nullptr) watcher->note({plan, site, addresses, memory(), Watcher::Clock::now() - start});
+    });
+    if (watcher != nullptr) watcher->note_end();
   }
 
   Communicator* communicator_ = nullptr;

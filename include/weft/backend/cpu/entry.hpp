@@ -1,7 +1,8 @@
 // What the executor knows of a CPU kernel.
 #pragma once
 
-#include "weft/core/shape.hpp"
+#include "weft/comm/communicator.hpp"
+#include "weft/plan/plan.hpp"
 #include "weft/simd/vector_width.hpp"
 
 namespace weft::detail::cpu {
@@ -15,10 +16,12 @@ struct Work {
 };
 
 struct Entry {
-  Work work;
+  Work work = {};
   Index own_bytes = 0;     ///< Of scratch memory for each thread,
   Index common_bytes = 0;  ///< and for all together. Both are multiples of a cache line.
   Work sequel = {};        ///< Begins when all of `work` is done.
+  /// In place of `work`, for a kernel that involves other replicas.
+  void (*on_replica)(Communicator&, const Kernel&, const Place*, void* const* addresses) = nullptr;
 };
 
 /// The addresses that follow those of a kernel's slots.

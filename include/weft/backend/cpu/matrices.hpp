@@ -9,7 +9,7 @@ namespace weft::detail::cpu {
 template <class... Steps>
 using ProductStep = typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type;
 
-/// An operand of a product, given by the `Code::matrix` step `S`.
+/// An operand of a product, given by the `Code::operand` step `S`.
 template <class S, Index Rows, Index Columns>
 struct Matrices {
   using RowStarts = RunStarts<typename S::Indexing, Columns>;

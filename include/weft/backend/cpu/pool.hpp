@@ -35,10 +35,10 @@ class Pool {
   explicit Pool(int threads) : own_threads_(threads) {}
 
   /// A plan that is worth waking the threads for also shares its smaller kernels.
-  static constexpr bool is_worth_waking(std::span<const Launch> launches, std::span<const Entry> entries) {
-    Index cost = 0;
-    for (const Launch& launch : launches) cost += entries[launch.kernel].work.cost;
-    return cost >= worth_waking;
+  static constexpr bool is_worth_waking(const PlanView& plan, std::span<const Entry> entries) {
+    bool any_large = false;
+    for (const Entry& entry : entries) any_large = any_large || entry.work.cost >= worth_sharing;
+    return any_large && plan.total([&](int kernel) { return entries[kernel].work.cost; }) >= worth_waking;
   }
 
   /// `addresses` has room for the `scratch_slots` after its `slots`.

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "weft/backend/cuda/faults.hpp"
 #include "weft/backend/cuda/steps.hpp"
+#include "weft/comm/communicator.hpp"
 
 namespace weft::detail::cuda {
 
@@ -16,6 +18,8 @@ struct Call {
   const int* permit = nullptr;
   /// Room for what one launch passes to the next: a product to its epilogue, or partial sums, or sorted indices.
   void* scratch = nullptr;
+  const Communicator* link = nullptr;
+  GpuFault fault = {};  ///< For a launch that can fail.
 };
 
 /// The same, as a kernel's argument.

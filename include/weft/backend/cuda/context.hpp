@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <deque>
 #include <map>
 #include <memory>
 #include <utility>
@@ -40,17 +41,18 @@ class Context {
     const CudaOptions options = cuda_options();
     const auto watcher = Watcher::current();
     CachedStep& step = cached_.try_emplace({&executable, options.tf32}, executable).first->second;
-    const bool replays = options.capture && !watcher && is_worth_a_graph(executable.plan);
+    const bool replays = options.capture && !watcher && step.is_worth_a_graph;
     const Event& end = limit_lead();
     Recording& recording = ready(step, addresses, options.tf32, replays);
 
     step.relay.copy_in(stream_.get());
-    watcher ? watch(recording, executable.plan, *watcher) : recording.run(stream_.get(), replays);
+    watcher ? watch(recording, step.prepared, *watcher) : recording.run(stream_.get(), replays);
     if (step.prepared.collectives > 0) link()->note_launched();
     step.relay.copy_out(stream_.get());
     record(end, stream_.get());
     step.relay.learn(step.missed && replays);
 
+    if (watcher) watcher->note_end();
     if (step.prepared.checks == 0) return;
     stream_.wait(resources_.checked);
     if (!recording.has_faults()) return;
@@ -65,10 +67,12 @@ class Context {
 
   /// A plan, with a few sets of addresses, since results alternate between buffers.
   struct CachedStep {
-    explicit CachedStep(const Executable& executable) : prepared(executable), relay(executable) {}
+    explicit CachedStep(const Executable& executable)
+        : prepared(executable), relay(executable), is_worth_a_graph(cuda::is_worth_a_graph(executable.plan)) {}
 
     PreparedPlan prepared;
     Relay relay;
+    bool is_worth_a_graph;
     bool is_prepared = false;
     bool missed = false;  ///< Whether the last call needed a new recording.
     std::array<std::unique_ptr<Recording>, 8> recordings;
@@ -122,7 +126,7 @@ class Context {
   }
 
   ScratchAddresses scratch_for(const PreparedPlan& prepared) {
-    return {workspace_.reserve(prepared.plan().workspace_bytes, memory_),
+    return {workspace_.reserve(prepared.plan().main.workspace_bytes, memory_),
             scratch_.reserve(prepared.scratch_bytes, memory_),
             reinterpret_cast<Fault*>(faults_.reserve(prepared.fault_bytes(), memory_)),
             reinterpret_cast<Fault*>(host_faults_.reserve(prepared.fault_bytes(), pinned_memory))};
@@ -134,7 +138,7 @@ class Context {
     DeviceStream::finish_collectives();
     if (prepared.multiplies && !resources_.blas) resources_.blas.emplace(memory_);
     for (const Launch& launch : prepared.plan().launches) {
-      if (prepared.plan().kernels[launch.kernel].kind != KernelKind::product) continue;
+      if (prepared.plan().kernel_of(launch).kind != KernelKind::product) continue;
       prepared.plan_product(launch, sample.call_of(launch, stream_.get()), *resources_.blas, tf32);
     }
     if (prepared.executable.copier.load != nullptr) prepared.executable.copier.load();
@@ -142,13 +146,24 @@ class Context {
     step.is_prepared = true;
   }
 
-  void watch(const Recording& recording, const PlanView& plan, Watcher& watcher) {
+  /// The watcher is told of the sites of the plan as it was made, which come in the order of the unrolled launches.
+  void watch(const Recording& recording, const PreparedPlan& prepared, Watcher& watcher) {
+    const PlanView& plan = prepared.executable.plan;
+    std::deque<Site> callers;
+    std::deque<Site> sites;
+    for_each_site(plan, [&](const Site& site) {
+      for (Site* inner = &sites.emplace_back(site); inner->caller != nullptr; inner = &callers.back())
+        inner->caller = &callers.emplace_back(*inner->caller);
+    });
+
     stream_.synchronize();
     auto start = Watcher::Clock::now();
-    recording.enqueue(stream_.get(), link(), [&](int launch, void* const* slots) {
+    recording.enqueue(stream_.get(), link(), [&](const Launch& launch, void* const* slots) {
+      if (!prepared.unrolled.is_planned(launch)) return;
       resources_.queue.finish();
       stream_.synchronize();
-      watcher.note({plan, launch, slots, memory_, Watcher::Clock::now() - start});
+      watcher.note({plan, sites.front(), slots, memory_, Watcher::Clock::now() - start});
+      sites.pop_front();
       start = Watcher::Clock::now();
     });
   }

@@ -62,15 +62,17 @@ class BlasProduct {
     return product;
   }
 
-  /// The bias, if the request had one, is aligned as tensors are.
-  void launch(const Blas& blas, const GemmAddresses& at, const void* bias, cudaStream_t stream) const {
+  /// The bias, if the request had one, is aligned as tensors are. An `addend` lies as the result does, and may be it.
+  void launch(const Blas& blas, const GemmAddresses& at, const void* bias, const void* addend,
+              cudaStream_t stream) const {
     if (bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
     static constexpr float singles[] = {1, 0};
     static constexpr double doubles[] = {1, 0};
     const void* const one = type_ == DType::f64 ? static_cast<const void*>(doubles) : singles;
     const void* const zero = type_ == DType::f64 ? static_cast<const void*>(doubles + 1) : singles + 1;
-    check(cublasLtMatmul(blas.handle(), operation_.get(), one, at.b, b_.get(), at.a, a_.get(), zero, at.d, d_.get(),
-                         at.d, d_.get(), &algorithm_, blas.scratch(), Blas::scratch_bytes, stream),
+    check(cublasLtMatmul(blas.handle(), operation_.get(), one, at.b, b_.get(), at.a, a_.get(),
+                         addend != nullptr ? one : zero, addend != nullptr ? addend : at.d, d_.get(), at.d, d_.get(),
+                         &algorithm_, blas.scratch(), Blas::scratch_bytes, stream),
           "multiplying matrices");
   }
 

@@ -13,6 +13,8 @@ namespace weft {
 
 class Cuda {
  public:
+  static constexpr detail::Target target = detail::Target::gpu;
+
   /// Runs on whichever GPU is current on the calling thread.
   Cuda() = default;
 

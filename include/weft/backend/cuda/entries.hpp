@@ -6,27 +6,18 @@
 #include <utility>
 
 #include "weft/backend/cuda/bundle.hpp"
+#include "weft/backend/cuda/check_kernel.hpp"
 #include "weft/backend/cuda/column_kernel.hpp"
-#include "weft/backend/cuda/faults.hpp"
 #include "weft/backend/cuda/map_kernel.hpp"
 #include "weft/backend/cuda/plain_gemm.hpp"
 #include "weft/backend/cuda/plain_kernels.hpp"
 #include "weft/backend/cuda/row_kernel.hpp"
 #include "weft/backend/cuda/scatter_kernel.hpp"
 #include "weft/backend/cuda/tiled_kernel.hpp"
+#include "weft/backend/cuda/user_kernel.hpp"
+#include "weft/plan/backend.hpp"
 
 namespace weft::detail::cuda {
-
-/// How to launch one kernel. A program holds only the device code that its entries point to.
-struct Entry {
-  void (*launch)(const Call&) = nullptr;  ///< For a product, its epilogue.
-  void (*plain_gemm)(const GemmShape&, const GemmAddresses&, cudaStream_t) = nullptr;
-  void (*list)(const BatchMap&, const void**, cudaStream_t) = nullptr;
-  void (*check)(const Kernel&, const Call&, Fault* step, Fault* own) = nullptr;
-  void (*with_number)(const Call&, Index) = nullptr;
-  Index scratch_bytes = 0;  ///< That `launch` needs for itself.
-  int bundled_blocks = 0;   ///< If it is launched as part of a `Bundle`.
-};
 
 template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
 constexpr auto kernel_for(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
@@ -44,42 +35,47 @@ constexpr auto kernel_for(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...>
 template <class Program, int Number>
 using KernelFor = decltype(kernel_for(typename FusedKernel<Program, Number>::Type{}));
 
-/// `K` is deduced because nvcc would spell out an alias in the kernel's stub, and a program's lambda has no name.
-template <class K>
-constexpr Entry entry_for(K /*kernel*/) {
-  if constexpr (requires { K::scratch_bytes; }) {
-    return {.launch = K::launch_all, .scratch_bytes = K::scratch_bytes};
-  } else {
-    return {.launch = launch_fused<K>};
-  }
-}
-
 template <int Number, class K>
 Bundled<Number, K> bundled_as(K /*kernel*/);
 
 constexpr bool converts_argument(const PlanView& plan, const Launch& launch) {
-  const auto steps = plan.steps_of(plan.kernels[launch.kernel]);
+  const auto steps = plan.steps_of(plan.kernel_of(launch));
   return steps.size() == 2 && steps[0].code == Code::load && steps[1].code == Code::cast &&
          steps[0].type != steps[1].type && plan.places_of(launch)[0].binding != workspace_binding;
 }
 
 /// For each kernel, whether it is a small map that updates an argument, or one that only converts an argument. Those
-/// come in long series. One such launch alone is not worth a bundle.
+/// come in long series. One such launch alone is not worth a bundle, and neither are those of a loop, which depend on
+/// each other.
 template <class Program>
 inline constexpr auto bundled = [] {
-  const PlanView plan = plan_of<Program>.view();
+  const PlanView plan = view_of<Program>();
   std::array<bool, kernel_count<Program> + 1> chosen{};
   int launches = 0;
   for (const Launch& launch : plan.launches) {
-    const Kernel& kernel = plan.kernels[launch.kernel];
+    const Kernel& kernel = plan.kernel_of(launch);
     const bool small = kernel.domain.size() <= Bundle::largest_kernel && kernel.slots <= Bundle::most_slots;
-    if (kernel.kind != KernelKind::map || !((small && plan.updates(launch)) || converts_argument(plan, launch)))
-      continue;
+    if (kernel.kind != KernelKind::map || !((small && launch.updates) || converts_argument(plan, launch))) continue;
     chosen[launch.kernel] = true;
     ++launches;
   }
+  for (const Kernel& loop : plan.kernels) {
+    if (loop.iterations == 0) continue;
+    for (const Launch& launch : plan.launches_of(loop)) launches -= std::exchange(chosen[launch.kernel], false) ? 1 : 0;
+  }
   return launches > 1 ? chosen : decltype(chosen){};
 }();
+
+template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
+constexpr auto plain_gemm_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
+  return launch_plain_gemm<
+      typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type::Type>;
+}
+
+template <class Words, class Result>
+constexpr Entry entry_of(Whole<ReplicaFact, Words, Result> kernel) {
+  return {.launch = launch_replica_fact<decltype(kernel)>};
+}
 
 template <class Program, int Number>
 constexpr Entry entry_of() {
@@ -89,17 +85,15 @@ constexpr Entry entry_of() {
     entry.bundled_blocks = static_cast<int>(KernelFor<Program, Number>::blocks);
   } else if constexpr (is_fused(k.kind)) {
     entry = entry_for(kernel_for(typename FusedKernel<Program, Number>::Type{}));
-    if constexpr (k.kind == KernelKind::product) entry.plain_gemm = launch_plain_gemm<TypeOf<k.type>>;
+    if constexpr (k.kind == KernelKind::product)
+      entry.plain_gemm = plain_gemm_of(typename FusedKernel<Program, Number>::Type{});
     if constexpr (k.kind == KernelKind::product && k.domain.outer > 1) entry.list = launch_list<const void*>;
-  } else if constexpr (k.kind == KernelKind::scatter) {
-    entry = entry_for(
-        ScatterKernel<TypeOf<k.type>, TypeOf<k.source>, k.domain.outer, k.domain.length, k.domain.inner, k.a>{});
-  } else if constexpr (k.kind == KernelKind::check) {
-    entry.check = launch_check<TypeOf<k.source>, TypeOf<k.type>>;
+  } else if constexpr (k.kind == KernelKind::operation) {
+    entry = entry_of(typename WholeKernel<Program, Number>::Type{});
   } else if constexpr (k.kind == KernelKind::copy) {
-    entry.with_number = launch_copy<1>;
-  } else if constexpr (k.kind != KernelKind::collective) {
-    entry.with_number = launch_set<std::int32_t>;
+    entry.copy = launch_copy<1>;
+  } else {
+    static_assert(k.kind == KernelKind::collective || k.kind == KernelKind::body);
   }
   return entry;
 }
@@ -124,10 +118,14 @@ constexpr BundleLauncher bundle_launcher() {
   }
 }
 
+constexpr Index launches_of_a_run(const PlanView& plan) {
+  return plan.total([](int /*kernel*/) { return 1; });
+}
+
 /// One or two kernels are launched as quickly without one.
 constexpr bool is_worth_a_graph(const PlanView& plan) {
   const auto is_collective = [](const Kernel& kernel) { return kernel.kind == KernelKind::collective; };
-  return plan.launches.size() > 2 || std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
+  return launches_of_a_run(plan) > 2 || std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
 }
 
 /// What moves a step's arguments to and from fixed addresses, in launches that each fill the 4 KiB of a kernel's
@@ -143,19 +141,38 @@ constexpr Copier copier() {
   return {};
 }
 
+/// Only a plan with a loop has slices to copy.
+template <bool Wanted, int Capacity = 1>
+constexpr auto slice_copier() -> decltype(Entry::copy) {
+  if constexpr (Wanted) return launch_copy<Capacity>;
+  return nullptr;
+}
+
+constexpr bool has_loop(const PlanView& plan) {
+  return std::any_of(plan.kernels.begin(), plan.kernels.end(),
+                     [](const Kernel& kernel) { return kernel.iterations > 0; });
+}
+
 /// A plan with its device code.
 struct Executable {
   PlanView plan;
   const Entry* entries;
   BundleLauncher launch_bundle;
   Copier copier;
+  decltype(Entry::copy) copy_slice;
 };
+
+/// Every iteration of a loop is recorded, which takes a few hundred bytes for each launch.
+inline constexpr Index most_launches = 1 << 22;
 
 template <class Program, int... Numbers>
 const Executable& executable_of(std::integer_sequence<int, Numbers...> /*kernels*/) {
+  static constexpr PlanView plan = view_of<Program>();
+  static_assert(launches_of_a_run(plan) <= most_launches,
+                "weft: a step on a GPU launches at most 4,194,304 kernels; run a shorter scan several times");
   static constexpr Entry entries[] = {entry_of<Program, Numbers>()..., {}};
-  static constexpr Executable executable{plan_of<Program>.view(), entries, bundle_launcher<Program>(),
-                                         copier<is_worth_a_graph(plan_of<Program>.view())>()};
+  static constexpr Executable executable{plan, entries, bundle_launcher<Program>(), copier<is_worth_a_graph(plan)>(),
+                                         slice_copier<has_loop(plan)>()};
   return executable;
 }
 

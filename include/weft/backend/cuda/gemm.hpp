@@ -125,10 +125,11 @@ class Gemm {
     int bias = -1;   ///< Its slot, if there is one.
     Index bias_offset = 0;
     bool relu = false;
+    int addend = -1;  ///< The slot of a whole matrix that is added, if there is one.
   };
 
-  /// The rest of the kernel, if cuBLASLt can do all of it: widening to float, a bias, and a ReLU after that. A 16-bit
-  /// product is then rounded at most once, at the end.
+  /// The rest of the kernel, if cuBLASLt can do all of it: widening to float, and then either a whole addend, or a bias
+  /// and a ReLU after that. A 16-bit product is then rounded at most once, at the end.
   std::optional<Epilogue> epilogue() const {
     Epilogue found{type};
     int last = product_;
@@ -142,15 +143,22 @@ class Gemm {
     };
     if (advance(Code::cast, 0)) found.type = steps_[last].type;
     if (found.type != type && found.type != compute_type(type)) return std::nullopt;
-    if (const int summand = last; advance(Code::apply, Enrolled<AddOp>::id)) {
-      const Instruction& bias = steps_[steps_[last].a == summand ? steps_[last].b : steps_[last].a];
-      if (bias.code != Code::load || !is_row_vector(plan_.layouts[bias.layout])) return std::nullopt;
-      found.bias = bias.slot;
-      found.bias_offset = plan_.layouts[bias.layout].offset * size_of(found.type);
-      // The heuristic accepts a bias at any address, but its kernels can fault on one that is aligned to less.
-      if (found.bias_offset % widest_access != 0) return std::nullopt;
+    if (const int summand = last; advance(Code::apply, Registered<AddOp>::id)) {
+      const Instruction& other = steps_[steps_[last].a == summand ? steps_[last].b : steps_[last].a];
+      if (other.code != Code::load) return std::nullopt;
+      const Layout& layout = plan_.layouts[other.layout];
       ++used;
-      found.relu = advance(Code::apply, Enrolled<ReluOp>::id);
+      if (is_row_vector(layout)) {
+        found.bias = other.slot;
+        found.bias_offset = layout.offset * size_of(found.type);
+        // The heuristic accepts a bias at any address, but its kernels can fault on one that is aligned to less.
+        if (found.bias_offset % widest_access != 0) return std::nullopt;
+        found.relu = advance(Code::apply, Registered<ReluOp>::id);
+      } else if (layout.is_contiguous() && layout.offset == 0) {
+        found.addend = other.slot;
+      } else {
+        return std::nullopt;
+      }
     }
     const auto stores = std::count_if(steps_.begin(), steps_.end(), [](const auto& step) { return step.store >= 0; });
     if (used != std::ssize(steps_) || stores != 1) return std::nullopt;

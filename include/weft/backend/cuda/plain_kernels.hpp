@@ -5,11 +5,12 @@
 #include <span>
 
 #include "weft/backend/cuda/body.hpp"
+#include "weft/plan/backend.hpp"
 #include "weft/runtime/memory.hpp"
 
 namespace weft::detail::cuda {
 
-/// Copies between addresses that are aligned as tensors are, as the argument of one kernel.
+/// Several copies, as the argument of one kernel.
 template <int Capacity>
 struct Copies {
   const int* permit;
@@ -29,10 +30,12 @@ __global__ void copy_kernel(const __grid_constant__ Copies<Capacity> copies) {
   const auto* const from = static_cast<const std::uint8_t*>(copies.transfers[chosen].from);
   const auto bytes = static_cast<Index>(copies.transfers[chosen].bytes);
   const Index first = ((Index{blockIdx.x} - copies.first_blocks[chosen]) * block_threads + threadIdx.x) * widest_access;
-  if (first + widest_access <= bytes) {
+  const bool aligned =
+      (reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from)) % widest_access == 0;
+  if (aligned && first + widest_access <= bytes) {
     *reinterpret_cast<Wide*>(to + first) = *reinterpret_cast<const Wide*>(from + first);
   } else {
-    for (Index i = first; i < bytes; ++i) to[i] = from[i];
+    for (Index i = first; i < bytes && i < first + widest_access; ++i) to[i] = from[i];
   }
 }
 
@@ -67,9 +70,11 @@ __global__ void set_kernel(T* to, T value, const int* permit) {
   if (!is_forbidden(permit)) *to = value;
 }
 
-template <class T>
-void launch_set(const Call& call, Index value) {
-  launch(set_kernel<T>, 1, 1, call.stream, static_cast<T*>(call.addresses[0]), static_cast<T>(value), call.permit);
+/// `W` is the `Whole` of a `ReplicaFact`.
+template <class W, class T = std::int32_t>
+void launch_replica_fact(const Call& call) {
+  launch(set_kernel<T>, 1, 1, call.stream, static_cast<T*>(call.addresses[0]), value_of(W::op, *call.link),
+         call.permit);
 }
 
 }  // namespace weft::detail::cuda

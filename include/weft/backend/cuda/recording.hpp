@@ -56,8 +56,8 @@ class Recording {
   std::span<const Collective> collectives() const { return collectives_; }
 
   Call call_of(const Launch& launch, cudaStream_t stream) const {
-    return {addresses_.data() + launch.first_place, stream, plan().updates(launch) ? permit() : nullptr,
-            scratch_.between_launches};
+    return {addresses_.data() + launch.first_place, stream, launch.updates ? permit() : nullptr,
+            scratch_.between_launches, resources_.link};
   }
 
   /// Loads every kernel of the step, those of cuBLASLt too, by capturing it without its collectives. None runs.
@@ -76,18 +76,19 @@ class Recording {
   void run(cudaStream_t stream, bool allowed) {
     has_run_ = true;
     if (graph_ && allowed) return check(cudaGraphLaunch(graph_.get(), stream), "launching a step's graph");
-    enqueue(stream, resources_.link, [](int /*launch*/, void* const* /*addresses*/) {});
+    enqueue(stream, resources_.link, [](const Launch& /*launch*/, void* const* /*addresses*/) {});
   }
 
-  /// Enqueues the step with no graph, and calls `after` on each launch, with its number and its slots.
-  void enqueue(cudaStream_t stream, DeviceCommunicator* link, FunctionRef<void(int, void* const*)> after) const {
+  /// Enqueues the step with no graph, and calls `after` on each launch, with its slots.
+  void enqueue(cudaStream_t stream, DeviceCommunicator* link,
+               FunctionRef<void(const Launch&, void* const*)> after) const {
     resources_.queue.begin(stream, link, prepared_.executable.launch_bundle);
     if (prepared_.checks > 0) check(cudaMemsetAsync(scratch_.faults, 0xFF, fault_bytes(), stream), "starting a step");
     Progress progress;
-    for (int number = 0; const Launch& launch : plan().launches) {
+    for (const Launch& launch : plan().launches) {
       const Range range(prepared_.name_of(launch));
       enqueue(launch, progress);
-      after(number++, addresses_.data() + launch.first_place);
+      after(launch, addresses_.data() + launch.first_place);
     }
     resources_.queue.finish();
   }
@@ -98,8 +99,7 @@ class Recording {
   void throw_faults() const {
     const Fault* fault = scratch_.host_faults;
     for (const Launch& launch : plan().launches) {
-      const Kernel& kernel = plan().kernels[launch.kernel];
-      if (kernel.kind == KernelKind::check) (++fault)->throw_if_noted(kernel);
+      if (plan().kernel_of(launch).can_fail && (++fault)->is_noted()) prepared_.entry_of(launch).raise(*fault);
     }
   }
 
@@ -112,18 +112,17 @@ class Recording {
 
   GraphExec capture_with(DeviceCommunicator* link) const {
     cudaStream_t stream = resources_.capturing.get();
-    return capture(stream, [&] { enqueue(stream, link, [](int /*launch*/, void* const* /*addresses*/) {}); });
+    return capture(stream, [&] { enqueue(stream, link, [](const Launch& /*launch*/, void* const* /*addresses*/) {}); });
   }
 
   void list_collectives() {
     segments_.reserve(addresses_.size() / 2 + 1);  // The calls point into it.
     for (const Launch& launch : plan().launches) {
-      const Kernel& kernel = plan().kernels[launch.kernel];
+      const Kernel& kernel = plan().kernel_of(launch);
       if (kernel.kind != KernelKind::collective) continue;
       const std::size_t first = segments_.size();
       segments_.resize(first + kernel.slots / 2);
-      collectives_.push_back(collective_of(kernel, resources_.link->topology(),
-                                           plan().places.data() + launch.first_place,
+      collectives_.push_back(collective_of(kernel, plan().places.data() + launch.first_place,
                                            addresses_.data() + launch.first_place, segments_.data() + first));
     }
     if (!shares_permit()) return;
@@ -147,12 +146,12 @@ class Recording {
 
   void enqueue(const Launch& launch, Progress& progress) const {
     Queue& queue = resources_.queue;
-    const Kernel& kernel = plan().kernels[launch.kernel];
-    const Entry& entry = prepared_.executable.entries[launch.kernel];
+    const Kernel& kernel = plan().kernel_of(launch);
+    const Entry& entry = prepared_.entry_of(launch);
     const auto slots = static_cast<std::size_t>(kernel.slots);
     const Footprint footprint(extents_.data() + launch.first_place, slots);
     const Extent permit_extent = Extent::of(permit(), sizeof(int), true);
-    const Call call = call_of(launch, queue.stream());
+    Call call = call_of(launch, queue.stream());
     if (call.permit != nullptr) queue.make_way_for({&permit_extent, 1});
 
     if (kernel.kind == KernelKind::collective) {
@@ -167,14 +166,12 @@ class Recording {
     queue.make_way_for(footprint);
     if (kernel.kind == KernelKind::product) {
       prepared_.product_of(launch).launch(entry, call, *resources_.blas);
-    } else if (kernel.kind == KernelKind::check) {
-      entry.check(kernel, call, scratch_.faults, scratch_.faults + ++progress.checks);
-      if (progress.checks == prepared_.checks) report_faults(call.stream);
-    } else if (entry.with_number != nullptr) {
-      entry.with_number(
-          call, kernel.kind == KernelKind::copy ? kernel.domain.length : replica_fact(*resources_.link, kernel));
+    } else if (kernel.kind == KernelKind::copy) {
+      entry.copy(call, kernel.domain.length);
     } else {
+      if (kernel.can_fail) call.fault = {scratch_.faults, scratch_.faults + ++progress.checks};
       entry.launch(call);
+      if (kernel.can_fail && progress.checks == prepared_.checks) report_faults(call.stream);
     }
   }
 

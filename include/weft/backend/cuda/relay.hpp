@@ -18,13 +18,17 @@ namespace weft::detail::cuda {
 class Relay {
  public:
   explicit Relay(const Executable& executable)
-      : executable_(executable), bindings_(static_cast<std::size_t>(executable.plan.bindings)) {
-    for (const Place& place : executable.plan.places) {
-      if (place.binding == workspace_binding) continue;
-      Binding& binding = bindings_[place.binding];
-      binding.bytes = place.bytes();
-      binding.comes_in = place.binding < executable.plan.arguments;
-      binding.goes_out = binding.goes_out || place.written;
+      : executable_(executable),
+        bindings_(static_cast<std::size_t>(executable.plan.bindings)),
+        launches_(launches_of_a_run(executable.plan)) {
+    for (const Launch& launch : executable.plan.main_launches()) {
+      for (const Place& place : executable.plan.places_of(launch)) {
+        if (place.binding == workspace_binding) continue;
+        Binding& binding = bindings_[place.binding];
+        binding.bytes = place.bytes();
+        binding.comes_in = place.binding < executable.plan.arguments;
+        binding.goes_out = binding.goes_out || place.written;
+      }
     }
   }
 
@@ -57,7 +61,7 @@ class Relay {
       binding.history = binding.history << 1 | (binding.moved && (missed || binding.fixed) ? 1U : 0U);
       if (binding.keeps_moving()) copied += binding.bytes * (binding.comes_in && binding.goes_out ? 2 : 1);
     }
-    const bool pays = copied <= std::ssize(executable_.plan.launches) * bytes_worth_a_launch;
+    const bool pays = copied <= launches_ * bytes_worth_a_launch;
     for (Binding& binding : bindings_) {
       if (!pays || !binding.keeps_moving()) {
         binding.fixed.reset();
@@ -92,6 +96,7 @@ class Relay {
 
   const Executable& executable_;
   std::vector<Binding> bindings_;
+  Index launches_;
   std::vector<void*> addresses_;
   std::vector<Transfer> inward_;
   std::vector<Transfer> outward_;

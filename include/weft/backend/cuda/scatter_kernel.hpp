@@ -1,5 +1,5 @@
-// Scatter-add on a GPU. Atomic additions would give different bits on each run. Instead the indices are sorted, and
-// one thread adds all the updates of a place, in their order, as the CPU does.
+// Writing and adding at indices on a GPU. Atomic additions would give different bits on each run. Instead the indices
+// are sorted, and one thread adds all the updates of a place, in their order, as the CPU does.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,8 @@
 #include <numeric>
 #include <utility>
 
-#include "weft/backend/cuda/body.hpp"
+#include "weft/backend/cuda/entry.hpp"
+#include "weft/ops/scatter.hpp"
 
 namespace weft::detail::cuda {
 
@@ -76,15 +77,17 @@ __global__ void zero_kernel(Byte* to, Index bytes, const int* permit) {
   }
 }
 
-/// There is a thread for each packet of the updates. That of the first of equal indices adds the packets of them all.
-template <class T, class I, Index Outer, Index Length, Index Inner, Index Count>
+/// There is a thread for each packet of the updates. That of the first of equal indices does the work of them all. Each
+/// index starts a `Run` of elements, and a lone index needs no sorting.
+template <class T, class I, Index Outer, Index Length, Index Inner, Index Count, Index Run, bool Replaces, bool Clears>
 struct ScatterKernel {
   using Memory = Operands<3>;
+
   static constexpr int width = static_cast<int>(std::gcd(Inner, widest_access / Index{sizeof(T)}));
-  static constexpr Index packets = Inner / width;
+  static constexpr Index packets = Run / width;
   static constexpr int threads = block_threads;
   static constexpr Index blocks = ceil_div(Outer * Count * packets, threads);
-  static constexpr Index scratch_bytes = 2 * Count * Index{sizeof(SortKey)};
+  static constexpr Index scratch_bytes = Count > 1 ? 2 * Count* Index{sizeof(SortKey)} : 0;
 
   __device__ __forceinline__ static void block(const Memory& memory, int number) {
     const Index thread = Index{number} * threads + threadIdx.x;
@@ -92,35 +95,60 @@ struct ScatterKernel {
     const Index first = thread / packets % Count;
     const Index outer = thread / (packets * Count);
     if (outer >= Outer) return;
-    const auto* const keys = static_cast<const SortKey*>(memory.scratch);
+
+    const SortKeys<I> keys{static_cast<const I*>(memory.addresses[1]),
+                           Count > 1 ? static_cast<const SortKey*>(memory.scratch) : nullptr, Count};
     const auto row = static_cast<Index>(keys[first] / Count);
     const auto lowest = static_cast<SortKey>(row * Count);
     if (first > 0 && keys[first - 1] >= lowest) return;
 
-    const T* const updates = static_cast<const T*>(memory.addresses[0]) + outer * Count * Inner + column;
+    const T* const updates = static_cast<const T*>(memory.addresses[0]) + outer * Count * Run + column;
+    T* const table = static_cast<T*>(memory.addresses[2]) + (outer * Length + row) * Inner + column;
     const Index last = first_not_below(keys, first + 1, Count, lowest + Count);
+    if constexpr (Replaces) {
+      const T* const latest = updates + static_cast<Index>(keys[last - 1] - lowest) * Run;
+      *reinterpret_cast<Packet<T, width>*>(table) = *reinterpret_cast<const Packet<T, width>*>(latest);
+    } else {
+      add(table, updates, keys, first, last, lowest);
+    }
+  }
+
+  __device__ __forceinline__ static void add(T* table, const T* updates, const SortKeys<I>& keys, Index first,
+                                             Index last, SortKey lowest) {
     Scalar<T> sums[width];
     WEFT_UNROLL
     for (Scalar<T>& sum : sums) sum = Scalar<T>(0);
+    if constexpr (!Clears) read_packet(table, sums);
     WEFT_UNROLL_BY_8  // The loads of a frequent index then overlap.
         for (Index i = first; i < last; ++i) {
       Scalar<T> update[width];
-      read_packet(updates + static_cast<Index>(keys[i] - lowest) * Inner, update);
+      read_packet(updates + static_cast<Index>((Count > 1 ? keys.merged[i] : lowest) - lowest) * Run, update);
       WEFT_UNROLL
       for (int w = 0; w < width; ++w) sums[w] = combine<Reduction::sum>(sums[w], update[w]);
     }
-    write_packet(static_cast<T*>(memory.addresses[2]) + (outer * Length + row) * Inner + column, sums);
+    write_packet(table, sums);
   }
 
   static void launch_all(const Call& call) {
-    constexpr Index bytes = Outer * Length * Inner * Index{sizeof(T)};
-    launch(zero_kernel<std::uint8_t>, ceil_div(bytes, Index{widest_access} * block_threads), block_threads, call.stream,
-           static_cast<std::uint8_t*>(call.addresses[2]), bytes, call.permit);
+    if constexpr (Clears) {
+      constexpr Index bytes = Outer * Length * Inner * Index{sizeof(T)};
+      launch(zero_kernel<std::uint8_t>, ceil_div(bytes, Index{widest_access} * block_threads), block_threads,
+             call.stream, static_cast<std::uint8_t*>(call.addresses[2]), bytes, call.permit);
+    }
     Call sorted = call;
-    sorted.scratch =
-        launch_sort(static_cast<const I*>(call.addresses[1]), Count, static_cast<SortKey*>(call.scratch), call.stream);
+    if constexpr (Count > 1)
+      sorted.scratch = launch_sort(static_cast<const I*>(call.addresses[1]), Count, static_cast<SortKey*>(call.scratch),
+                                   call.stream);
     launch_fused<ScatterKernel>(sorted);
   }
 };
+
+template <class Words, class Updates, class Indices, class Table>
+constexpr Entry entry_of(Whole<Scatter, Words, Updates, Indices, Table> kernel) {
+  constexpr Scatter op = decltype(kernel)::op;
+  return entry_for(
+      ScatterKernel<typename Table::value_type, typename Indices::value_type, op.outer(Table::shape), op.length,
+                    op.inner(Table::shape), Indices::size(), op.run(Table::shape), op.replaces, !op.has_table>{});
+}
 
 }  // namespace weft::detail::cuda

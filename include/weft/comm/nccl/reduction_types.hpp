@@ -8,6 +8,7 @@
 
 #include "weft/comm/collective.hpp"
 #include "weft/comm/nccl/transform.hpp"
+#include "weft/simd/lanes.hpp"
 
 namespace weft::detail::nccl {
 

@@ -147,7 +147,7 @@ struct TanhSlopeOp {
 constexpr bool follows_float_product(const Var& x, int steps = 4) {
   const Node node = x.node();
   if (node.type != DType::f32) return false;
-  if (node.kind == NodeKind::matmul) return true;
+  if (node.kind == NodeKind::operation) return x.instance().traits.depth > 0;
   if (steps == 0 || (node.kind != NodeKind::apply && node.kind != NodeKind::reshape)) return false;
   for (int i = 0; i < node.arity; ++i) {
     if (follows_float_product(x.graph->var(node.inputs[i]), steps - 1)) return true;

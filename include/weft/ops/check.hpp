@@ -1,0 +1,47 @@
+// The run-time check that makes integers safe to use as indices.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "weft/ops/operation.hpp"
+
+namespace weft::detail {
+
+/// What a checked integer means, for the error when it is out of range.
+enum class Checked : std::uint8_t { index, label, start };
+
+/// Its result is its operand, in the narrowest integers that serve, and known to be in [0, `bound()`).
+struct Check {
+  static constexpr std::string_view name = "check";
+
+  Checked meaning = Checked::index;
+  Index length = 0;  ///< Of the axis.
+  Index span = 1;    ///< Of the slice that starts at each index.
+
+  constexpr Index bound() const { return length - span + 1; }
+
+  constexpr TensorTypes results(const TensorTypes& x) const { return {{counter_type(length), x[0].shape}}; }
+
+  constexpr Vars batched(const Stacks& x) const { return build::operation(*x[0].graph, *this, {x[0]}); }
+
+  [[noreturn, gnu::cold]] void fail_at(Index position, const std::string& value) const {
+    if (meaning == Checked::start) {
+      fail("start ", value, " is out of range for a slice of ", span, " in an axis of size ", length,
+           ": it must be from 0 to ", bound() - 1);
+    }
+    const bool label = meaning == Checked::label;
+    fail(label ? "label " : "index ", value, " at position ", position, " is out of range for ",
+         label ? "" : "an axis of size ", length, label ? " classes" : "", ": it must be from 0 to ", length - 1);
+  }
+};
+
+namespace build {
+
+constexpr Var check(const Var& indices, Index length, Checked meaning, Index span = 1) {
+  return result_of(*indices.graph, Check{meaning, length, span}, {indices});
+}
+
+}  // namespace build
+}  // namespace weft::detail

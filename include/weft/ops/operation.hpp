@@ -1,0 +1,340 @@
+// Operations: everything that the planner does not fuse by itself. Each is one struct, whose members are its attributes
+// (numbers, enumerations, and arrays and structs of those), and which has:
+//  - `name`, which no other operation or primitive has;
+//  - `results(operands)`, their `TensorTypes`;
+//  - optionally `traits(operands)`, which gives its aliases and its scratch memory;
+//  - `fail_at(position, value)` if it can fail, which throws the error;
+//  - optionally `decompose(x)`, the same results from simpler nodes, which stands in for a missing rule or kernel;
+//  - `derivative(g, y, x)`, each operand's cotangent, or `pull_back(pullback)`, which also sees masks and mesh axes;
+//  - `batched(stacks)`, its results under `vmap`.
+// The kernels of Weft's own are in each back end. A user's operation has `run_on_cpu` and `launch_on_gpu`.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+
+#include "weft/core/stack_room.hpp"
+#include "weft/ir/registry.hpp"
+#include "weft/ops/cotangent.hpp"
+#include "weft/tree/tree.hpp"
+
+namespace weft::detail {
+
+constexpr TensorTypes types_of(const Vars& values) {
+  TensorTypes types;
+  types.reserve(values.size());
+  for (const Var& value : values) types.push({value.type(), value.shape()});
+  return types;
+}
+
+constexpr Vars operands_of(const Var& operation) {
+  const Node& node = operation.node();
+  const int* const inputs = operation.graph->inputs_of(node);
+  Vars operands(node.arity);
+  for (int i = 0; i < node.arity; ++i) operands[i] = {{}, operation.graph, inputs[i]};
+  return operands;
+}
+
+/// For an operation without a body.
+constexpr TensorTypes result_types(const Graph& graph, const Node& operation) {
+  if (!operation.attributes.tuple) return {{operation.type, graph.shape(operation.shape)}};
+  TensorTypes operands;
+  for (int i = 0; i < operation.arity; ++i) {
+    const Node& input = graph[graph.inputs_of(operation)[i]];
+    operands.push({input.type, graph.shape(input.shape)});
+  }
+  return graph.instance(operation).rules->results(graph.instance(operation).attributes, operands);
+}
+
+/// One result of an operation that has a body. Those of a loop that are not carried have an axis for its iterations.
+constexpr Var body_result(const Var& operation, int index) {
+  Graph& graph = *operation.graph;
+  const Instance& instance = operation.instance();
+  const Node& inner = instance.body->graph[instance.body->results[index]];
+  const Shape& own = instance.body->graph.shape(inner.shape);
+  const Index iterations = instance.traits.iterations;
+  const int shape = index < instance.traits.in_place ? operation.input(index).node().shape
+                    : iterations > 0                 ? graph.intern(Shape{1, {iterations}}.then(own, 0, own.rank))
+                                                     : graph.intern(own);
+  return graph.add({NodeKind::result, inner.type, shape, 1, {operation.id}, {.index = index}, inner.varying});
+}
+
+/// The results of an operation. For one with a body, they are those that it was traced with.
+constexpr Vars results_of(const Var& operation) {
+  if (!operation.node().attributes.tuple) return {operation};
+  Graph& graph = *operation.graph;
+  Vars results;
+  if (const Body* const body = operation.instance().body) {
+    results.reserve(body->traced_results);
+    for (int i = 0; i < body->traced_results; ++i) results.push(body_result(operation, i));
+    return results;
+  }
+  const TensorTypes types = result_types(graph, operation.node());
+  for (int i = 0; i < types.size(); ++i)
+    results.push(
+        graph.add({NodeKind::result, types[i].type, graph.intern(types[i].shape), 1, {operation.id}, {.index = i}}));
+  return results;
+}
+
+/// What the backward pass gives an operation's rule, and takes from it.
+struct Pullback {
+  /// A term of the cotangent of an operand, from a use of it that varies along these mesh axes.
+  struct Share {
+    int operand = 0;
+    Cotangent cotangent;
+    AxisSet varies = 0;
+  };
+
+  Var node;
+  Vars operands;
+  List<bool> wanted;           ///< For each operand.
+  List<Cotangent> cotangents;  ///< For each result, up to the last that has one.
+  AxisSet loss_varies = 0;
+  List<Share> shares = {};
+
+  constexpr void give(int operand, const Cotangent& cotangent) { shares.push({operand, cotangent, node.varying()}); }
+
+  /// Gives each operand its entry of `values`, if it has one.
+  constexpr void give_each(const Vars& values) {
+    for (int i = 0; i < values.size(); ++i) {
+      if (!values[i].exists()) continue;
+      if (i >= operands.size() || values[i].type() != operands[i].type() || values[i].shape() != operands[i].shape())
+        refuse("weft: an operation's `derivative` must give each operand a cotangent of its shape and element type");
+      give(i, {values[i], {}});
+    }
+  }
+
+  /// A plain cotangent for each of the `results`, with zeros where there is none.
+  constexpr Vars dense(const Vars& results) const {
+    Vars values;
+    for (int i = 0; i < results.size(); ++i) {
+      const bool exists = i < cotangents.size() && cotangents[i].value.exists();
+      values.push(exists ? cotangents[i].resolved() : build::zeros_like(results[i]));
+    }
+    return values;
+  }
+};
+
+/// The operands of a node under `vmap`. Each is a stack, with a first axis for the members, or is shared by them all.
+class Stacks {
+ public:
+  constexpr Stacks(Vars values, List<bool> stacked, Index members)
+      : values_(std::move(values)), stacked_(std::move(stacked)), members_(members) {}
+
+  constexpr int size() const { return values_.size(); }
+  constexpr Index members() const { return members_; }
+  constexpr const Var& operator[](int operand) const { return values_[operand]; }
+  constexpr bool is_stack(int operand) const { return stacked_[operand]; }
+
+  constexpr Shape member_shape(int operand) const {
+    const Shape shape = values_[operand].shape();
+    return is_stack(operand) ? shape.axes(1, shape.rank) : shape;
+  }
+  constexpr Shape stack_shape(const Shape& member) const { return Shape{1, {members_}}.then(member, 0, member.rank); }
+
+  /// An operand as a stack, even if it is shared.
+  constexpr Var stack(int operand) const {
+    return build::broadcast(values_[operand], stack_shape(member_shape(operand)));
+  }
+  constexpr Vars stacks() const {
+    Vars all;
+    for (int operand = 0; operand < size(); ++operand) all.push(stack(operand));
+    return all;
+  }
+
+ private:
+  Vars values_;
+  List<bool> stacked_;
+  Index members_;
+};
+
+template <class Op>
+constexpr PackedAttributes pack(const Op& op) {
+  PackedAttributes packed;
+  int count = 0;
+  const auto put = [&]<class T>(const T& number) {
+    static_assert(std::is_arithmetic_v<T> || std::is_enum_v<T>,
+                  "weft: the members of an operation are numbers, enumerations, or arrays and structs of those");
+    if (count == PackedAttributes::capacity) refuse("weft: the members of an operation hold at most 16 numbers");
+    if constexpr (std::is_floating_point_v<T>) {
+      packed.words[count++] = std::bit_cast<std::int64_t>(static_cast<double>(number));
+    } else {
+      packed.words[count++] = static_cast<std::int64_t>(number);
+    }
+  };
+  if constexpr (!std::is_empty_v<Op>) for_each_leaf(put, op);
+  return packed;
+}
+
+template <class Op>
+constexpr Op unpack(const PackedAttributes& packed) {
+  Op op{};
+  int count = 0;
+  const auto get = [&]<class T>(T& number) {
+    if constexpr (std::is_floating_point_v<T>) {
+      number = static_cast<T>(std::bit_cast<double>(packed.words[count++]));
+    } else {
+      number = static_cast<T>(packed.words[count++]);
+    }
+  };
+  if constexpr (!std::is_empty_v<Op>) for_each_leaf(get, op);
+  return op;
+}
+
+template <class Op>
+constexpr bool is(const Var& x) {
+  return x.node().kind == NodeKind::operation && x.node().attributes.id == Registered<Op>::id;
+}
+
+/// The operation of a node for which `is<Op>` holds.
+template <class Op>
+constexpr Op as(const Var& x) {
+  return unpack<Op>(x.instance().attributes);
+}
+
+/// Finds a member by its name alone, which is ambiguous in a class that also inherits one of these. A trial call would
+/// overlook a rule with the wrong signature, and a kernel cannot be called until its operands' types are known.
+struct MemberNames {
+  int traits, decompose, derivative, batched, fail_at, run_on_cpu, launch_on_gpu;
+};
+template <class Op>
+struct WithMemberNames : Op, MemberNames {};
+template <class Op>
+concept CanFail = !requires { &WithMemberNames<Op>::fail_at; };
+template <class Op>
+concept HasCpuKernel = !requires { &WithMemberNames<Op>::run_on_cpu; };
+template <class Op>
+concept HasGpuKernel = !requires { &WithMemberNames<Op>::launch_on_gpu; };
+
+/// Erases the type of `Op`. Each rule is called on a named object, because g++ 12 frees the result of a static function
+/// early if that is called through a temporary.
+template <class Op>
+struct RulesOf {
+  static constexpr bool has_traits = !requires { &WithMemberNames<Op>::traits; };
+  static constexpr bool has_decomposition = !requires { &WithMemberNames<Op>::decompose; };
+  static constexpr bool has_derivative = !requires { &WithMemberNames<Op>::derivative; };
+  static constexpr bool has_batching = !requires { &WithMemberNames<Op>::batched; };
+  static constexpr bool has_pull_back = requires(const Op& op, Pullback& pullback) { op.pull_back(pullback); };
+  static constexpr bool has_body = requires { Op::has_body; };
+
+  static constexpr void pull_back(Pullback& pullback) {
+    [[maybe_unused]] const Op op = as<Op>(pullback.node);
+    if constexpr (has_pull_back) {
+      op.pull_back(pullback);
+    } else if constexpr (has_derivative) {
+      const Vars y = results_of(pullback.node);
+      pullback.give_each(op.derivative(pullback.dense(y), y, pullback.operands));
+    } else if (pullback.node.exists()) {
+      refuse("weft: grad reached an operation that has no `derivative`; add that rule, or `decompose`");
+    }
+  }
+
+  static constexpr Vars batch(const Var& node, [[maybe_unused]] const Stacks& operands) {
+    [[maybe_unused]] const Op op = as<Op>(node);
+    if constexpr (has_body) {
+      return op.batched(operands, *node.instance().body);
+    } else if constexpr (has_batching) {
+      return op.batched(operands);
+    } else if constexpr (has_decomposition) {
+      if (node.exists()) refuse("weft: vmap would lose this operation's `derivative` or `fail_at`; add `batched`");
+      return {};
+    } else {
+      if (node.exists()) refuse("weft: vmap reached an operation that has no `batched`; add that rule, or `decompose`");
+      return {};
+    }
+  }
+
+  static constexpr Vars decompose([[maybe_unused]] const PackedAttributes& attributes,
+                                  [[maybe_unused]] const Vars& operands) {
+    if constexpr (has_decomposition) {
+      const Op op = unpack<Op>(attributes);
+      Vars parts = op.decompose(operands);
+      if (types_of(parts) != results(attributes, types_of(operands)))
+        refuse("weft: an operation's `decompose` must give the shapes and element types that its `results` states");
+      return parts;
+    } else {
+      return {};
+    }
+  }
+
+  static constexpr TensorTypes results([[maybe_unused]] const PackedAttributes& attributes,
+                                       [[maybe_unused]] const TensorTypes& operands) {
+    if constexpr (has_body) {
+      return {};
+    } else {
+      const Op op = unpack<Op>(attributes);
+      return op.results(operands);
+    }
+  }
+
+  static constexpr bool reads([[maybe_unused]] const Layout& layout, [[maybe_unused]] const Shape& shape) {
+    if constexpr (requires { Op::reads(layout, shape); }) return Op::reads(layout, shape);
+    return false;
+  }
+
+  static constexpr Rules rules{
+      .id = Registered<Op>::id,
+      .name = Registered<Op>::name,
+      .has_derivative = has_derivative || has_pull_back,
+      .has_batching = has_batching,
+      .has_decomposition = has_decomposition,
+      .has_kernel = {HasCpuKernel<Op> || !has_decomposition, HasGpuKernel<Op> || !has_decomposition},
+      .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>,
+      .pull_back = pull_back,
+      .batch = batch,
+      .decompose = decompose,
+      .results = results,
+      .reads = reads};
+};
+
+namespace build {
+
+/// Adds the node of an operation. `only` is its one result, or null if it is a tuple.
+constexpr Var operation_node(Graph& graph, const Instance& instance, const Vars& operands, const TensorType* only) {
+  Node node{NodeKind::operation, only != nullptr ? only->type : DType::u8,
+            only != nullptr ? graph.intern(only->shape) : 0};
+  node.attributes = {.id = instance.rules->id,
+                     .index = graph.intern(instance),
+                     .equalized = instance.traits.equalizes,
+                     .tuple = only == nullptr};
+  node.varying = instance.traits.varies;
+  List<int> inputs(operands.size());
+  for (int i = 0; i < operands.size(); ++i) inputs[i] = operands[i].id;
+  return graph.add(node, inputs);
+}
+
+constexpr Vars operation(Graph& graph, const Instance& instance, const Vars& operands, const TensorTypes& results) {
+  for (int i = 0; i < instance.traits.in_place; ++i) {
+    if (i >= operands.size() || i >= results.size() ||
+        results[i] != TensorType{operands[i].type(), operands[i].shape()})
+      refuse("weft: a result that is computed in place must have the shape and element type of its operand");
+  }
+  return results_of(operation_node(graph, instance, operands, results.size() == 1 ? &results[0] : nullptr));
+}
+
+/// The results of `op`.
+template <class Op>
+constexpr Vars operation(Graph& graph, const Op& op, const Vars& operands) {
+  const TensorTypes types = types_of(operands);
+  Instance instance{&RulesOf<Op>::rules, pack(op), {}};
+  if constexpr (RulesOf<Op>::has_traits) instance.traits = op.traits(types);
+  instance.traits.can_fail = instance.traits.can_fail || CanFail<Op>;
+  return operation(graph, instance, operands, op.results(types));
+}
+
+/// The result of an operation that has only one.
+template <class Op>
+constexpr Var result_of(Graph& graph, const Op& op, std::initializer_list<Var> operands) {
+  return with_stack_room([&]() -> Var { return operation(graph, op, operands)[0]; });
+}
+
+/// The node of an operation that runs `body`.
+template <class Op>
+constexpr Var operation_with_body(const Op& op, Body* body, const Vars& operands) {
+  return operation_node(*operands[0].graph, {&RulesOf<Op>::rules, pack(op), op.traits(), body}, operands, nullptr);
+}
+
+}  // namespace build
+}  // namespace weft::detail

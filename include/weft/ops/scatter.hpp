@@ -1,0 +1,95 @@
+// Writing at positions that are known only at run time.
+#pragma once
+
+#include <string_view>
+
+#include "weft/ops/operation.hpp"
+#include "weft/ops/take.hpp"
+
+namespace weft::detail {
+
+/// Puts updates where `take` would read them. Its operands are a table, which it changes in place, the updates, and
+/// checked indices. Without a table, it starts from zeros.
+struct Scatter {
+  static constexpr std::string_view name = "scatter";
+
+  int axis = 0;
+  Index length = 0;       ///< Of the table along that axis.
+  Index span = 0;         ///< As for `take`.
+  bool replaces = false;  ///< Otherwise it adds. The derivative of replacing holds only if no index repeats.
+  bool has_table = false;
+
+  /// A kernel sees a table as [outer, length, inner]. Each index starts a run of elements.
+  constexpr Index outer(const Shape& table) const { return table.size(0, axis); }
+  constexpr Index inner(const Shape& table) const { return table.size(axis + 1, table.rank); }
+  constexpr Index run(const Shape& table) const { return inner(table) * (span > 0 ? span : 1); }
+
+  constexpr TensorTypes results(const TensorTypes& x) const {
+    if (has_table) return {x[0]};
+    const Shape& updates = x[0].shape;
+    const int rest = axis + (span > 0 ? 1 : x[1].shape.rank);
+    return {{x[0].type, updates.axes(0, axis).then(length).then(updates, rest, updates.rank)}};
+  }
+
+  constexpr Traits traits(const TensorTypes& /*x*/) const {
+    return {.in_place = has_table ? 1 : 0, .label = replaces ? "scatter" : "scatter-add"};
+  }
+
+  /// `table` need not exist.
+  constexpr Var operator()(const Var& table, const Var& updates, const Var& checked) const {
+    const Scatter op{axis, length, span, replaces, table.exists()};
+    if (table.exists()) return build::result_of(*updates.graph, op, {table, updates, checked});
+    return build::result_of(*updates.graph, op, {updates, checked});
+  }
+
+  constexpr void pull_back(Pullback& pullback) const {
+    const Cotangent& g = pullback.cotangents[0];
+    const int updates = pullback.operands.size() - 2;
+    const Var indices = pullback.operands[updates + 1];
+    const Shape written = pullback.operands[updates].shape();
+    const auto read = [&](const Var& table) { return build::take(table, indices, axis, span); };
+    const auto erase = [&](const Var& table) {
+      return (*this)(table, build::full(*table.graph, table.type(), written, 0), indices);
+    };
+    pullback.give(updates, g.moved(read));
+    if (updates > 0 && pullback.wanted[0]) pullback.give(0, replaces ? g.moved(erase) : g);
+  }
+
+  /// If the members have indices of their own, their tables are laid end to end.
+  constexpr Vars batched(const Stacks& x) const {
+    const int updates = x.size() - 2;
+    const Var table = updates > 0 ? x.stack(0) : Var{};
+    if (!x.is_stack(updates + 1))
+      return {Scatter{axis + 1, length, span, replaces}(table, x.stack(updates), x[updates + 1])};
+
+    const Var joined = Scatter{axis, x.members() * length, 0, replaces}(
+        table.exists() ? build::joined_tables(table, axis) : table, build::move_axis(x.stack(updates), 0, axis),
+        build::joined_indices(build::spell_out(x[updates + 1], span), length));
+    const Shape shape = joined.shape();
+    const Shape apart = shape.axes(0, axis).then(x.members()).then(length).then(shape, axis + 1, shape.rank);
+    return {build::move_axis(build::reshape(joined, apart), axis, 0)};
+  }
+};
+
+namespace build {
+
+/// The transpose of `take`: sums `updates` into zeros with this `length` along `axis`. Halves accumulate in float.
+constexpr Var scatter(const Var& updates, const Var& checked, int axis, Index length, Index span = 0) {
+  return cast(Scatter{axis, length, span}({}, widen(updates), checked), updates.type());
+}
+
+/// `table`, with `update` in place of its slice from `start` along `axis`.
+constexpr Var update_slice(const Var& table, const Var& update, const Var& start, int axis) {
+  return Scatter{axis, table.shape()[axis], update.shape()[axis], true}(table, update, start);
+}
+
+/// `table`, with `updates` added. Where an index may repeat, halves are summed in float, which takes a whole table.
+constexpr Var scatter_add(const Var& table, const Var& updates, const Var& checked, int axis) {
+  const Index length = table.shape()[axis];
+  if (table.type() == compute_type(table.type())) return Scatter{axis, length}(table, updates, checked);
+  if (checked.shape().size() > 1) return table + scatter(updates, checked, axis, length);
+  return Scatter{axis, length, 0, true}(table, take(table, checked, axis) + updates, checked);
+}
+
+}  // namespace build
+}  // namespace weft::detail

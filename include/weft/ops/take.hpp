@@ -1,0 +1,43 @@
+// Reading at positions that are known only at run time. The planner fuses a take into its reader, as it does a view.
+#pragma once
+
+#include "weft/ops/primitives/arithmetic.hpp"
+#include "weft/ops/views.hpp"
+
+namespace weft::detail {
+
+/// `table` with `axis` replaced by all the axes of `indices`; or, if a scalar index starts a `span`, by that.
+constexpr Shape take_shape(const Shape& table, const Shape& indices, int axis, Index span = 0) {
+  if (span > 0) return table.with(axis, span);
+  return table.axes(0, axis).then(indices, 0, indices.rank).then(table, axis + 1, table.rank);
+}
+
+namespace build {
+
+constexpr Var take(const Var& table, const Var& checked, int axis, Index span = 0) {
+  const int shape = table.graph->intern(take_shape(table.shape(), checked.shape(), axis, span));
+  return table.graph->add(
+      {NodeKind::take, table.type(), shape, 2, {table.id, checked.id}, {.axis = axis, .span = span}});
+}
+
+/// The indices of the `span` places from each of `starts`, along another last axis. With no span, they are `starts`.
+constexpr Var spell_out(const Var& starts, Index span) {
+  if (span == 0) return starts;
+  return reshape(starts, starts.shape().then(1)) + iota(*starts.graph, starts.type(), {1, {span}});
+}
+
+/// A stack of indices into axes of this `length`, as indices into those axes laid end to end.
+constexpr Var joined_indices(const Var& stack, Index length) {
+  const DType type = counter_type(stack.shape()[0] * length);
+  return cast(stack, type) + cast(coordinate(*stack.graph, stack.shape(), 0), type) * length;
+}
+
+/// A stack of tables as one, whose `axis` is theirs laid end to end.
+constexpr Var joined_tables(const Var& stack, int axis) {
+  const Shape shape = stack.shape();
+  const Shape member = shape.axes(1, shape.rank);
+  return reshape(move_axis(stack, 0, axis), member.with(axis, shape[0] * member[axis]));
+}
+
+}  // namespace build
+}  // namespace weft::detail
