@@ -39,6 +39,8 @@ PROGRAMS = {
     "mlp": Program("mlp.cpp", baseline="eigen_expression", factor=3),
     "vit/2": Program("vit.cpp", ("-DBLOCKS=2",)),
     "vit/48": Program("vit.cpp", ("-DBLOCKS=48",), baseline="vit/2", factor=1.2, mebibytes=2048),
+    "loop/10": Program("loop.cpp", ("-DSTEPS=10",)),
+    "loop/10000": Program("loop.cpp", ("-DSTEPS=10000",), baseline="loop/10", factor=1.2),
 }
 
 
