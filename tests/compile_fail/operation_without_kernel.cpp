@@ -10,7 +10,7 @@ struct Reverse {
   static constexpr graph::TensorTypes results(const graph::TensorTypes& x) { return {x[0]}; }
 };
 
-constexpr auto reverse = compile([](const Tensor<float, 4>& x) { return operation<Reverse{}>(x); });
+constexpr auto reverse = compile([](const Tensor<float, 4>& x) { return operation<Reverse{}>(x); });  // here
 
 auto mistake(const Tensor<float, 4>& x) {
   return reverse(x);  // here

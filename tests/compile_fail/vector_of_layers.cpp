@@ -14,7 +14,7 @@ struct Mlp {
 
 constexpr auto loss_of = [](const Mlp& model, const Tensor<float, 2, 4>& x) { return global_mean(model(x)); };
 constexpr auto train_step = compile([](Mlp& model, const Tensor<float, 2, 4>& x) {
-  auto [loss, grads] = value_and_grad(loss_of)(model, x);
+  auto [loss, grads] = value_and_grad(loss_of)(model, x);  // here
   optim::Sgd<Mlp>{}.update(model, grads);
   return loss;
 });

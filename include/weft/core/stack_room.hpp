@@ -33,7 +33,8 @@ constexpr std::invoke_result_t<const F&> call_with_room(const F& f, std::integer
 }
 #endif
 
-/// Calls `f()` where the next 32 KiB of the constant evaluator's stack are in one block.
+/// Calls `f()` where the next 32 KiB of the constant evaluator's stack are in one block. If `f` can
+/// fail, pass it by name: clang would print the whole of a lambda expression in the diagnostic.
 template <class F>
 constexpr decltype(auto) with_stack_room(const F& f) {
 #ifdef __NVCC__

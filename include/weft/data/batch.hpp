@@ -66,7 +66,8 @@ class Batcher {
 
   /// Marks the first `count` rows as real. The others repeat the first, if there is one, so that they stay finite.
   static void finish(Batch& batch, Index count) {
-    if (count > 0 && count < capacity) {
+    const Index padding = capacity - count;
+    if (count > 0 && padding > 0) {
       for (Buffer** const leaf : buffers_of(batch)) repeat_first_row(**leaf, count);
     }
     if (bool* const marks = marks_of(batch)) {

@@ -208,6 +208,18 @@ concept HasCpuKernel = !requires { &WithMemberNames<Op>::run_on_cpu; };
 template <class Op>
 concept HasGpuKernel = !requires { &WithMemberNames<Op>::launch_on_gpu; };
 
+// These two are templates so that the compiler's backtrace names the operation.
+template <class Op>
+constexpr void refuse_grad(const Var& x) {
+  if (x.exists()) refuse("weft: grad reached an operation that has no `derivative`; add that rule, or `decompose`");
+}
+template <class Op>
+constexpr void refuse_vmap(const Var& x) {
+  if (x.instance().rules->has_decomposition)
+    refuse("weft: vmap would lose this operation's `derivative` or `fail_at`; add `batched`");
+  if (x.exists()) refuse("weft: vmap reached an operation that has no `batched`; add that rule, or `decompose`");
+}
+
 /// Erases the type of `Op`. Each rule is called on a named object, because g++ 12 frees the result of a static function
 /// early if that is called through a temporary.
 template <class Op>
@@ -226,8 +238,8 @@ struct RulesOf {
     } else if constexpr (has_derivative) {
       const Vars y = results_of(pullback.node);
       pullback.give_each(op.derivative(pullback.dense(y), y, pullback.operands));
-    } else if (pullback.node.exists()) {
-      refuse("weft: grad reached an operation that has no `derivative`; add that rule, or `decompose`");
+    } else {
+      refuse_grad<Op>(pullback.node);
     }
   }
 
@@ -237,11 +249,8 @@ struct RulesOf {
       return op.batched(operands, *node.instance().body);
     } else if constexpr (has_batching) {
       return op.batched(operands);
-    } else if constexpr (has_decomposition) {
-      if (node.exists()) refuse("weft: vmap would lose this operation's `derivative` or `fail_at`; add `batched`");
-      return {};
     } else {
-      if (node.exists()) refuse("weft: vmap reached an operation that has no `batched`; add that rule, or `decompose`");
+      refuse_vmap<Op>(node);
       return {};
     }
   }

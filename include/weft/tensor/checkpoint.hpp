@@ -20,7 +20,8 @@ class Checkpointed : private F {
   constexpr auto operator()(Args&&... args) const {
     using Result = Evaluated<std::invoke_result_t<const F&, Args&...>>;
     if (!WEFT_TRACING) return Result(static_cast<const F&>(*this)(args...));
-    return with_stack_room([&] { return trace<Result>(args...); });
+    const auto call = [&] { return trace<Result>(args...); };
+    return with_stack_room(call);
   }
 
  private:

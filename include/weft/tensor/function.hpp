@@ -119,7 +119,7 @@ struct Function {
   }
 
   static constexpr void run(Traced& traced, std::remove_const_t<typename Args::Tree>&&... trees) {
-    with_stack_room([&] {
+    const auto call = [&] {
       Boundary boundary(traced, leaves_of(trees...), {{leaf_count<typename Args::Tree>, Args::load, Args::store}...});
       if constexpr (std::is_void_v<Returned>) {
         F{}(static_cast<typename Args::Tree&>(trees)...);
@@ -128,7 +128,8 @@ struct Function {
         const Returned returned = F{}(static_cast<typename Args::Tree&>(trees)...);
         boundary.finish(leaves_of(returned));
       }
-    });
+    };
+    with_stack_room(call);
   }
 
   /// A function may have a static `check_arguments`, which sees the run-time trees before each call and may throw.

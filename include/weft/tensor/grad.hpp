@@ -112,7 +112,8 @@ class Gradient : private F {
 
   template <class... Args, class... Trees>
   constexpr auto on_copies(const std::tuple<Args...>& given, Trees&&... trees) const {
-    return with_stack_room([&] { return differentiate(std::index_sequence_for<Args...>{}, given, trees...); });
+    const auto call = [&] { return differentiate(std::index_sequence_for<Args...>{}, given, trees...); };
+    return with_stack_room(call);
   }
 
   template <std::size_t... I, class... Args, class... Trees>

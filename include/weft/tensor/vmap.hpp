@@ -85,12 +85,13 @@ class MappedCall {
 
   /// To `f`, the members do not seem to vary along the `hidden` mesh axes.
   static constexpr Result run(const F& f, AxisSet hidden, std::remove_reference_t<Args>&... given) {
-    return with_stack_room([&] {
+    const auto call = [&] {
       const TransformGraph home(leaves_of(given...));
       Graph& graph = home.get();
       const Batching batching(graph, members);
       return run(f, graph, batching, given..., MappedArgument<Args>(given, graph, batching, hidden)...);
-    });
+    };
+    return with_stack_room(call);
   }
 
  private:
@@ -114,7 +115,8 @@ class MappedCall {
       return with_stack_room([&] { return finish(None{}); });
     } else {
       const Returned returned = f(arguments.seen()...);
-      return with_stack_room([&] { return finish(returned); });
+      const auto finish_with_result = [&] { return finish(returned); };
+      return with_stack_room(finish_with_result);
     }
   }
 };

@@ -145,7 +145,8 @@ class Backward {
       return;
     }
     const Var y = recomputation_.applies_to(node) ? recomputation_.again(id) : graph_.var(id);
-    if (node.kind == NodeKind::operation) return with_stack_room([&] { through_operation(id, y); });
+    const auto by_its_rule = [&] { through_operation(id, y); };
+    if (node.kind == NodeKind::operation) return with_stack_room(by_its_rule);
     // In a loop, summing over replicas at a view of a weight would take a collective in every iteration.
     if (!is_nested_ || !(node.is_view() || node.is_identity()) || node.arity > 1)
       return through(node, y, collect(id), node.varying);

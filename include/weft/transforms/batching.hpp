@@ -79,7 +79,8 @@ class Batching {
       for (int id = first_; id < live.end(); ++id) {
         if (!live[id]) continue;
         graph_.open_checkpoints = graph_[id].checkpoints;
-        images_[id - first_] = with_stack_room([&] { return rebuild(graph_.var(id)); });
+        const auto rebuilt = [&] { return rebuild(graph_.var(id)); };
+        images_[id - first_] = with_stack_room(rebuilt);
       }
       graph_.open_checkpoints = open;
     }
