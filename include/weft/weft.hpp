@@ -1,6 +1,8 @@
 // Weft: tensors, compiled functions, layers, optimizers, and replicas on threads.
 #pragma once
 
+#include "weft/tensor/derivatives.hpp"
+#include "weft/tensor/control.hpp"
 #include "weft/collectives/accumulator.hpp"
 #include "weft/collectives/block_collectives.hpp"
 #include "weft/collectives/global_mean.hpp"
@@ -37,7 +39,6 @@
 #include "weft/tensor/precision.hpp"
 #include "weft/tensor/print.hpp"
 #include "weft/tensor/random.hpp"
-#include "weft/tensor/scan.hpp"
 #include "weft/tensor/softmax.hpp"
 #include "weft/tensor/views.hpp"
 #include "weft/tensor/vmap.hpp"

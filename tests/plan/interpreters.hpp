@@ -219,9 +219,11 @@ class PlanInterpreter {
   PlanInterpreter(const Plan& plan, std::vector<Array>& bindings, bool backwards)
       : plan_(plan), bindings_(bindings), workspace_(plan.main.workspace_bytes, NAN), backwards_(backwards) {
     const auto all = [](const auto& list) { return std::span(list.begin(), list.size()); };
+    std::vector<Kernel> kernels(plan.kernels.begin(), plan.kernels.end());
+    for (Kernel& kernel : kernels) kernel.is_serial = false;
     const PlanView view{
-        all(plan.kernels), {}, {}, {}, all(plan.launches), all(plan.places), plan.main, 0, 0, 0, nullptr};
-    for_each_site(view, [&](const Site& site) {
+        kernels, {}, {}, {}, all(plan.launches), all(plan.places), plan.main, 0, 0, 0, nullptr};
+    for_each_site(view, view.main_launches(), [&](const Site& site) {
       places_.clear();
       for (const Place& place : view.places_of(*site.launch)) places_.push_back(resolve(view, site, place));
       const Kernel& kernel = view.kernel_of(*site.launch);

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "weft/transforms/forward.hpp"
 #include "weft/bodies/linearize.hpp"
 
 namespace weft::detail {
@@ -40,8 +41,36 @@ struct BodyCall {
       pullback.shares.push({term.parameter, cotangent_in(results, term), term.pending});
   }
 
+  /// A call of a body that also computes the tangents. Equal layers get an equal one.
+  constexpr Duals push_forward(const Duals& x, const Body& body) const {
+    BodyTracer tracer(*x.values[0].graph);
+    const auto parameter_for = [&](const Var& v) { return v.exists() ? tracer.parameter(v.type(), v.shape(), v.varying()) : v; };
+    Duals inner;
+    for (const Var& value : x.values) inner.values.push(parameter_for(value));
+    for (const Var& tangent : x.tangents) inner.tangents.push(parameter_for(tangent));
+    Duals y = instantiate_with_tangents(body, inner);
+
+    const Closure closure = tracer.finish(flattened(y));
+    Vars operands = flattened(x);
+    operands.append(closure.captured);
+    const Vars results = (*this)(closure.body, operands);
+    const Var* next = results.begin();
+    for (Var& value : y.values) value = *next++;
+    for (Var& tangent : y.tangents) tangent = tangent.exists() ? *next++ : tangent;
+    return y;
+  }
+
   /// Under `vmap` the body is copied into its caller.
   static constexpr Vars batched(const Stacks& x, const Body& body) { return instantiate_batched(body, x); }
+
+ private:
+  static constexpr Vars flattened(const Duals& duals) {
+    Vars all = duals.values;
+    for (const Var& tangent : duals.tangents) {
+      if (tangent.exists()) all.push(tangent);
+    }
+    return all;
+  }
 };
 
 }  // namespace weft::detail

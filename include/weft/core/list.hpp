@@ -126,9 +126,10 @@ class Interned : private List<T> {
  public:
   constexpr explicit Interned(int buckets) : heads_(buckets), buckets_(buckets) {}
 
-  constexpr int intern(const T& item, unsigned long long hash) {
+  /// Looks for an equal item only from index `first` on.
+  constexpr int intern(const T& item, unsigned long long hash, int first = 0) {
     int& head = heads_[static_cast<int>(hash % buckets_)];
-    for (int i = head - 1; i >= 0; i = next_[i] - 1) {
+    for (int i = head - 1; i >= first; i = next_[i] - 1) {
       if ((*this)[i] == item) return i;
     }
     next_.push(head);

@@ -2,7 +2,7 @@
 //
 // A function that is to become a body is traced in its caller's graph, on placeholders. Whatever depends on those is
 // the body. Whatever else it reads, such as a captured weight, stays outside and becomes one more operand, so nothing
-// that is the same in every run of a loop is computed inside it.
+// that is the same in every run of a loop is computed inside it. A body that may not run at all keeps more: see `Hoist`.
 #pragma once
 
 #include <utility>
@@ -16,14 +16,25 @@ struct Closure {
   Vars captured;  ///< The operands for the parameters that follow the declared ones.
 };
 
+/// Whether a node is a few steps of logic on positions and constants, as the masks of `concatenate` and `pad` are.
+constexpr bool is_constant_mask(const Graph& graph, const Node& node, int steps = 6) {
+  if (node.kind == NodeKind::constant || node.kind == NodeKind::iota) return true;
+  if (steps == 0 || node.type != DType::boolean || !(node.kind == NodeKind::apply || node.is_view())) return false;
+  for (int i = 0; i < node.arity; ++i) {
+    if (!is_constant_mask(graph, graph[node.inputs[i]], steps - 1)) return false;
+  }
+  return true;
+}
+
 /// Whether a body builds this node again when it needs it, and captures its inputs instead. Constants and views take
 /// no memory or time there, except for a reshape of a strided view, which usually takes a copy.
 constexpr bool is_free_to_rebuild(const Graph& graph, const Node& node) {
+  if (is_constant_mask(graph, node)) return true;
   if (node.kind == NodeKind::reshape) {
     const Node& input = graph[node.inputs[0]];
     return !input.is_view() || input.kind == NodeKind::broadcast;
   }
-  return node.is_view() || node.kind == NodeKind::constant || node.kind == NodeKind::iota;
+  return node.is_view();
 }
 
 /// Adds a copy of node `id` of `source`, inside as many more checkpoints as it was in there, beyond the `outer` ones.
@@ -100,10 +111,35 @@ constexpr Closure cut_out(Graph& graph, const Vars& parameters, const Vars& resu
   return closure;
 }
 
+/// Whether `holds(traits)` for an operation, or for any in its body.
+template <class Predicate>
+constexpr bool any_operation(const Instance& instance, const Predicate& holds) {
+  if (holds(instance.traits)) return true;
+  for (int id = 0; instance.body != nullptr && id < instance.body->traced_nodes; ++id) {
+    const Graph& graph = instance.body->graph;
+    if (graph[id].kind == NodeKind::operation && any_operation(graph.instance(graph[id]), holds)) return true;
+  }
+  return false;
+}
+
+/// Which of the nodes that a function adds stay outside its body, if they depend on none of its parameters.
+enum class Hoist : std::uint8_t { all, those_that_cannot_fail, none };
+
 /// Traces a body: hands out its parameters, and then cuts out what was computed from them.
 class BodyTracer {
  public:
-  constexpr explicit BodyTracer(Graph& graph) : start_(graph.var(graph.size())) {}
+  constexpr explicit BodyTracer(Graph& graph, Hoist hoist = Hoist::all)
+      : start_(graph.var(graph.size())), hoist_(hoist), merged_from_(graph.merges_from) {
+    if (hoist != Hoist::all) graph.merges_from = graph.size();
+  }
+
+  BodyTracer(const BodyTracer&) = delete;
+  BodyTracer& operator=(const BodyTracer&) = delete;
+  constexpr ~BodyTracer() { start_.graph->merges_from = merged_from_; }
+
+  /// Whether the nodes that follow its start are all that the function has added, and nothing else. They are not if two
+  /// graphs became one meanwhile.
+  constexpr bool is_undisturbed() const { return start_.graph->successor == nullptr && start_.graph->absorbed_until <= start_.id; }
 
   constexpr Var parameter(DType type, const Shape& shape, AxisSet varying) {
     Graph& graph = *start_.graph;
@@ -124,15 +160,30 @@ class BodyTracer {
   /// The graph may have been absorbed by another since the parameters were made.
   constexpr Closure finish(Vars results) {
     const Var start = start_.relocated();
-    Marks inside(*start.graph, start.id);
+    Graph& graph = *start.graph;
+    Marks inside(graph, start.id);
     for (Var& parameter : parameters_) inside.mark((parameter = parameter.relocated()).id);
     for (Var& result : results) result = result.relocated();
-    mark_dependent(*start.graph, inside);
-    return cut_out(*start.graph, parameters_, results, [&](int id) { return inside[id]; });
+    for (int id = start.id; hoist_ != Hoist::all && id < graph.size(); ++id) {
+      if (hoist_ == Hoist::none || can_fail(graph, graph[id])) inside.mark(id);
+    }
+    mark_dependent(graph, inside);
+    Closure closure = cut_out(graph, parameters_, results, [&](int id) { return inside[id]; });
+    // A function that assigned one of its values to a captured tensor would have it computed whether or not it runs.
+    for (int id = start.id; hoist_ == Hoist::none && id < graph.size(); ++id) {
+      if (!graph[id].attributes.frozen || graph[id].inputs[0] >= start.id) graph.retire(id);
+    }
+    return closure;
   }
 
  private:
+  static constexpr bool can_fail(const Graph& graph, const Node& node) {
+    return node.kind == NodeKind::operation && any_operation(graph.instance(node), [](const Traits& traits) { return traits.can_fail; });
+  }
+
   Var start_;
+  Hoist hoist_;
+  int merged_from_;
   Vars parameters_;
 };
 

@@ -85,7 +85,7 @@ class Graph {
     if (anything_varies_) node.varying = (node.varying | inherited_variation(node)) & ~attributes.equalized;
     node.checkpoints = open_checkpoints;
     const bool unique = node.kind == NodeKind::opaque || node.kind == NodeKind::placeholder;
-    return {{}, this, unique ? nodes_.push_unique(node) : nodes_.intern(node, hash)};
+    return {{}, this, unique ? nodes_.push_unique(node) : nodes_.intern(node, hash, merges_from)};
   }
 
   /// Adds `node` with these inputs, of which an operation may have any number.
@@ -130,12 +130,19 @@ class Graph {
       }
       copies[id] = nodes_.push_unique(node);
     }
+    absorbed_until = size();
     open_checkpoints += other.open_checkpoints;
     has_checkpoints |= other.has_checkpoints;
     if (owners == 0) return;
     ++owners;
     open_transforms += other.open_transforms;
   }
+
+  /// Makes a node stand for nothing, so that a program which still uses it is refused.
+  constexpr void retire(int id) { nodes_[id] = {NodeKind::placeholder, nodes_[id].type, nodes_[id].shape, 0, {}, {.scope = -1}}; }
+
+  /// A new node is not merged with an equal one that lies before this.
+  int merges_from = 0;
 
   /// Counts the tensors that keep a graph of constants alive. It stays 0 in the graph of a compiled function.
   int owners = 0;
@@ -146,6 +153,7 @@ class Graph {
   int open_transforms = 0;
   Graph* successor = nullptr;
   int offset = 0;
+  int absorbed_until = 0;  ///< In the successor, the end of the nodes that it last absorbed.
 
   /// Whether the program asked for a collective, even one that a mesh of one made vanish.
   bool wants_replicas = false;

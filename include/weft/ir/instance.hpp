@@ -11,6 +11,7 @@
 namespace weft::detail {
 
 struct Body;
+struct Duals;
 struct Pullback;
 class Stacks;
 struct Var;
@@ -37,6 +38,13 @@ struct PackedAttributes {
   constexpr bool operator==(const PackedAttributes&) const = default;
 };
 
+/// How often a loop runs. Unless that is `fixed`, it depends on the loop's first carry, its control, which is an i32.
+enum class Repeat : std::uint8_t {
+  fixed,
+  counted,  ///< As often as its control says.
+  tested,   ///< For as long as its control is positive.
+};
+
 /// What the planner must know of an operation.
 struct Traits {
   /// This many of the first results each start as the operand of the same number, and the kernel changes them in place.
@@ -50,13 +58,21 @@ struct Traits {
   bool may_overwrite = false;   ///< Whether its one result may take the place of its one operand.
   AxisSet varies = 0;           ///< Mesh axes along which its results vary, whatever its operands do,
   AxisSet equalizes = 0;        ///< and along which they do not.
+  AxisSet communicates = 0;     ///< Mesh axes along which every replica must run it.
   /// If not 0, it takes an element-wise epilogue, and each element of its result is a sum of this many products.
   Index depth = 0;
-  /// If not 0, its body runs this often. Each run gets one slice of the `sliced` operands, which follow those that are
+  /// If not 0, it has `run_unit`, which a serial kernel can call, and all its units take about this many steps.
+  Index serial_work = 0;
+  bool joins_neighbours = false;  ///< Whether it forms a serial kernel with the tiny nodes around it.
+  bool needs_host = false;        ///< Whether a GPU's kernel waits for the host, so that no graph can hold it.
+  /// If not 0, its body runs this often at most. Each run gets one slice of the `sliced` operands, which follow those that are
   /// changed in place, and writes one slice of each other result.
   Index iterations = 0;
   int sliced = 0;
   bool reversed = false;
+  Repeat repeat = Repeat::fixed;
+  bool is_unbounded = false;   ///< Whether it may run more often than `iterations`, and so has no stacks.
+  bool may_be_serial = false;  ///< Whether its body becomes one kernel if it is tiny.
 };
 
 /// The functions of one type of operation. Each gets an operation's node, or else its attributes.
@@ -72,6 +88,8 @@ struct Rules {
   /// The first two stop the compiler if the operation lacks the rule.
   void (*pull_back)(Pullback& pullback);
   Vars (*batch)(const Var& node, const Stacks& operands);
+  /// For an operation with a body. The tangents of any other come from its `pull_back`.
+  Duals (*push_forward)(const Var& node, const Duals& operands);
   Vars (*decompose)(const PackedAttributes& attributes, const Vars& operands);
   TensorTypes (*results)(const PackedAttributes& attributes, const TensorTypes& operands);
   /// For one that takes an epilogue, whether it can read an operand of this shape through this layout.
@@ -89,7 +107,8 @@ struct Instance {
   constexpr bool operator==(const Instance& other) const {
     return rules->id == other.rules->id && body == other.body && attributes == other.attributes &&
            traits.in_place == other.traits.in_place && traits.scratch_bytes == other.traits.scratch_bytes &&
-           traits.can_fail == other.traits.can_fail && traits.depth == other.traits.depth;
+           traits.can_fail == other.traits.can_fail && traits.depth == other.traits.depth &&
+ traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host;
   }
 };
 

@@ -10,7 +10,7 @@
 namespace weft::detail {
 
 /// What a checked integer means, for the error when it is out of range.
-enum class Checked : std::uint8_t { index, label, start };
+enum class Checked : std::uint8_t { index, label, start, count, iterations };
 
 /// Its result is its operand, in the narrowest integers that serve, and known to be in [0, `bound()`).
 struct Check {
@@ -26,7 +26,28 @@ struct Check {
 
   constexpr Vars batched(const Stacks& x) const { return build::operation(*x[0].graph, *this, {x[0]}); }
 
-  [[noreturn, gnu::cold]] void fail_at(Index position, const std::string& value) const {
+  static constexpr Traits traits(const TensorTypes& x) { return {.serial_work = x[0].shape.size()}; }
+  static constexpr Index units(const Shape& indices) { return indices.size(); }
+
+  /// Where `fail` returns, an offender becomes 0, so that the kernels after it stay within bounds.
+  template <class Fail, class Indices, class Result>
+  WEFT_INLINE void run_unit(Index i, const Fail& fail, Indices indices, Result checked) const {
+    const auto value = static_cast<std::uint64_t>(indices[i]);  // NOLINT(bugprone-signed-char-misuse): it is a number
+    const bool valid = value < static_cast<std::uint64_t>(bound());
+    if (!valid) fail(i, indices[i]);
+    checked[i] = valid ? static_cast<typename Result::value_type>(value) : 0;
+  }
+
+  template <class Integer>
+  [[noreturn, gnu::cold]] void fail_at(Index position, Integer value) const {
+    raise(position, text(+value));
+  }
+
+  [[noreturn, gnu::cold]] void raise(Index position, const std::string& value) const {
+    if (meaning == Checked::count)
+      fail("count ", value, " is out of range for a loop of at most ", length - 1, " iterations: it must be from 0 to ", length - 1);
+    if (meaning == Checked::iterations)
+      fail("a while_loop has run its most iterations, ", length - 1, ", and its test still holds; raise that bound");
     if (meaning == Checked::start) {
       fail("start ", value, " is out of range for a slice of ", span, " in an axis of size ", length,
            ": it must be from 0 to ", bound() - 1);

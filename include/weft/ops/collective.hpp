@@ -33,7 +33,8 @@ struct CollectiveOp {
     return {.can_fail = true,
             .is_collective = true,
             .may_overwrite = works_in_place(operation),
-            .equalizes = equalizes(operation) ? axes : 0};
+            .equalizes = equalizes(operation) ? axes : 0,
+.communicates = axes};
   }
 
   /// Its result for `x`, in the shape `result`. Halves are reduced as floats.

@@ -7,7 +7,8 @@
 //  - optionally `decompose(x)`, the same results from simpler nodes, which stands in for a missing rule or kernel;
 //  - `derivative(g, y, x)`, each operand's cotangent, or `pull_back(pullback)`, which also sees masks and mesh axes;
 //  - `batched(stacks)`, its results under `vmap`.
-// The kernels of Weft's own are in each back end. A user's operation has `run_on_cpu` and `launch_on_gpu`.
+// A user's operation has `run_on_cpu` and `launch_on_gpu`. The kernels of Weft's own are in each back end, unless one
+// loop serves them all: then it has `units(shape of the first slot)` independent parts, and `run_unit(unit, fail, slots)`.
 #pragma once
 
 #include <bit>
@@ -117,6 +118,12 @@ struct Pullback {
   }
 };
 
+/// Values with their tangents. A tangent that does not exist is zero.
+struct Duals {
+  Vars values;
+  Vars tangents;
+};
+
 /// The operands of a node under `vmap`. Each is a stack, with a first axis for the members, or is shared by them all.
 class Stacks {
  public:
@@ -197,7 +204,7 @@ constexpr Op as(const Var& x) {
 /// Finds a member by its name alone, which is ambiguous in a class that also inherits one of these. A trial call would
 /// overlook a rule with the wrong signature, and a kernel cannot be called until its operands' types are known.
 struct MemberNames {
-  int traits, decompose, derivative, batched, fail_at, run_on_cpu, launch_on_gpu;
+  int traits, decompose, derivative, batched, fail_at, run_on_cpu, launch_on_gpu, run_unit;
 };
 template <class Op>
 struct WithMemberNames : Op, MemberNames {};
@@ -207,6 +214,9 @@ template <class Op>
 concept HasCpuKernel = !requires { &WithMemberNames<Op>::run_on_cpu; };
 template <class Op>
 concept HasGpuKernel = !requires { &WithMemberNames<Op>::launch_on_gpu; };
+
+template <class Op>
+concept HasUnits = !requires { &WithMemberNames<Op>::run_unit; };
 
 // These two are templates so that the compiler's backtrace names the operation.
 template <class Op>
@@ -245,12 +255,21 @@ struct RulesOf {
 
   static constexpr Vars batch(const Var& node, [[maybe_unused]] const Stacks& operands) {
     [[maybe_unused]] const Op op = as<Op>(node);
-    if constexpr (has_body) {
+    if constexpr (has_body && has_batching) {
       return op.batched(operands, *node.instance().body);
     } else if constexpr (has_batching) {
       return op.batched(operands);
     } else {
       refuse_vmap<Op>(node);
+      return {};
+    }
+  }
+
+  static constexpr Duals push_forward([[maybe_unused]] const Var& node, [[maybe_unused]] const Duals& operands) {
+    if constexpr (has_body && has_pull_back) {
+      const Op op = as<Op>(node);
+      return op.push_forward(operands, *node.instance().body);
+    } else {
       return {};
     }
   }
@@ -293,6 +312,7 @@ struct RulesOf {
       .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>,
       .pull_back = pull_back,
       .batch = batch,
+      .push_forward = push_forward,
       .decompose = decompose,
       .results = results,
       .reads = reads};

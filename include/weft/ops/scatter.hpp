@@ -3,6 +3,8 @@
 
 #include <string_view>
 
+#include "weft/simd/memory.hpp"
+#include "weft/simd/combine.hpp"
 #include "weft/ops/operation.hpp"
 #include "weft/ops/take.hpp"
 
@@ -31,8 +33,24 @@ struct Scatter {
     return {{x[0].type, updates.axes(0, axis).then(length).then(updates, rest, updates.rank)}};
   }
 
-  constexpr Traits traits(const TensorTypes& /*x*/) const {
-    return {.in_place = has_table ? 1 : 0, .label = replaces ? "scatter" : "scatter-add"};
+  constexpr Traits traits(const TensorTypes& x) const {
+    const Index written = has_table ? x[1].shape.size() : x[0].shape.size() + results(x)[0].shape.size();
+    return {.in_place = has_table ? 1 : 0, .label = replaces ? "scatter" : "scatter-add", .serial_work = 2 * written};
+  }
+
+  /// For a serial kernel. Each back end has a faster one of its own.
+  static constexpr Index units(const Shape& /*updates*/) { return 1; }
+
+  template <class Fail, class Updates, class Indices, class Table>
+  WEFT_INLINE void run_unit(Index /*unit*/, const Fail& /*fail*/, Updates updates, Indices indices, Table table) const {
+    constexpr Shape shape = Table::shape;
+    for (Index i = 0; !has_table && i < table.size(); ++i) simd::write_one(&table[i], 0);
+    for (Index i = 0; i < updates.size(); ++i) {
+      const Index start = i / run(shape);
+      auto* const to = &table[(start / indices.size() * length + indices[start % indices.size()]) * inner(shape) + i % run(shape)];
+      const auto update = simd::read_one(&updates[i]);
+      simd::write_one(to, replaces ? update : combine<Reduction::sum>(simd::read_one(to), update));
+    }
   }
 
   /// `table` need not exist.

@@ -60,6 +60,11 @@ constexpr Var coordinate(Graph& graph, const Shape& shape, int axis) {
   return iota(graph, counter_type(shape[axis]), line);
 }
 
+constexpr Var identity_matrix(Graph& graph, DType type, Index size) {
+  const Shape shape{2, {size, size}};
+  return cast(coordinate(graph, shape, 0) == coordinate(graph, shape, 1), type);
+}
+
 /// Pads with zeros.
 constexpr Var pad(const Var& x, int axis, Index before, Index after) {
   const Shape shape = x.shape();

@@ -8,13 +8,15 @@ namespace weft::detail {
 
 class Arena {
  public:
-  static constexpr Index alignment = 64;  ///< A cache line.
+  static constexpr Index cache_line = 64;
+
+  constexpr explicit Arena(Index alignment = cache_line) : alignment_(alignment) {}
 
   constexpr Index size() const { return size_; }
 
   /// Takes the smallest hole that fits, and otherwise grows.
   constexpr Index allocate(Index bytes) {
-    bytes = round_up(bytes, alignment);
+    bytes = round_up(bytes, alignment_);
     int best = -1;
     for (int i = 0; i < holes_.size(); ++i) {
       const Index room = holes_[i].bytes;
@@ -31,7 +33,7 @@ class Arena {
   constexpr void release(Index offset, Index bytes) {
     int at = 0;
     while (at < holes_.size() && holes_[at].offset < offset) ++at;
-    holes_.insert(at, {offset, round_up(bytes, alignment)});
+    holes_.insert(at, {offset, round_up(bytes, alignment_)});
     merge_with_next(at);
     if (at > 0) merge_with_next(at - 1);
   }
@@ -56,6 +58,7 @@ class Arena {
     holes_.erase(i + 1);
   }
 
+  Index alignment_;
   List<Hole> holes_;  ///< In order of offset.
   Index size_ = 0;
 };

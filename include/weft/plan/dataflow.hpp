@@ -14,6 +14,7 @@ struct Signature {
   List<int> bindings = {};  ///< For a body, the binding of each parameter. A program's are their numbers.
   bool is_body = false;
   bool loops = false;
+  bool may_be_serial = false;
 };
 
 class Dataflow {
@@ -158,7 +159,7 @@ class Dataflow {
       case NodeKind::placeholder:
         break;
     }
-    refuse("weft: a value left vmap or scan through a capture; return it, or pass what it is assigned to");
+    refuse("weft: a value left vmap, a loop or cond through a capture; return it, or pass what it is assigned to");
   }
 
   constexpr Use add_source(ValueKind kind, int id, int entry) {
@@ -233,7 +234,7 @@ class Dataflow {
     if (instance.body != nullptr) {
       add_body_results(call);
     } else {
-      call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign};
+      call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign, traits.needs_host};
       for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size());
       if (traits.scratch_bytes > 0) add_result(DType::u8, traits.scratch_bytes);
     }
@@ -261,6 +262,10 @@ class Dataflow {
     const Routine& routine = routines[call.variant];
     if (routine.workspace_bytes > 0) add_result(DType::u8, routine.workspace_bytes);
     call.risks = routine.risks;
+    if (traits.repeat == Repeat::fixed) return;
+    // A collective that may not run cannot be relied on to tell of a failure.
+    call.risks.fails_alone = call.risks.can_fail;
+    call.risks.needs_host = !routine.is_serial;
   }
 
   constexpr int result_of(const Invocation& call, int index) const {

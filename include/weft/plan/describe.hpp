@@ -38,6 +38,12 @@ inline std::string describe_collective(const Kernel& kernel) {
   return reduces(op.operation) ? text(name_of(op.operation), " ", name_of(op.reduction)) : text(name_of(op.operation));
 }
 
+inline std::string describe_body(const Kernel& kernel) {
+  if (kernel.iterations == 0) return kernel.is_serial ? "one kernel" : "call";
+  const std::string how_often = kernel.repeat == Repeat::tested ? "while its test holds" : text(kernel.repeat == Repeat::fixed ? "of " : "of up to ", kernel.iterations);
+  return text("loop ", how_often, kernel.reversed ? ", backwards" : "", kernel.is_serial ? ", as one kernel" : "");
+}
+
 inline std::string describe(const PlanView& plan, const Kernel& kernel) {
   const auto [outer, length, inner] = kernel.domain;
   const std::string arithmetic = describe_arithmetic(plan, kernel);
@@ -53,8 +59,7 @@ inline std::string describe(const PlanView& plan, const Kernel& kernel) {
     case KernelKind::collective:
       return describe_collective(kernel);
     case KernelKind::body:
-      return kernel.iterations == 0 ? "call"
-                                    : text("loop of ", kernel.iterations, kernel.reversed ? ", backwards" : "");
+      return describe_body(kernel);
     case KernelKind::copy:
       break;
   }

@@ -28,6 +28,7 @@ struct Draft {
   int first_access = 0;
   int end_access = 0;
   Risks risks = {};
+  Index serial_work = 0;  ///< About how many steps one thread would take over it, or 0 if none can.
 };
 
 class Emitter {
@@ -42,7 +43,7 @@ class Emitter {
       first_instruction_ = plan_.instructions.size();
       const int kernel = intern(number == rendezvous ? empty_collective() : emit(fusion.groups[number], number));
       drafts.push({kernel, first_access_, accesses.size(),
-                   number == rendezvous ? Risks{true} : risks_of(flow, fusion.groups[number])});
+                   number == rendezvous ? Risks{true} : risks_of(flow, fusion.groups[number]), number == rendezvous ? 0 : serial_work_of(fusion.groups[number], plan_.kernels[kernel])});
     }
   }
 
@@ -60,6 +61,17 @@ class Emitter {
     return {.kind = KernelKind::collective,
             .operation = Registered<CollectiveOp>::id,
             .attributes = pack(CollectiveOp{.axes = first_axes(flow_.graph.mesh().count)})};
+  }
+
+  constexpr Index serial_work_of(const Group& group, const Kernel& kernel) const {
+    if (kernel.kind == KernelKind::body) return kernel.is_serial ? 1 : 0;
+    if (!is_fused(kernel.kind)) return flow_.invocations[flow_.values[group.first].entry].instance->traits.serial_work;
+    Index steps = kernel.instruction_count;
+    for (int i = 0; kernel.kind == KernelKind::product && i < kernel.instruction_count; ++i) {
+      const Instruction& step = plan_.instructions[kernel.first_instruction + i];
+      if (step.code == Code::product) steps += step.immediate / 2;
+    }
+    return kernel.domain.size() * steps;
   }
 
   constexpr Kernel emit(const Group& group, int number) {
@@ -87,6 +99,8 @@ class Emitter {
       accesses.push({call.first_result + i, true, 0, has_source ? operands[i] : -1, i < call.in_place});
     }
     kernel.inputs = call.operand_count - call.in_place;
+    kernel.can_fail = call.risks.fails_alone;
+    kernel.needs_host = call.risks.needs_host;
     if (kernel.kind == KernelKind::body) return emit_body(call, kernel);
     name_operation(*call.instance, kernel);
     if (kernel.kind == KernelKind::operation) emit_types(call, kernel);
@@ -98,7 +112,6 @@ class Emitter {
     const Traits& traits = call.instance->traits;
     if (call.operand_count + call.result_count > max_slots)
       refuse("weft: an operation has at most 256 operands and results");
-    kernel.can_fail = traits.can_fail;
     kernel.first_type = plan_.types.size();
     for (int i = call.in_place; i < node.arity; ++i) {
       const Node& operand = graph[graph.inputs_of(node)[i]];
@@ -115,6 +128,9 @@ class Emitter {
     kernel.launch_count = routine.launch_count;
     kernel.iterations = traits.iterations;
     kernel.reversed = traits.reversed;
+    kernel.repeat = traits.repeat;
+    kernel.is_serial = routine.is_serial;
+    kernel.workspace_bytes = routine.workspace_bytes;
     if (traits.iterations == 0) return;
 
     const auto slice = [&](Access& access) { access.stride = flow_.values[access.value].bytes() / traits.iterations; };
@@ -264,7 +280,7 @@ class Emitter {
     if (x.kind != y.kind || x.slots != y.slots || x.domain != y.domain || x.operation != y.operation) return false;
     if (x.kind == KernelKind::body) {
       return x.first_launch == y.first_launch && x.launch_count == y.launch_count && x.iterations == y.iterations &&
-             x.reversed == y.reversed;
+             x.reversed == y.reversed && x.repeat == y.repeat && x.inputs == y.inputs;
     }
     if (x.operation != 0 && (x.inputs != y.inputs || x.attributes != y.attributes)) return false;
     for (int i = 0; x.kind == KernelKind::operation && i < x.slots; ++i) {

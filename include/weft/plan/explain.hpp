@@ -11,7 +11,7 @@ namespace weft {
 
 /// What `explain` returns. Its figures are compile-time constants, and streaming it prints each launch.
 struct Explanation {
-  Index kernels = 0;         ///< Launched by one call, in all its loops, not counting collectives.
+  Index kernels = 0;         ///< Launched by one call, if each loop runs its most iterations. Collectives are not counted.
   int distinct_kernels = 0;  ///< Compiled for them: equal layers share theirs.
   Index collectives = 0;
   Index workspace_bytes = 0;
@@ -21,9 +21,9 @@ struct Explanation {
     using detail::KernelKind;
     const auto is_collective = [&](int kernel) { return plan.kernels[kernel].kind == KernelKind::collective ? 1 : 0; };
     collectives = plan.total(is_collective);
-    kernels = plan.total([](int /*kernel*/) { return 1; }) - collectives;
+    kernels = plan.launches_of_a_run() - collectives;
     for (const detail::Kernel& kernel : plan.kernels)
-      distinct_kernels += kernel.kind == KernelKind::collective || kernel.kind == KernelKind::body ? 0 : 1;
+      distinct_kernels += kernel.is_launched && kernel.kind != KernelKind::collective && !kernel.is_walked() ? 1 : 0;
   }
 
   /// A body is shown where it first runs. As a template, this is compiled only where it is used.

@@ -10,6 +10,7 @@ struct Variant {
   const Body* body = nullptr;
   int carries = 0;
   bool loops = false;
+  bool may_be_serial = false;
   /// Where its flags start. There is one for each result that is wanted, one for each that is computed, and one for
   /// each parameter that is passed.
   int wanted = 0;
@@ -45,6 +46,7 @@ class Liveness {
     const Instance& instance = graph_.instance(node);
     List<bool> wanted(instance.body->results.size());
     for (int result = links_[id]; result > 0; result = links_[result]) wanted[graph_[result].attributes.index] = true;
+    if (instance.traits.repeat != Repeat::fixed) wanted[0] = true;
     links_[id] = find_variant(instance, wanted);
 
     const bool* const passed = &flags[variants[links_[id]].passed];
@@ -56,7 +58,7 @@ class Liveness {
   }
 
   constexpr int find_variant(const Instance& instance, const List<bool>& wanted) {
-    const Variant fresh{instance.body, instance.traits.in_place,     instance.traits.iterations > 0,
+    const Variant fresh{instance.body, instance.traits.in_place,     instance.traits.iterations > 0, instance.traits.may_be_serial,
                         flags.size(),  flags.size() + wanted.size(), flags.size() + 2 * wanted.size()};
     for (int number = variants.size() - 1; number >= 0; --number) {
       const Variant& known = variants[number];

@@ -13,13 +13,16 @@ namespace weft::detail {
 /// Appends the emitter's launches to the plan, with their places and with any copies that they need.
 class MemoryPlanner {
  public:
-  constexpr MemoryPlanner(const Dataflow& flow, Emitter& emitter, Plan& plan)
-      : routine{plan.launches.size(), 0, 0, {}},
+  /// It makes a serial routine if it may, and no launch is more work than `serial_limit`.
+  constexpr MemoryPlanner(const Dataflow& flow, Emitter& emitter, Plan& plan, Index serial_limit)
+      : routine{plan.launches.size(), 0, 0, {}, flow.signature.may_be_serial && are_tiny(emitter.drafts, serial_limit)},
+        serial_limit_(serial_limit),
         signature_(flow.signature),
         emitter_(emitter),
         plan_(plan),
         values_(flow.values.begin()),
         accesses_(emitter.accesses.begin()),
+        arena_(routine.is_serial ? packed_alignment : Arena::cache_line),
         lives_(flow.values.size()),
         occupants_(count_bindings(flow.signature), -1) {
     find_last_reads();
@@ -30,12 +33,23 @@ class MemoryPlanner {
     for (const int value : postponed_) copy_to_destination(value);
     routine.launch_count = plan.launches.size() - routine.first_launch;
     routine.workspace_bytes = arena_.size();
+    routine.is_serial = routine.is_serial && occupants_.size() < max_slots;
   }
 
   Routine routine;
 
  private:
   static constexpr int forever = 1 << 30;
+  static constexpr Index packed_alignment = 16;
+  /// The build time of a serial kernel grows with its launches, since equal ones share no code.
+  static constexpr int most_serial_launches = 256;
+
+  static constexpr bool are_tiny(const List<Draft>& drafts, Index limit) {
+    for (const Draft& draft : drafts) {
+      if (draft.serial_work == 0 || draft.serial_work > limit) return false;
+    }
+    return drafts.size() > 0 && drafts.size() <= most_serial_launches;
+  }
 
   struct Life {
     int binding = workspace_binding;
@@ -69,7 +83,7 @@ class MemoryPlanner {
   constexpr void note_risks(const Risks& risks, int launch) {
     if (risks.can_fail && !signature_.is_body) last_fallible_ = launch;
     routine.risks = {routine.risks.can_fail || risks.can_fail, routine.risks.fails_alone || risks.fails_alone,
-                     routine.risks.is_foreign || risks.is_foreign};
+                     routine.risks.is_foreign || risks.is_foreign, routine.risks.needs_host || risks.needs_host};
   }
 
   /// A launch that reads one value in several slots may not overwrite it.
@@ -116,8 +130,9 @@ class MemoryPlanner {
     return life.binding != workspace_binding && life.binding < signature_.arguments && !signature_.loops;
   }
 
+  /// In a serial routine each address keeps one type, so that the compiler can give it a register.
   constexpr void release(int value) {
-    arena_.release(lives_[value].offset, values_[value].bytes());
+    if (!routine.is_serial) arena_.release(lives_[value].offset, values_[value].bytes());
     lives_[value].holds_memory = false;
   }
 
@@ -170,6 +185,7 @@ class MemoryPlanner {
     const Draft& draft = emitter_.drafts[launch];
     for (int i = draft.first_access; i < draft.end_access; ++i) {
       const int input = accesses_[i].value;
+      if (routine.is_serial && values_[input].type != value.type) continue;
       if (is_free(input, write.pass) && values_[input].size == value.size && values_[input].bytes() == value.bytes())
         return input;
     }
@@ -179,6 +195,7 @@ class MemoryPlanner {
   /// Adds a launch that copies `value` to where `target` lives.
   constexpr void copy(int value, const Life& target) {
     const Value& own = values_[value];
+    routine.is_serial = routine.is_serial && own.size <= serial_limit_;
     plan_.launches.push({emitter_.copy_kernel(own.bytes()), plan_.places.size(), updates_argument(target)});
     plan_.places.push({lives_[value].binding, lives_[value].offset, own.size, own.type, false});
     plan_.places.push({target.binding, target.offset, own.size, own.type, true});
@@ -201,6 +218,7 @@ class MemoryPlanner {
     }
   }
 
+  Index serial_limit_;
   const Signature& signature_;
   Emitter& emitter_;
   Plan& plan_;

@@ -71,7 +71,9 @@ struct Kernel {
   std::int64_t operation = 0;  ///< Its id.
   PackedAttributes attributes = {};
   const char* label = nullptr;
-  bool can_fail = false;
+  bool can_fail = false;     ///< By itself, and not in a collective.
+  bool needs_host = false;   ///< As in `Risks`.
+  bool is_launched = false;  ///< Whether it runs anywhere but inside a serial kernel.
   int inputs = 0;      ///< The slots of an operation that it only reads,
   int first_type = 0;  ///< and where the types of all its slots start.
 
@@ -79,7 +81,12 @@ struct Kernel {
   int launch_count = 0;
   Index iterations = 0;  ///< 0 if it is a call, which runs once.
   bool reversed = false;
+  Repeat repeat = Repeat::fixed;
+  bool is_serial = false;  ///< As in `Routine`.
+  Index workspace_bytes = 0;
 
+  /// Whether the executor walks its launches, and does not launch it.
+  constexpr bool is_walked() const { return kind == KernelKind::body && !is_serial; }
   constexpr Index runs() const { return iterations > 0 ? iterations : 1; }
 };
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "weft/plan/kernel_type.hpp"
-#include "weft/simd/convert.hpp"
+#include "weft/simd/memory.hpp"
 
 namespace weft::detail {
 
@@ -40,6 +40,18 @@ template <int Self, class Held>
 WEFT_INLINE Held& at(Register<Self, Held>& file) {
   return file.held;
 }
+
+/// One element of a pad.
+template <class Map, class T, class Position>
+WEFT_INLINE simd::Scalar<T> read_padded(const T* from, Position position) {
+  using Pad = Padding<Map>;
+  const Index place = position % Position{Pad::block} + Pad::offset;
+  return place >= 0 && place < Pad::kept ? simd::read_one(from + Map::address(position)) : simd::Scalar<T>(0);
+}
+
+/// The step of a product kernel that holds the product.
+template <class... Steps>
+using ProductStep = typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type;
 
 /// The result of an action that touches no memory, on `N` lanes.
 template <class Action, int N, class A, class B, class C>

@@ -1,6 +1,7 @@
 // Walks a plan's launches as they run, through its loops and calls.
 #pragma once
 
+#include "weft/plan/iterations.hpp"
 #include "weft/plan/view.hpp"
 
 namespace weft::detail {
@@ -23,20 +24,25 @@ inline Place resolve(const PlanView& plan, const Site& site, Place place) {
   return place;
 }
 
-/// Calls `visit(site)` for each launch of a kernel that is not a body, in order.
-template <class Visit>
-void for_each_site(const PlanView& plan, const Visit& visit, const Site* caller = nullptr, Index iteration = 0) {
-  for (const Launch& launch :
-       caller != nullptr ? plan.launches_of(plan.kernel_of(*caller->launch)) : plan.main_launches()) {
+/// Calls `visit(site)` for each kernel that `launches` run, in order. `control(site)` reads the control of a loop.
+template <class Visit, class Control>
+void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit, const Control& control, const Site* caller = nullptr, Index iteration = 0) {
+  for (const Launch& launch : launches) {
     const Site site{&launch, caller, iteration};
     const Kernel& kernel = plan.kernel_of(launch);
-    if (kernel.kind != KernelKind::body) {
+    if (!kernel.is_walked()) {
       visit(site);
       continue;
     }
-    for (Index run = 0; run < kernel.runs(); ++run)
-      for_each_site(plan, visit, &site, kernel.reversed ? kernel.runs() - 1 - run : run);
+    for_each_iteration(kernel.repeat, kernel.runs(), kernel.reversed, [&] { return control(site); },
+                       [&](Index slice) { for_each_site(plan, plan.launches_of(kernel), visit, control, &site, slice); });
   }
+}
+
+/// For launches in which every loop that is walked has a fixed length.
+template <class Visit>
+void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit, const Site* caller = nullptr, Index iteration = 0) {
+  for_each_site(plan, launches, visit, [](const Site& /*loop*/) { return 0; }, caller, iteration);
 }
 
 }  // namespace weft::detail

@@ -67,6 +67,7 @@ struct Risks {
   bool can_fail = false;
   bool fails_alone = false;  ///< Whether it can fail on one replica, with no collective to tell the others.
   bool is_foreign = false;   ///< Whether it runs a user's kernel, which a failed check on a GPU does not stop.
+  bool needs_host = false;   ///< Whether a GPU cannot run it without the host: to read a control, or call a library.
 };
 
 /// The launches of a program or of a body.
@@ -75,6 +76,7 @@ struct Routine {
   int launch_count = 0;
   Index workspace_bytes = 0;
   Risks risks;
+  bool is_serial = false;  ///< Whether its launches are all so small that one thread runs them as one kernel.
 };
 
 /// An operation that works on whole arrays.

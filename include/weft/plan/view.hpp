@@ -39,7 +39,10 @@ struct PlanView {
     return places.subspan(launch.first_place, kernel_of(launch).slots);
   }
 
-  /// The sum of `weight(kernel's number)` over all the launches that one run makes.
+  /// The first carry of a loop.
+  constexpr const Place& control_of(const Launch& loop) const { return places_of(loop)[kernel_of(loop).inputs]; }
+
+  /// The sum of `weight(kernel's number)` over all the launches that one run makes, if each loop runs its most iterations.
   template <class Weight>
   constexpr Index total(const Weight& weight) const {
     List<Index> weights(static_cast<int>(kernels.size()));
@@ -51,9 +54,13 @@ struct PlanView {
     // The kernels of a body precede the kernel that runs it.
     for (int number = 0; number < weights.size(); ++number) {
       const Kernel& kernel = kernels[number];
-      weights[number] = kernel.kind == KernelKind::body ? kernel.runs() * sum(launches_of(kernel)) : weight(number);
+      weights[number] = kernel.is_walked() ? kernel.runs() * sum(launches_of(kernel)) : weight(number);
     }
     return sum(main_launches());
+  }
+
+  constexpr Index launches_of_a_run() const {
+    return total([](int /*kernel*/) { return 1; });
   }
 };
 

@@ -87,6 +87,20 @@ WEFT_INLINE void store(T* to, Lanes<Compute<T>, N> x) {
   store_bytes<Count * sizeof(T)>(to, to_stored<T>(x).raw);
 }
 
+/// One value, as a thread of a GPU or a serial kernel holds it.
+template <class T>
+using Scalar = Lanes<Compute<T>, 1>;
+
+template <class T>
+WEFT_INLINE Scalar<T> read_one(const T* from) {
+  return from_stored<T>(Lanes<Stored<T>, 1>(*reinterpret_cast<const Stored<T>*>(from)));
+}
+
+template <class T>
+WEFT_INLINE void write_one(T* to, Scalar<T> x) {
+  *reinterpret_cast<Stored<T>*>(to) = to_stored<T>(x).raw;
+}
+
 /// Reads one element into every lane.
 template <int N, class T>
 WEFT_INLINE Lanes<Compute<T>, N> splat(const T* from) {

@@ -100,6 +100,7 @@ class Gradient : private F {
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
     static_assert(((Positions < sizeof...(Args)) && ...), "weft: grad was asked for an argument that it was not given");
+    require_tracing(*this);
     if constexpr (check_invocable<F, TreeOf<Args>...>()) {
       return on_copies(std::tuple<Args&&...>(static_cast<Args&&>(args)...), Evaluated<Args>(args)...);
     } else {

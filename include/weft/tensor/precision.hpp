@@ -18,6 +18,7 @@ class InPrecision : private F {
 
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
+    require_tracing(*this);
     const Scope scope(graph_of(args...));
     return static_cast<const F&>(*this)(std::forward<Args>(args)...);
   }

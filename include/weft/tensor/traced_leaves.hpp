@@ -46,14 +46,18 @@ constexpr const Trace* find_traced(const Trees&... trees) {
   return found;
 }
 
-constexpr void require_tracing() {
-  if (!WEFT_TRACING) refuse("weft: a transform works only under compile; write compile(grad(f))(x)");
+/// The compiler stops if it has to generate a call of this. It generates no code for a function that is only traced.
+[[gnu::error("weft: a transform works only under compile; write compile(grad(f))(x)")]] void transform_outside_compile();
+
+/// For each transform's call operator. As a template, it is generated only along with that.
+template <class Transform>
+WEFT_HOST_INLINE constexpr void require_tracing(const Transform& /*transform*/) {
+  if (!WEFT_TRACING) transform_outside_compile();
 }
 
 /// The graph of the compiled function that a transform's arguments belong to.
 template <class... Trees>
 constexpr Graph& graph_of(const Trees&... trees) {
-  require_tracing();
   const Trace* const found = find_traced(trees...);
   if (found == nullptr) refuse("weft: this transform needs a tensor that depends on the compiled function's arguments");
   return found->graph();
@@ -63,7 +67,6 @@ constexpr Graph& graph_of(const Trees&... trees) {
 class TransformGraph {
  public:
   constexpr explicit TransformGraph(const TracedLeaves& arguments) {
-    require_tracing();
     const Graph* joined = nullptr;
     for (const TracedLeaf& leaf : arguments) {
       if (leaf.trace->is_directly_in(joined) || leaf.trace->open_graph() == nullptr) continue;

@@ -40,7 +40,7 @@ struct ConcatenateRule {
 
 template <class From, Index... Dims>
 constexpr Shape reshaped() {
-  constexpr Index known = (Index{1} * ... * (Dims > 0 ? Dims : 1));
+  [[maybe_unused]] constexpr Index known = (Index{1} * ... * (Dims > 0 ? Dims : 1));
   static_assert((0 + ... + int{Dims == -1}) <= 1, "weft: reshape can work out only one size given as -1");
   using Sizes = Extents<(Dims != -1 ? Dims : From::shape.size() >= known ? From::shape.size() / known : 1)...>;
   static_assert(Sizes::shape.size() == From::shape.size(), "weft: reshape cannot change the number of elements");

@@ -130,6 +130,7 @@ class Vectorized : private F {
 
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
+    require_tracing(*this);
     using Call = MappedCall<F, Args&&...>;
     if constexpr (std::is_void_v<typename Call::Returned>) {
       Call::run(*this, 0, args...);

@@ -41,7 +41,10 @@ class Cpu {
     char* const workspace = workspace_.reserve(plan.main.workspace_bytes, memory());
     const auto watcher = Watcher::current();
     void* addresses[detail::max_slots + detail::cpu::scratch_slots];
-    detail::for_each_site(plan, [&](const detail::Site& site) {
+    const auto control = [&](const detail::Site& loop) {
+      return *static_cast<const std::int32_t*>(resolve(plan, loop, plan.control_of(*loop.launch)).address(workspace, bindings));
+    };
+    const auto launch = [&](const detail::Site& site) {
       const auto start = watcher != nullptr ? Watcher::Clock::now() : Watcher::Clock::time_point{};
       const detail::Kernel& kernel = plan.kernel_of(*site.launch);
       const detail::cpu::Entry& entry = entries[site.launch->kernel];
@@ -56,7 +59,8 @@ class Cpu {
         std::memcpy(addresses[1], addresses[0], static_cast<std::size_t>(kernel.domain.length));
       }
       if (watcher != nullptr) watcher->note({plan, site, addresses, memory(), Watcher::Clock::now() - start});
-    });
+    };
+    detail::for_each_site(plan, plan.main_launches(), launch, control);
     if (watcher != nullptr) watcher->note_end();
   }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "weft/backend/cpu/check_kernel.hpp"
+#include "weft/backend/cpu/unit_kernel.hpp"
 #include "weft/backend/cpu/column_kernel.hpp"
 #include "weft/backend/cpu/map_kernel.hpp"
 #include "weft/backend/cpu/product_kernel.hpp"
@@ -26,6 +26,12 @@ constexpr Entry entry_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> 
   } else {
     return ColumnKernel<Outer, Length, Inner, SlotCount, Steps...>::entry();
   }
+}
+
+template <class Op, class Words, class... Slots>
+  requires HasUnits<Op>
+constexpr Entry entry_of(Whole<Op, Words, Slots...> kernel) {
+  return unit_entry(kernel);
 }
 
 /// A user's operation. Its kernel runs on the calling thread.
@@ -56,19 +62,53 @@ inline void run_collective(Communicator& link, const Kernel& kernel, const Place
   link.perform(collective_of(kernel, places, addresses, segments));
 }
 
-/// The executor runs bodies and copies itself, so those get an empty entry.
+/// Runs the launches of a serial body: as scalars if they have only a few elements, and otherwise as they would run alone.
+struct SerialMachine {
+  static constexpr Index local_bytes = 16 << 10;
+
+  static constexpr bool has_failed() { return false; }
+
+  template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
+  static constexpr bool wants_vectors(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*kernel*/) {
+    return Outer * Length * Inner > 8 || ((Steps::code == Code::product && Steps::immediate > 8) || ...);
+  }
+
+  static constexpr bool wants_vectors(auto /*kernel*/) { return false; }
+
+  template <int Number, class K, std::size_t Count>
+  WEFT_HOST_INLINE static void launch(K kernel, void* const (&slots)[Count]) {
+    if constexpr (wants_vectors(K{})) {
+      constexpr Entry entry = entry_of(K{});
+      alignas(cache_line) char scratch[entry.common_bytes + entry.own_bytes + 1];
+      void* addresses[Count + scratch_slots];
+      std::copy_n(slots, Count, addresses);
+      addresses[Count + common_scratch] = scratch;
+      addresses[Count + own_scratch] = scratch + entry.common_bytes;
+      entry.work.run(addresses, 0, entry.work.units);
+      if constexpr (entry.sequel.cost > 0) entry.sequel.run(addresses, 0, entry.sequel.units);
+    } else {
+      serial::run_in_order(kernel, slots, Thrower<K>{});
+    }
+  }
+
+  template <class K>
+  [[gnu::flatten]] static void run(void* const* addresses, Index /*first_unit*/, Index /*last_unit*/) {
+    serial::Compiled<SerialMachine, K>::run({}, addresses);
+  }
+};
+
+/// The executor makes copies and walks bodies itself, so those get an empty entry.
 template <class Program, int Number>
 constexpr Entry entry_of() {
-  constexpr KernelKind kind = kernel_of<Program, Number>.kind;
-  if constexpr (is_fused(kind)) {
-    return entry_of(typename FusedKernel<Program, Number>::Type{});
-  } else if constexpr (kind == KernelKind::operation) {
-    return entry_of(typename WholeKernel<Program, Number>::Type{});
-  } else if constexpr (kind == KernelKind::collective) {
-    return {.on_replica = run_collective};
-  } else {
-    static_assert(kind == KernelKind::body || kind == KernelKind::copy);
+  constexpr Kernel k = kernel_of<Program, Number>;
+  if constexpr (!k.is_launched || k.is_walked() || k.kind == KernelKind::copy) {
     return {};
+  } else if constexpr (k.kind == KernelKind::collective) {
+    return {.on_replica = run_collective};
+  } else if constexpr (k.is_serial) {
+    return {{SerialMachine::run<typename SerialKernel<Program, Number>::Type>}};
+  } else {
+    return entry_of(kernel_type<Program, Number>());
   }
 }
 

@@ -1,13 +1,9 @@
-// Finds a product and its operands among a kernel's steps.
+// Finds the elements of a product's operands.
 #pragma once
 
 #include "weft/plan/registers.hpp"
 
 namespace weft::detail::cpu {
-
-/// The step of a product kernel that holds the product.
-template <class... Steps>
-using ProductStep = typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type;
 
 /// An operand of a product, given by the `Code::operand` step `S`.
 template <class S, Index Rows, Index Columns>

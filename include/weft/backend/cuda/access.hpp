@@ -1,7 +1,7 @@
 // How a GPU thread reads and writes a few consecutive elements: in one wide access wherever the layout allows.
 #pragma once
 
-#include "weft/plan/kernel_type.hpp"
+#include "weft/plan/registers.hpp"
 #include "weft/runtime/cuda/handles.hpp"
 #include "weft/simd/memory.hpp"
 
@@ -18,8 +18,8 @@ namespace weft::detail::cuda {
 /// Every tensor on a GPU is aligned to this.
 inline constexpr int widest_access = 16;
 
-template <class T>
-using Scalar = simd::Lanes<Compute<T>, 1>;
+using simd::read_one;
+using simd::Scalar;
 
 template <class T, int Width>
 struct alignas(sizeof(T) * Width) Packet {
@@ -40,11 +40,6 @@ struct Reach {
   static constexpr bool packed = Width > 1 && is_packed(Map::layout, Width);
   static constexpr bool uniform = Map::layout.has_runs_of(Width) && Map::layout.stride_within_runs_of(Width) == 0;
 };
-
-template <class T>
-WEFT_INLINE Scalar<T> read_one(const T* from) {
-  return simd::from_stored<T>(simd::Lanes<simd::Stored<T>, 1>(*reinterpret_cast<const simd::Stored<T>*>(from)));
-}
 
 template <int Width, class T>
 WEFT_INLINE void read_packet(const T* from, Scalar<T> (&to)[Width]) {
@@ -70,13 +65,6 @@ WEFT_INLINE void read(const T* from, Position first, Scalar<T> (&to)[Width]) {
     for (int w = 0; w < Width; ++w)
       to[w] = read_one(from + Map::address(Reach<Map, Width>::uniform ? first : first + w));
   }
-}
-
-template <class Map, class T, class Position>
-WEFT_INLINE Scalar<T> read_padded(const T* from, Position position) {
-  using Pad = Padding<Map>;
-  const Index place = position % Position{Pad::block} + Pad::offset;
-  return place >= 0 && place < Pad::kept ? read_one(from + Map::address(position)) : Scalar<T>(0);
 }
 
 }  // namespace weft::detail::cuda

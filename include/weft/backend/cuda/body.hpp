@@ -19,7 +19,7 @@ struct Call {
   /// Room for what one launch passes to the next: a product to its epilogue, or partial sums, or sorted indices.
   void* scratch = nullptr;
   const Communicator* link = nullptr;
-  GpuFault fault = {};  ///< For a launch that can fail.
+  GpuFault fault = {};  ///< Only a launch that can fail may report with it.
 };
 
 /// The same, as a kernel's argument.

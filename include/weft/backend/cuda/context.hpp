@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "weft/backend/cuda/stages.hpp"
 #include "weft/backend/cuda/options.hpp"
 #include "weft/backend/cuda/recording.hpp"
 #include "weft/backend/cuda/relay.hpp"
@@ -38,26 +39,12 @@ class Context {
 
   /// Returns once the step is in the GPU's stream, and its index checks, if it has any, have passed.
   void execute(const Executable& executable, void* const* addresses) {
-    const CudaOptions options = cuda_options();
+    const PlanView& plan = executable.plan;
     const auto watcher = Watcher::current();
-    CachedStep& step = cached_.try_emplace({&executable, options.tf32}, executable).first->second;
-    const bool replays = options.capture && !watcher && step.is_worth_a_graph;
-    const Event& end = limit_lead();
-    Recording& recording = ready(step, addresses, options.tf32, replays);
-
-    step.relay.copy_in(stream_.get());
-    watcher ? watch(recording, step.prepared, *watcher) : recording.run(stream_.get(), replays);
-    if (step.prepared.collectives > 0) link()->note_launched();
-    step.relay.copy_out(stream_.get());
-    record(end, stream_.get());
-    step.relay.learn(step.missed && replays);
-
+    const Stage whole{plan.main_launches(), addresses, workspace_.reserve(plan.main.workspace_bytes, memory_)};
+    const auto run_stage = [&](const Stage& stage) { run(executable, stage, watcher.get()); };
+    plan.main.risks.needs_host ? for_each_stage(plan, whole, memory_, run_stage) : run_stage(whole);
     if (watcher) watcher->note_end();
-    if (step.prepared.checks == 0) return;
-    stream_.wait(resources_.checked);
-    if (!recording.has_faults()) return;
-    stream_.synchronize();
-    recording.throw_faults();
   }
 
  private:
@@ -65,13 +52,27 @@ class Context {
   /// that can be stuck, so a step that launches more than this directly first waits for those before it.
   static constexpr std::size_t most_direct_launches = 200;
 
-  /// A plan, with a few sets of addresses, since results alternate between buffers.
+  /// One stage of a plan, with a few sets of addresses, since results alternate between buffers.
   struct CachedStep {
-    explicit CachedStep(const Executable& executable)
-        : prepared(executable), relay(executable), is_worth_a_graph(cuda::is_worth_a_graph(executable.plan)) {}
+    CachedStep(const Executable& whole, const Stage& stage)
+        : executable(part_of(whole, stage)), prepared(executable), relay(executable),
+          calls_library(stage.launches.size() == 1 && whole.plan.kernel_of(stage.launches[0]).needs_host),
+          is_worth_a_graph(cuda::is_worth_a_graph(whole.plan) && (prepared.plan().launches.size() > 2 || prepared.collectives > 0)) {}
 
+    /// A body's caller protects the program's arguments from the failures in it.
+    static Executable part_of(Executable code, const Stage& stage) {
+      code.plan.main.first_launch = static_cast<int>(stage.launches.data() - code.plan.launches.data());
+      code.plan.main.launch_count = static_cast<int>(stage.launches.size());
+      if (stage.caller == nullptr) return code;
+      code.plan.arguments = 0;
+      code.plan.bindings = code.plan.kernel_of(*stage.caller->launch).slots;
+      return code;
+    }
+
+    Executable executable;
     PreparedPlan prepared;
     Relay relay;
+    bool calls_library;
     bool is_worth_a_graph;
     bool is_prepared = false;
     bool missed = false;  ///< Whether the last call needed a new recording.
@@ -80,6 +81,28 @@ class Context {
   };
 
   DeviceCommunicator* link() const { return resources_.link; }
+
+  void run(const Executable& executable, const Stage& stage, Watcher* watcher) {
+    const CudaOptions options = cuda_options();
+    CachedStep& step = cached_.try_emplace({stage.launches.data(), options.tf32}, executable, stage).first->second;
+    const bool replays = options.capture && watcher == nullptr && step.is_worth_a_graph && !step.calls_library;
+    if (step.calls_library) stream_.synchronize();  // The library would wait where no timeout reaches.
+    const Event& end = limit_lead();
+    Recording& recording = ready(step, stage, options.tf32, replays);
+
+    step.relay.copy_in(stream_.get());
+    watcher != nullptr ? watch(recording, step.prepared, executable.plan, stage, *watcher) : recording.run(stream_.get(), replays);
+    if (step.prepared.collectives > 0) link()->note_launched();
+    step.relay.copy_out(stream_.get());
+    record(end, stream_.get());
+    step.relay.learn(step.missed && replays);
+
+    if (step.prepared.checks == 0) return;
+    stream_.wait(resources_.checked);
+    if (!recording.has_faults()) return;
+    stream_.synchronize();
+    recording.throw_faults();
+  }
 
   /// Keeps the host within a few steps of the GPU. Further ahead it would fill the driver's queue, and block where no
   /// timeout reaches. Returns the event that is to mark the end of this step.
@@ -91,9 +114,9 @@ class Context {
 
   /// A recording that can be launched without any wait. Collectives that were captured together must be replayed
   /// together, so the replicas settle on one slot.
-  Recording& ready(CachedStep& step, void* const* addresses, bool tf32, bool replays) {
-    const ScratchAddresses scratch = scratch_for(step.prepared);
-    const std::span bindings = step.relay.redirect(addresses, memory_);
+  Recording& ready(CachedStep& step, const Stage& stage, bool tf32, bool replays) {
+    const ScratchAddresses scratch = scratch_for(step.prepared, stage.workspace);
+    const std::span bindings = step.relay.redirect(stage.bindings, memory_);
     const auto make = [&] { return std::make_unique<Recording>(step.prepared, resources_, scratch, bindings); };
     auto& slots = step.recordings;
     unsigned fitting = 0;
@@ -125,8 +148,8 @@ class Context {
     return *slot;
   }
 
-  ScratchAddresses scratch_for(const PreparedPlan& prepared) {
-    return {workspace_.reserve(prepared.plan().main.workspace_bytes, memory_),
+  ScratchAddresses scratch_for(const PreparedPlan& prepared, char* workspace) {
+    return {workspace, staging_.reserve(prepared.unrolled.staging_bytes, memory_),
             scratch_.reserve(prepared.scratch_bytes, memory_),
             reinterpret_cast<Fault*>(faults_.reserve(prepared.fault_bytes(), memory_)),
             reinterpret_cast<Fault*>(host_faults_.reserve(prepared.fault_bytes(), pinned_memory))};
@@ -147,14 +170,14 @@ class Context {
   }
 
   /// The watcher is told of the sites of the plan as it was made, which come in the order of the unrolled launches.
-  void watch(const Recording& recording, const PreparedPlan& prepared, Watcher& watcher) {
-    const PlanView& plan = prepared.executable.plan;
+  void watch(const Recording& recording, const PreparedPlan& prepared, const PlanView& plan, const Stage& stage, Watcher& watcher) {
     std::deque<Site> callers;
     std::deque<Site> sites;
-    for_each_site(plan, [&](const Site& site) {
+    const auto keep = [&](const Site& site) {
       for (Site* inner = &sites.emplace_back(site); inner->caller != nullptr; inner = &callers.back())
         inner->caller = &callers.emplace_back(*inner->caller);
-    });
+    };
+    for_each_site(plan, stage.launches, keep, stage.caller, stage.iteration);
 
     stream_.synchronize();
     auto start = Watcher::Clock::now();
@@ -180,12 +203,13 @@ class Context {
   DeviceStream& stream_;
   LaunchResources resources_;
   Workspace workspace_;
+  Workspace staging_;
   Workspace scratch_;
   Workspace faults_;
   Workspace host_faults_;
   std::array<Event, 4> ends_{make_event(), make_event(), make_event(), make_event()};  ///< Of the last steps.
   std::size_t steps_ = 0;
-  std::map<std::pair<const Executable*, bool>, CachedStep> cached_;  ///< By plan, and by `CudaOptions::tf32`.
+  std::map<std::pair<const Launch*, bool>, CachedStep> cached_;  ///< By first launch, and by `CudaOptions::tf32`.
 };
 
 }  // namespace weft::detail::cuda

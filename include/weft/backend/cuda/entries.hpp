@@ -5,8 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "weft/backend/cuda/serial_kernel.hpp"
 #include "weft/backend/cuda/bundle.hpp"
-#include "weft/backend/cuda/check_kernel.hpp"
 #include "weft/backend/cuda/column_kernel.hpp"
 #include "weft/backend/cuda/map_kernel.hpp"
 #include "weft/backend/cuda/plain_gemm.hpp"
@@ -55,7 +55,7 @@ inline constexpr auto bundled = [] {
   for (const Launch& launch : plan.launches) {
     const Kernel& kernel = plan.kernel_of(launch);
     const bool small = kernel.domain.size() <= Bundle::largest_kernel && kernel.slots <= Bundle::most_slots;
-    if (kernel.kind != KernelKind::map || !((small && launch.updates) || converts_argument(plan, launch))) continue;
+    if (!kernel.is_launched || kernel.kind != KernelKind::map || !((small && launch.updates) || converts_argument(plan, launch))) continue;
     chosen[launch.kernel] = true;
     ++launches;
   }
@@ -68,8 +68,7 @@ inline constexpr auto bundled = [] {
 
 template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
 constexpr auto plain_gemm_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
-  return launch_plain_gemm<
-      typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type::Type>;
+  return launch_plain_gemm<typename ProductStep<Steps...>::Type>;
 }
 
 template <class Words, class Result>
@@ -81,7 +80,11 @@ template <class Program, int Number>
 constexpr Entry entry_of() {
   constexpr Kernel k = kernel_of<Program, Number>;
   Entry entry;
-  if constexpr (bundled<Program>[Number]) {
+  if constexpr (!k.is_launched) {
+    return entry;
+  } else if constexpr (k.is_serial) {
+    entry = serial_entry<k.slots>(typename SerialKernel<Program, Number>::Type{});
+  } else if constexpr (bundled<Program>[Number]) {
     entry.bundled_blocks = static_cast<int>(KernelFor<Program, Number>::blocks);
   } else if constexpr (is_fused(k.kind)) {
     entry = entry_for(kernel_for(typename FusedKernel<Program, Number>::Type{}));
@@ -118,14 +121,10 @@ constexpr BundleLauncher bundle_launcher() {
   }
 }
 
-constexpr Index launches_of_a_run(const PlanView& plan) {
-  return plan.total([](int /*kernel*/) { return 1; });
-}
-
 /// One or two kernels are launched as quickly without one.
 constexpr bool is_worth_a_graph(const PlanView& plan) {
   const auto is_collective = [](const Kernel& kernel) { return kernel.kind == KernelKind::collective; };
-  return launches_of_a_run(plan) > 2 || std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
+  return plan.launches_of_a_run() > 2 || plan.main.risks.needs_host || std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
 }
 
 /// What moves a step's arguments to and from fixed addresses, in launches that each fill the 4 KiB of a kernel's
@@ -150,7 +149,7 @@ constexpr auto slice_copier() -> decltype(Entry::copy) {
 
 constexpr bool has_loop(const PlanView& plan) {
   return std::any_of(plan.kernels.begin(), plan.kernels.end(),
-                     [](const Kernel& kernel) { return kernel.iterations > 0; });
+                     [](const Kernel& kernel) { return kernel.iterations > 0 && kernel.is_walked(); });
 }
 
 /// A plan with its device code.
@@ -162,13 +161,22 @@ struct Executable {
   decltype(Entry::copy) copy_slice;
 };
 
-/// Every iteration of a loop is recorded, which takes a few hundred bytes for each launch.
+/// A graph holds every iteration of a loop that the host does not step, at a few hundred bytes for each launch.
 inline constexpr Index most_launches = 1 << 22;
+
+constexpr Index recorded_launches(const PlanView& plan, std::span<const Launch> routine) {
+  Index total = 0;
+  for (const Launch& launch : routine) {
+    const Kernel& kernel = plan.kernel_of(launch);
+    total += kernel.is_walked() ? (kernel.needs_host ? 1 : kernel.runs()) * recorded_launches(plan, plan.launches_of(kernel)) : 1;
+  }
+  return total;
+}
 
 template <class Program, int... Numbers>
 const Executable& executable_of(std::integer_sequence<int, Numbers...> /*kernels*/) {
   static constexpr PlanView plan = view_of<Program>();
-  static_assert(launches_of_a_run(plan) <= most_launches,
+  static_assert(recorded_launches(plan, plan.main_launches()) <= most_launches,
                 "weft: a step on a GPU launches at most 4,194,304 kernels; run a shorter scan several times");
   static constexpr Entry entries[] = {entry_of<Program, Numbers>()..., {}};
   static constexpr Executable executable{plan, entries, bundle_launcher<Program>(), copier<is_worth_a_graph(plan)>(),

@@ -44,6 +44,9 @@ class GpuFault {
     atomicExch(step_->permit(), 0);
   }
 
+  /// Whether this launch or an earlier one of the step has reported.
+  __device__ bool has_step_failed() const { return step_ != nullptr && *static_cast<volatile int*>(step_->permit()) == 0; }
+
  private:
   detail::cuda::Fault* step_ = nullptr;
   detail::cuda::Fault* own_ = nullptr;

@@ -18,6 +18,7 @@ namespace weft::detail::cuda {
 /// The memory that a captured graph holds on to, other than the bindings.
 struct ScratchAddresses {
   char* workspace = nullptr;
+  char* staging = nullptr;
   char* between_launches = nullptr;  ///< For `Call::scratch`.
   Fault* faults = nullptr;
   Fault* host_faults = nullptr;
@@ -41,7 +42,7 @@ class Recording {
             std::span<void* const> bindings)
       : prepared_(prepared), resources_(resources), scratch_(scratch), bindings_(bindings.begin(), bindings.end()) {
     for (const Place& place : plan().places) {
-      addresses_.push_back(place.address(scratch.workspace, bindings.data()));
+      addresses_.push_back(place.binding == staging_binding ? scratch.staging + place.offset : place.address(scratch.workspace, bindings.data()));
       extents_.push_back(Extent::of(addresses_.back(), place.bytes(), place.written));
     }
     list_collectives();
@@ -169,7 +170,7 @@ class Recording {
     } else if (kernel.kind == KernelKind::copy) {
       entry.copy(call, kernel.domain.length);
     } else {
-      if (kernel.can_fail) call.fault = {scratch_.faults, scratch_.faults + ++progress.checks};
+      call.fault = {scratch_.faults, kernel.can_fail ? scratch_.faults + ++progress.checks : nullptr};
       entry.launch(call);
       if (kernel.can_fail && progress.checks == prepared_.checks) report_faults(call.stream);
     }

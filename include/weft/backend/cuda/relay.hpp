@@ -20,14 +20,18 @@ class Relay {
   explicit Relay(const Executable& executable)
       : executable_(executable),
         bindings_(static_cast<std::size_t>(executable.plan.bindings)),
-        launches_(launches_of_a_run(executable.plan)) {
+        launches_(executable.plan.launches_of_a_run()) {
     for (const Launch& launch : executable.plan.main_launches()) {
       for (const Place& place : executable.plan.places_of(launch)) {
         if (place.binding == workspace_binding) continue;
         Binding& binding = bindings_[place.binding];
         binding.bytes = place.bytes();
-        binding.comes_in = place.binding < executable.plan.arguments;
-        binding.goes_out = binding.goes_out || place.written;
+        // A launch that a failed check forbids leaves an argument as it came.
+        const bool is_read = !binding.goes_out && (!place.written || place.in_place);
+        binding.comes_in = binding.comes_in || is_read || place.binding < executable.plan.arguments;
+      }
+      for (const Place& place : executable.plan.places_of(launch)) {
+        if (place.written && place.binding != workspace_binding) bindings_[place.binding].goes_out = true;
       }
     }
   }
@@ -41,6 +45,8 @@ class Relay {
       void* const own = binding.bytes > 0 ? *given : nullptr;
       ++given;
       binding.moved = std::exchange(binding.address, own) != own;
+      binding.is_unaligned = binding.is_unaligned || reinterpret_cast<std::uintptr_t>(own) % widest_access != 0;
+      if (binding.is_unaligned && !binding.fixed) binding.fixed.emplace();
       void* const used = binding.fixed ? binding.fixed->reserve(binding.bytes, memory) : own;
       const auto bytes = static_cast<std::size_t>(binding.bytes);
       if (binding.fixed && binding.comes_in) inward_.push_back({used, own, bytes});
@@ -63,7 +69,7 @@ class Relay {
     }
     const bool pays = copied <= launches_ * bytes_worth_a_launch;
     for (Binding& binding : bindings_) {
-      if (!pays || !binding.keeps_moving()) {
+      if (!binding.is_unaligned && (!pays || !binding.keeps_moving())) {
         binding.fixed.reset();
       } else if (!binding.fixed) {
         binding.fixed.emplace();
@@ -80,6 +86,7 @@ class Relay {
     Index bytes = 0;
     bool comes_in = false;
     bool goes_out = false;
+    bool is_unaligned = false;  ///< Whether it is a slice that has been where no kernel can read it, and so is always relayed.
     void* address = nullptr;  ///< In the last call,
     bool moved = false;       ///< and whether it had another in the call before.
     /// A bit for each of the last 64 calls, which is set if it had moved and no recording could have followed it.

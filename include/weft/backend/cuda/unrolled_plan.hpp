@@ -10,10 +10,13 @@
 
 namespace weft::detail::cuda {
 
-/// Its `plan` has no bodies, and each place is in terms of the program's own bindings and workspace.
+/// Of the memory that slices are copied to.
+inline constexpr int staging_binding = -2;
+
+/// Its `plan` has no bodies but serial ones, and each place is in terms of the program's own bindings and workspace.
 ///
 /// Kernels and cuBLASLt expect every operand to be aligned as a tensor is. A slice of a stack that is not gets copied
-/// to or from the end of the workspace around each launch that uses it.
+/// to or from staging memory around each launch that uses it.
 class UnrolledPlan {
  public:
   explicit UnrolledPlan(const Executable& code)
@@ -21,7 +24,7 @@ class UnrolledPlan {
         entries(code.entries, code.entries + code.plan.kernels.size()),
         kernels_(code.plan.kernels.begin(), code.plan.kernels.end()),
         source_(code) {
-    for_each_site(code.plan, [&](const Site& site) { add(site); });
+    for_each_site(code.plan, code.plan.main_launches(), [&](const Site& site) { add(site); });
     plan.kernels = kernels_;
     plan.launches = launches_;
     plan.places = places_;
@@ -36,21 +39,22 @@ class UnrolledPlan {
 
   PlanView plan;
   std::vector<Entry> entries;  ///< For each kernel.
+  Index staging_bytes = 0;
 
  private:
   void add(const Site& site) {
     const PlanView& source = source_.plan;
     std::vector<Place> own;
     std::vector<Place> used;
-    Index room = source.main.workspace_bytes;
+    Index room = 0;
     for (const Place& place : source.places_of(*site.launch)) {
       own.push_back(resolve(source, site, place));
       used.push_back(own.back());
       if (own.back().offset % widest_access == 0) continue;
-      used.back().binding = workspace_binding;
-      used.back().offset = std::exchange(room, room + round_up(place.bytes(), Arena::alignment));
+      used.back().binding = staging_binding;
+      used.back().offset = std::exchange(room, room + round_up(place.bytes(), Arena::cache_line));
     }
-    plan.main.workspace_bytes = std::max(plan.main.workspace_bytes, room);
+    staging_bytes = std::max(staging_bytes, room);
 
     const auto is_moved = [&](std::size_t slot) { return own[slot].offset % widest_access != 0; };
     for (std::size_t slot = 0; slot < own.size(); ++slot) {
@@ -78,7 +82,7 @@ class UnrolledPlan {
     Launch launch{kernel, static_cast<int>(places_.size())};
     for (const Place& place : places)
       launch.updates =
-          launch.updates || (place.written && place.binding != workspace_binding && place.binding < plan.arguments);
+          launch.updates || (place.written && place.binding >= 0 && place.binding < plan.arguments);
     launches_.push_back(launch);
     places_.insert(places_.end(), places.begin(), places.end());
   }
