@@ -3,6 +3,12 @@
 weft_require_benchmark()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB other_sizes CONFIGURE_DEPENDS sizes/*.cpp)
+if(WEFT_BUILD_FOR_GPU)
+  # These are compared on one core alone.
+  list(FILTER sources EXCLUDE REGEX "/(programs|small)\\.cpp$")
+  list(FILTER other_sizes EXCLUDE REGEX "/(programs|small)\\.cpp$")
+endif()
 add_library(weft_workloads OBJECT ${sources})
 target_link_libraries(weft_workloads PUBLIC weft_development benchmark::benchmark)
 
@@ -10,7 +16,6 @@ add_executable(weft_benchmarks)
 target_link_libraries(weft_benchmarks PRIVATE weft_workloads)
 
 # These only instantiate the same templates again, at length, so neither `all` nor clang-tidy includes them.
-file(GLOB other_sizes CONFIGURE_DEPENDS sizes/*.cpp)
 add_executable(weft_benchmarks_all_sizes EXCLUDE_FROM_ALL ${other_sizes})
 set_target_properties(weft_benchmarks_all_sizes PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(weft_benchmarks_all_sizes PRIVATE weft_workloads)

@@ -18,6 +18,7 @@ namespace detail {
 
 inline constexpr std::uint32_t checksum_seed = 0;
 inline constexpr std::size_t checked_steps = 10;
+inline constexpr int repetitions = 1000;
 
 /// MurmurHash3's finalizer, over the seed and the index.
 constexpr std::uint32_t hash(std::uint32_t seed, std::size_t index) {
@@ -82,6 +83,19 @@ Trial training_trial(std::invocable auto step, std::int64_t workspace_bytes, voi
   std::array<float, detail::checked_steps> losses{};
   for (float& loss : losses) loss = step().item();
   return {std::move(step), digest(losses), workspace_bytes, wait};
+}
+
+/// For work that takes nanoseconds, a call is a thousand repetitions. `once()` returns a pointer to its output.
+Trial repeated_trial(std::invocable auto once) {
+  auto first = once;
+  const auto& output = *first();
+  auto call = [once]() mutable {
+    for (int i = 0; i < detail::repetitions; ++i) {
+      // For all that the compiler knows, this reads the output and changes the inputs.
+      asm volatile("" : : "r"(once()), "r"(&once) : "memory");
+    }
+  };
+  return {call, digest(std::span(output.data(), output.size()))};
 }
 
 }  // namespace bench

@@ -2,6 +2,7 @@
 #   // expect: TEXT     the first diagnostic holds TEXT, spaces aside, since compilers place them differently
 #   // compiler: TEXT   it holds one of these; with none, it must hold a `weft: ` message
 #   // here             the top of the output points at one of these lines
+#   // generates code   the error comes only when code is generated
 # The manual must quote the compiler's words, or else the first TEXT.
 cmake_minimum_required(VERSION 3.25)
 
@@ -56,7 +57,14 @@ endif()
 
 find_command(command)
 set(ENV{LC_ALL} C)
-execute_process(COMMAND ${command} -fsyntax-only -fdiagnostics-color=never
+if(NOT "// generates code" IN_LIST source)
+  list(APPEND command -fsyntax-only)
+else()
+  list(FIND command -o output)
+  math(EXPR output "${output} + 1")
+  list(TRANSFORM command REPLACE ".+" /dev/null AT ${output})
+endif()
+execute_process(COMMAND ${command} -fdiagnostics-color=never
   RESULT_VARIABLE failed OUTPUT_VARIABLE printed ERROR_VARIABLE printed ERROR_STRIP_TRAILING_WHITESPACE)
 if(NOT failed)
   message(FATAL_ERROR "${SOURCE} compiled, and must not")

@@ -1,4 +1,4 @@
-# The targets weft::cuda and weft::nccl. Sources that include their headers must be compiled as CUDA.
+# The targets weft::cuda, weft::cusolver and weft::nccl. Sources that include their headers must be compiled as CUDA.
 
 if(TARGET weft::cuda)
   return()
@@ -17,7 +17,8 @@ set(WEFT_NVIDIA_PACKAGES "" CACHE STRING "Folders of NVIDIA's Python packages, f
 # The Python packages have a library only under its `soname`.
 function(weft_import_nvidia_library name soname)
   string(TOUPPER ${name} id)
-  find_path(WEFT_${id}_INCLUDE_DIR ${name}.h
+  cmake_parse_arguments(given "" HEADER "" HEADER ${name}.h ${ARGN})
+  find_path(WEFT_${id}_INCLUDE_DIR ${given_HEADER}
     HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS ${WEFT_NVIDIA_PACKAGES} PATH_SUFFIXES include)
   find_library(WEFT_${id}_LIBRARY NAMES ${name} lib${name}.so.${soname}
     HINTS ${CUDAToolkit_LIBRARY_DIR} PATHS ${WEFT_NVIDIA_PACKAGES} PATH_SUFFIXES lib)
@@ -29,6 +30,9 @@ function(weft_import_nvidia_library name soname)
 endfunction()
 
 weft_import_nvidia_library(cublasLt ${CUDAToolkit_VERSION_MAJOR})
+weft_import_nvidia_library(cublas ${CUDAToolkit_VERSION_MAJOR} HEADER cublas_v2.h)
+math(EXPR weft_cusolver_soname "${CUDAToolkit_VERSION_MAJOR} - 1")
+weft_import_nvidia_library(cusolver ${weft_cusolver_soname} HEADER cusolverDn.h)
 weft_import_nvidia_library(nccl 2)
 
 if(NOT TARGET weft_found::cublasLt)
@@ -36,6 +40,12 @@ if(NOT TARGET weft_found::cublasLt)
   return()
 endif()
 weft_add_target(weft::cuda weft::weft CUDA::cudart weft_found::cublasLt)
+
+if(TARGET weft_found::cusolver AND TARGET weft_found::cublas)
+  weft_add_target(weft::cusolver weft::cuda weft_found::cusolver weft_found::cublas)
+else()
+  message(STATUS "cuSOLVER or cuBLAS was not found, so there is no weft::cusolver. Add their folders to CMAKE_PREFIX_PATH.")
+endif()
 
 if(NOT TARGET weft_found::nccl)
   message(STATUS "NCCL was not found, so there is no weft::nccl. Add its folder to CMAKE_PREFIX_PATH.")

@@ -59,13 +59,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>--param=ggc-min-heapsize=${kibibytes})
 endif()
 
-if(WEFT_BUILD_FOR_GPU AND NOT TARGET weft::nccl)
-  message(FATAL_ERROR "weft: the GPU programs need NCCL. Add the folder that holds it to CMAKE_PREFIX_PATH.")
+if(WEFT_BUILD_FOR_GPU AND NOT (TARGET weft::nccl AND TARGET weft::cusolver))
+  message(FATAL_ERROR "weft: the GPU programs need NCCL and cuSOLVER. Add the folders that hold them to CMAKE_PREFIX_PATH.")
 endif()
 
 # Has nvcc compile the sources of `target`, here and in any other target of this folder, and links the real libraries.
 function(weft_build_for_gpu target)
   get_target_property(sources ${target} SOURCES)
   set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
-  target_link_libraries(${target} PRIVATE weft::nccl)
+  target_link_libraries(${target} PRIVATE weft::nccl weft::cusolver)
 endfunction()

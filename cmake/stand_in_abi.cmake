@@ -4,7 +4,7 @@
 # COMPILER: a C++ compiler. STAND_INS: the simulator's include folder. REAL: NVIDIA's, separated by colons.
 # FOLDER: where to write.
 
-set(headers cuda_runtime_api.h cublasLt.h nccl.h)
+set(headers cuda_runtime_api.h cublasLt.h cublas_v2.h cusolverDn.h nccl.h)
 set(name "[A-Za-z_][A-Za-z_0-9]*")
 
 set(text "")

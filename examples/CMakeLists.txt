@@ -7,10 +7,6 @@ string(REGEX REPLACE "^(half|bfloat16)$" "weft::\\1" type ${WEFT_EXAMPLE_PRECISI
 set(precision WEFT_EXAMPLE_PRECISION=${type} WEFT_EXAMPLE_PRECISION_NAME="${WEFT_EXAMPLE_PRECISION}")
 set_source_files_properties(vit.cpp PROPERTIES COMPILE_DEFINITIONS "${precision}")
 
-# Eigen marks its triangular solver for the device too, though it calls host code. Only the host runs it here.
-set_source_files_properties(replica_fit.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--diag-suppress=20014>")
-
 function(add_example name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE weft_development ZLIB::ZLIB)
@@ -20,19 +16,19 @@ function(add_example name source)
   endif()
 endfunction()
 
+function(refuse target reason)
+  add_custom_target(${target} VERBATIM COMMAND ${CMAKE_COMMAND} -E echo "weft: ${reason}" COMMAND ${CMAKE_COMMAND} -E false)
+endfunction()
+
 # An example that does not choose its back end and transport is plain C++, and refuses a build for any other.
 function(add_plain_example name source)
-  set(refused ${name}_mpi)
+  set(reason "${name} runs on the CPU, in one process. Leave out backend= and --ranks.")
+  refuse(${name}_mpi "${reason}")
   if(WEFT_BUILD_FOR_GPU)
-    list(APPEND refused ${name})
+    refuse(${name} "${reason}")
   else()
     add_example(${name} ${source})
   endif()
-  foreach(target IN LISTS refused)
-    add_custom_target(${target} VERBATIM
-      COMMAND ${CMAKE_COMMAND} -E echo "weft: ${name} runs on the CPU, in one process. Leave out backend= and --ranks."
-      COMMAND ${CMAKE_COMMAND} -E false)
-  endforeach()
 endfunction()
 
 set(portable "")
@@ -46,7 +42,10 @@ foreach(source IN LISTS sources)
   endif()
   add_example(${name} ${source})
   list(APPEND portable ${name})
-  if(TARGET weft::mpi)
+  file(STRINGS ${source} has_one_device REGEX "support::first_device")
+  if(has_one_device)
+    refuse(${name}_mpi "${name} runs in one process. Leave out --ranks.")
+  elseif(TARGET weft::mpi)
     add_example(${name}_mpi ${source})
     target_compile_definitions(${name}_mpi PRIVATE WEFT_EXAMPLE_MPI)
     target_link_libraries(${name}_mpi PRIVATE weft::mpi)
@@ -55,10 +54,10 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # A build that only checks that the examples compile and link needs no program for each, and nvcc reads the headers
-# three times for every source. Tests run fashion_mnist, and replica_fit has an option that the others must not get.
+# three times for every source. Tests run fashion_mnist, so it stays a program.
 option(WEFT_UNITE_EXAMPLES "In a build for the GPU, compile most examples as one program that is never run" OFF)
 if(WEFT_UNITE_EXAMPLES AND WEFT_BUILD_FOR_GPU)
-  list(REMOVE_ITEM portable fashion_mnist replica_fit)
+  list(REMOVE_ITEM portable fashion_mnist)
   set_target_properties(${portable} PROPERTIES EXCLUDE_FROM_ALL ON)
   list(TRANSFORM portable APPEND .cpp)
   weft_unite(source united_examples ${portable})

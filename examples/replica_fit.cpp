@@ -179,9 +179,7 @@ void fit_and_report(const Config& config, const Problem& problem) {
   }
   if (support::muted) return;
 
-  const std::string figure = draw_figure(problem, outcome.densities, outcome.lengths);
-  detail::write_atomically(config.figure,
-                           [&](detail::OutputFile& file) { file.write(std::as_bytes(std::span(figure))); });
+  svg::save(config.figure, draw_figure(problem, outcome.densities, outcome.lengths));
   std::printf("members=%d accepted=%zu stopped=%d diverged=%d steps=%jd chi2=%.4f rss_growth_kib=%jd\n", config.members,
               outcome.densities.size(), outcome.stopped, outcome.diverged, std::intmax_t{outcome.steps},
               chi2_of_mean(problem, outcome.densities), std::intmax_t{growth.item()});

@@ -9,7 +9,7 @@ from race import Entry, Worker, allowed_cores
 from workloads import Problem
 
 HERE = Path(__file__).parent
-PEERS: dict[str, list[str | Path]] = {
+SCRIPTS: dict[str, list[str | Path]] = {
     "jax": [HERE / "jax_peer.py"],
     "pytorch": [HERE / "torch_peer.py", "eager"],
     "torch.compile": [HERE / "torch_peer.py", "compile"],
@@ -31,17 +31,18 @@ class Contenders:
         cores = allowed_cores()[-core_count:]
         return cls(
             Worker("weft", [program, "--serve"], cores),
-            {label: Worker(label, [sys.executable, *script, "cpu"], cores) for label, script in PEERS.items()},
+            {label: Worker(label, [sys.executable, *script, "cpu"], cores) for label, script in SCRIPTS.items()},
             Worker("eigen", [program.with_name("weft_eigen_peer")], cores) if core_count == 1 else None,
         )
 
     def rivals(self, problem: Problem) -> dict[str, Entry]:
-        workers = [*self.peers.values(), *([self.eigen] if self.eigen and problem.is_kernel else [])]
-        return {worker.label: Entry(worker, str(problem)) for worker in workers}
+        labels = {*problem.peers, *(["eigen"] if problem.is_kernel else [])}
+        workers = filter(None, [*self.peers.values(), self.eigen])
+        return {worker.label: Entry(worker, str(problem)) for worker in workers if worker.label in labels}
 
     def ceiling(self, problem: Problem) -> Entry | None:
         """A copy of the same size for a memory-bound kernel, and otherwise PEAK_FLOPS of multiply-adds."""
-        if not self.eigen:
+        if not self.eigen or not (problem.is_memory_bound or problem.flops):
             return None
         bound = Problem("copy", problem.sizes) if problem.is_memory_bound else Problem("fma", (PEAK_FLOPS,))
         return Entry(self.eigen, str(bound))

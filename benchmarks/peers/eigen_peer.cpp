@@ -1,4 +1,4 @@
-// The kernel workloads in plain Eigen, and the machine's ceilings. It answers the requests of ../serve.hpp.
+// The kernels and the tiny tensors in plain Eigen, and the machine's ceilings. It answers the requests of ../serve.hpp.
 #include <Eigen/Core>
 #include <cmath>
 #include <cstdint>
@@ -12,6 +12,7 @@
 #include "../../examples/support/run_main.hpp"
 #include "../serve.hpp"
 #include "ceilings.hpp"
+#include "eigen_small.hpp"
 
 namespace {
 
@@ -58,6 +59,12 @@ bench::Trial trial_of(auto kernel, Index rows, Index columns, const auto&... ope
 
 /// `problem` is written like softmax/500x777.
 bench::Trial prepare(const std::string& problem) {
+  if (problem == "eager/6x6") return bench::fixed::eager<6, 6>();
+  if (problem == "eager/5x7") return bench::fixed::eager<5, 7>();
+  if (problem == "kalman/6x3") return bench::repeated_trial(bench::fixed::KalmanFilter<6, 3>());
+  if (problem == "kalman/12x6") return bench::repeated_trial(bench::fixed::KalmanFilter<12, 6>());
+  if (problem == "kalman/9x5") return bench::repeated_trial(bench::fixed::KalmanFilter<9, 5>());
+
   std::istringstream text(problem);
   std::string family;
   std::getline(text, family, '/');

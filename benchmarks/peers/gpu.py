@@ -21,7 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import report
-from contenders import HERE, PEERS
+from contenders import HERE, SCRIPTS
 from gpu_workloads import BANDWIDTH_SHARE, GPU_WORKLOADS, GpuWorkload
 from race import SAMPLE_SECONDS, Entry, Result, Worker, WorkerError, WorkerTimeoutError, calls_in_a_sample
 from workloads import Problem
@@ -136,7 +136,7 @@ def write_timings(workload: GpuWorkload, results: dict[str, Result], files: File
     """A kernel's target is on Weft's line, and a step's on each peer's."""
     problem, weft, copy = workload.problem, results.get("weft"), results.get("copy")
     for label, result in results.items():
-        speedup = result.microseconds / weft.microseconds if weft and label in PEERS else None
+        speedup = result.microseconds / weft.microseconds if weft and label in SCRIPTS else None
         share = None
         if copy and label != "copy":
             work = problem.bytes_moved / Problem("copy", problem.sizes).bytes_moved
@@ -165,7 +165,7 @@ class Suite:
         return worker
 
     def _peer(self, label: str) -> Worker:
-        script = [HERE / "torch_peer.py", "trace"] if self._interpreter and label == "torch.compile" else PEERS[label]
+        script = [HERE / "torch_peer.py", "trace"] if self._interpreter and label == "torch.compile" else SCRIPTS[label]
         return self._worker(label, [sys.executable, *script, "cpu" if self._interpreter else "cuda"])
 
     def _weft(self, workload: GpuWorkload) -> list[str | Path]:
@@ -248,7 +248,7 @@ class Suite:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("programs", type=Path, help="the folder of Weft's programs")
-    parser.add_argument("peers", nargs="+", choices=PEERS)
+    parser.add_argument("peers", nargs="+", choices=SCRIPTS)
     parser.add_argument("--seconds", type=float, required=True, help="how long all of this may take")
     parser.add_argument("--interpreter", type=Path, help="rehearse on this library, in place of a GPU")
     parser.add_argument("--stage", default="bench", help="the first column of each result")

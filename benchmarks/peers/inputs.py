@@ -65,6 +65,13 @@ def kernel_operands(problem: Problem) -> list[NDArray[Any]]:
     return [uniform(shape, seed) for seed, shape in enumerate(shapes[problem.family], start=1)]
 
 
+def program_operands(problem: Problem) -> list[NDArray[Any]]:
+    if problem.family == "rk4":
+        return [1 + uniform((4,), 1, 0.5), 1 + uniform((2,), 2, 0.5)]
+    operands = [uniform((3,), 1), uniform(problem.sizes, 2, 4), uniform(problem.sizes, 3)]
+    return [operand.astype(np.float64) for operand in operands]
+
+
 def _labels(count: int) -> Labels:
     return _indices((count,), 2, CLASSES)
 
@@ -77,6 +84,12 @@ def _layers(*widths: int) -> list[tuple[int, ...]]:
 def _mlp(batch: int, features: int, hidden: int) -> Training:
     parameters = [uniform(shape, seed, 0.1) for seed, shape in enumerate(_layers(features, hidden, CLASSES), start=3)]
     return Training(parameters, [uniform((batch, features), seed=1), _labels(batch)])
+
+
+def _lstm(steps: int, batch: int, width: int) -> Training:
+    shapes = [*_layers(width, 4 * width), (width, 4 * width), *_layers(width, CLASSES)]
+    parameters = [uniform(shape, seed, 0.1) for seed, shape in enumerate(shapes, start=3)]
+    return Training(parameters, [uniform((steps, batch, width), seed=1), _labels(batch)])
 
 
 class _Leaves:
@@ -145,6 +158,7 @@ def _ensemble(members: int, points: int, first: int, second: int, observations: 
 def training(problem: Problem) -> Training:
     makers: dict[str, Callable[..., Training]] = {
         "mlp": _mlp,
+        "lstm": _lstm,
         "vit": _vit,
         "ensemble": _ensemble,
         "mixed_vit": _mixed_vit,

@@ -51,6 +51,21 @@ def mlp_loss(parameters: list[Array], x: Array, labels: Array) -> Array:
     return cross_entropy(linear(jax.nn.relu(linear(x, leaves)), leaves), labels)
 
 
+def lstm_loss(parameters: list[Array], xs: Array, labels: Array) -> Array:
+    leaves = iter(parameters)
+    from_inputs, recurrent = linear(xs, leaves), next(leaves)
+
+    def step(state: tuple[Array, Array], from_input: Array) -> tuple[tuple[Array, Array], None]:
+        output, cell = state
+        admit, forget, candidate, emit = jnp.split(from_input + output @ recurrent, 4, axis=-1)
+        cell = jax.nn.sigmoid(forget) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+        return (jax.nn.sigmoid(emit) * jnp.tanh(cell), cell), None
+
+    zeros = jnp.zeros_like(xs[0])
+    (last, _), _ = jax.lax.scan(step, (zeros, zeros), from_inputs)
+    return cross_entropy(linear(last, leaves), labels)
+
+
 def vit_loss(problem: Problem, parameters: list[Array], images: Array, labels: Array) -> Array:
     leaves = iter(parameters)
     batch, tokens, _, head_count, depth = problem.sizes
@@ -136,6 +151,7 @@ def loss_and_grads(problem: Problem, attention: str) -> LossAndGrads:
     depth = problem.sizes[-1]
     functions: dict[str, LossAndGrads] = {
         "mlp": jax.value_and_grad(mlp_loss),
+        "lstm": jax.value_and_grad(lstm_loss),
         "vit": jax.value_and_grad(functools.partial(vit_loss, problem)),
         "ensemble": ensemble_loss_and_grads,
         "mixed_vit": jax.value_and_grad(functools.partial(mixed_vit_loss, depth, attention)),
@@ -194,9 +210,48 @@ def training_trial(problem: Problem, on_gpu: bool, attention: str) -> serve.Tria
     )
 
 
+def rk4_loss(steps: int, rates: Array, first: Array) -> Array:
+    dt = 2 / steps
+
+    def slope(x: Array) -> Array:
+        return jnp.stack([x[0] * (rates[0] - rates[1] * x[1]), x[1] * (rates[2] * x[0] - rates[3])])
+
+    def step(_: Array, x: Array) -> Array:
+        k1 = slope(x)
+        k2 = slope(x + dt / 2 * k1)
+        k3 = slope(x + dt / 2 * k2)
+        k4 = slope(x + dt * k3)
+        return x + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+
+    return jnp.square(jax.lax.fori_loop(0, steps, step, first)).sum()
+
+
+def gaussian_process_loss(logs: Array, x: Array, y: Array) -> Array:
+    length, variance, noise = jnp.exp(logs)
+    scaled = x / length
+    covariance = variance * jnp.exp(-0.5 * jnp.square(scaled[:, None] - scaled))
+    factor = jnp.linalg.cholesky(covariance + noise * jnp.eye(len(x)))
+    whitened = jax.scipy.linalg.solve_triangular(factor, y, lower=True)
+    return 0.5 * jnp.square(whitened).sum() + jnp.log(jnp.diagonal(factor)).sum()
+
+
+def program_trial(problem: Problem, function: Callable[..., Array], *, double: bool = False) -> serve.Trial:
+    precision = functools.partial(jax.enable_x64, double)
+    compiled = jax.jit(function)
+    with precision():
+        operands = [jnp.array(operand) for operand in inputs.program_operands(problem)]
+        output = jax.device_get(compiled(*operands))
+    return serve.Trial(lambda: compiled(*operands).block_until_ready(), output, context=precision)
+
+
 def prepare(problem: Problem, on_gpu: bool) -> serve.Trial:
     if problem.is_kernel:
         return kernel_trial(problem, on_gpu)
+    if problem.family == "rk4":
+        return program_trial(problem, jax.grad(functools.partial(rk4_loss, *problem.sizes)))
+    if problem.family == "gaussian_process":
+        both = jax.value_and_grad(gaussian_process_loss)
+        return program_trial(problem, lambda *operands: jnp.append(*both(*operands)), double=True)
     if problem.family.startswith("mixed_"):
         # JAX uses cuDNN's fused attention only when asked, and refuses it for some sizes and devices.
         try:

@@ -69,6 +69,16 @@ def linear(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
     return functional.linear(x, next(leaves).T, next(leaves))
 
 
+def lstm_loss(parameters: list[Tensor], xs: Tensor, labels: Tensor) -> Tensor:
+    """torch.lstm is what nn.LSTM calls."""
+    weight, bias, recurrent, *head = parameters
+    zeros = torch.zeros_like(xs[:1])
+    weights = [weight.T.contiguous(), recurrent.T.contiguous(), bias, torch.zeros_like(bias)]
+    options = {"num_layers": 1, "dropout": 0.0, "train": True, "bidirectional": False, "batch_first": False}
+    _, last, _ = torch.lstm(xs, (zeros, zeros), weights, has_biases=True, **options)
+    return functional.cross_entropy(linear(last[0], iter(head)), labels)
+
+
 def layer_norm(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:], next(leaves), next(leaves), inputs.LAYER_NORM_EPSILON)
 
@@ -152,6 +162,7 @@ def training_trial(problem: Problem, setup: Setup) -> serve.Trial:
     )
     losses: dict[str, Function] = {
         "mlp": mlp_loss,
+        "lstm": lstm_loss,
         "vit": functools.partial(vit_loss, problem),
         "ensemble": ensemble_loss,
         "mixed_vit": functools.partial(mixed_vit_loss, problem.sizes[-1]),
@@ -167,6 +178,32 @@ def training_trial(problem: Problem, setup: Setup) -> serve.Trial:
         return loss.detach() / problem.sizes[0] if problem.family == "ensemble" else loss
 
     return serve.Trial(step, serve.first_losses(step), wait=setup.wait)
+
+
+def gaussian_process_loss(logs: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    length, variance, noise = logs.exp()
+    scaled = x / length
+    covariance = variance * torch.exp(-0.5 * (scaled[:, None] - scaled).square())
+    factor = torch.linalg.cholesky(covariance + noise * torch.eye(len(x), dtype=x.dtype))
+    whitened = torch.linalg.solve_triangular(factor, y[:, None], upper=False)
+    return 0.5 * whitened.square().sum() + factor.diagonal().log().sum()
+
+
+def gaussian_process_trial(problem: Problem, setup: Setup) -> serve.Trial:
+    logs, x, y = map(torch.tensor, inputs.program_operands(problem))
+    loss_of = setup.prepare(gaussian_process_loss)
+
+    def both() -> Tensor:
+        loss = loss_of(logs.requires_grad_(), x, y)
+        return torch.cat([loss.detach()[None], *torch.autograd.grad(loss, logs)])
+
+    return serve.Trial(both, both().numpy())
+
+
+def prepare(problem: Problem, setup: Setup) -> serve.Trial:
+    if problem.family == "gaussian_process":
+        return gaussian_process_trial(problem, setup)
+    return (kernel_trial if problem.is_kernel else training_trial)(problem, setup)
 
 
 def require_vector_code() -> None:
@@ -191,7 +228,7 @@ def main() -> None:
     if device == "cpu" and mode == "compile":
         require_vector_code()
 
-    serve.serve(lambda problem: (kernel_trial if problem.is_kernel else training_trial)(problem, setup))
+    serve.serve(lambda problem: prepare(problem, setup))
 
 
 if __name__ == "__main__":

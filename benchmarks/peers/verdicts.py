@@ -3,10 +3,10 @@
 import dataclasses
 
 import workloads
-from contenders import PEAK_FLOPS, PEERS
+from contenders import PEAK_FLOPS
 from race import Result
 from report import Cell, Table
-from workloads import Problem
+from workloads import PEERS, Problem
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Comparison:
 
     @property
     def speedup(self) -> float:
-        return min(self.rivals[peer].microseconds for peer in PEERS) / self.weft.microseconds
+        return min(self.rivals[peer].microseconds for peer in self.problem.peers) / self.weft.microseconds
 
     @property
     def share(self) -> float | None:
@@ -32,7 +32,7 @@ class Comparison:
         if self.problem.is_memory_bound:
             work = self.problem.bytes_moved / Problem("copy", self.problem.sizes).bytes_moved
         else:
-            work = self.problem.flops / PEAK_FLOPS
+            work = (self.problem.flops or 0) / PEAK_FLOPS
         return work * self.ceiling.microseconds / self.weft.microseconds
 
     @property
@@ -59,7 +59,7 @@ class Comparison:
         return [
             self.name,
             ours,
-            *(self.rivals[peer].microseconds for peer in PEERS),
+            *(self.rivals[peer].microseconds if peer in self.rivals else None for peer in PEERS),
             self.speedup,
             self.target,
             self.holds,

@@ -13,6 +13,15 @@ HEAD_WIDTH = 64
 VIT_PATCH, VIT_CHANNELS, VIT_CLASSES, VIT_EPSILON = 16, 3, 1000, 1e-6
 BERT_WORDS, BERT_POSITIONS, BERT_SEGMENTS, BERT_EPSILON = 28996, 512, 2, 1e-12
 
+PEERS = ("jax", "pytorch", "torch.compile")
+# torch.compile does not trace nn.LSTM, and would unroll the steps of a solver, which PyTorch dispatches from Python.
+OTHER_PEERS = {
+    "lstm": ("jax", "pytorch"),
+    "rk4": ("jax",),
+    "eager": ("eigen",),
+    "kalman": ("eigen",),
+}
+
 # How many whole arrays each memory-bound kernel must read and write.
 ARRAYS_MOVED = {"bias_gelu": 3, "softmax": 2, "layer_norm": 2, "copy": 2, "column_sum": 1, "transpose": 2, "scatter": 2}
 
@@ -41,12 +50,20 @@ class Problem:
         return self.is_memory_bound or self.family == "matmul"
 
     @property
+    def peers(self) -> tuple[str, ...]:
+        """Those whose times the target is about."""
+        return OTHER_PEERS.get(self.family, PEERS)
+
+    @property
     def bytes_moved(self) -> int:
         return 4 * ARRAYS_MOVED[self.family] * math.prod(self.sizes)
 
     @property
-    def flops(self) -> int:
-        """Those of the matrix products. In a step each has two gradients, or one where an operand is data."""
+    def flops(self) -> int | None:
+        """Those of the matrix products, where they are most of the work.
+
+        In a step each has two gradients, or one where an operand is data.
+        """
         match self.family, self.sizes:
             case "matmul", (rows, inner, columns):
                 products = rows * inner * columns
@@ -58,14 +75,16 @@ class Problem:
             case "ensemble", (members, points, first, second, observations):
                 network = 2 * MEMBER_INPUTS * first + 3 * second * (first + MEMBER_OUTPUTS)
                 products = members * points * (network + 2 * MEMBER_OUTPUTS * observations)
+            case "lstm", (steps, batch, width):
+                products = batch * width * (5 * steps * 4 * width + 3 * CLASSES)
             case _:
-                raise ValueError(f"weft: {self} has no count of its arithmetic.")
+                return None
         return 2 * products
 
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """A target is the least speedup over the fastest of JAX, PyTorch and torch.compile."""
+    """A target is the least speedup over the fastest of the problem's peers."""
 
     name: str
     problem: Problem
@@ -108,6 +127,12 @@ WORKLOADS = [
     *_sizes(
         "ensemble", "ensemble/120x50x25x20x300", ["64x64x32x32x256", "77x37x19x13x211"], target=1.7, two_cores=True
     ),
+    *_sizes("lstm", "lstm/200x32x64", ["77x13x51"], target=3.5),
+    *_sizes("rk4", "rk4/200", ["10000", "777"], target=10, elsewhere=10),
+    *_sizes("gaussian_process", "gaussian_process/256", ["201"], target=2.5),
+    *_sizes("eager", "eager/6x6", ["5x7"], target=0.2, elsewhere=0.2),
+    *_sizes("kalman", "kalman/6x3", ["9x5"], target=1.2),
+    Workload("kalman/12x6", Problem.parse("kalman/12x6"), 1.5),
 ]
 
 # A memory-bound kernel also meets its target within this factor of a scaled copy's time.

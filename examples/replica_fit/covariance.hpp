@@ -1,109 +1,63 @@
 // Correlated errors: checking a covariance, drawing from it, and inverting the parts of it that a mask leaves.
 #pragma once
 
-#include <Eigen/Cholesky>
-#include <Eigen/Core>
 #include <cmath>
 #include <string>
-#include <vector>
+#include <weft/linalg.hpp>
 
 #include "tables.hpp"
 
 namespace replica_fit {
 
-/// The covariance among some of one experiment's points, factorized.
-class MaskedBlock {
- public:
-  MaskedBlock(const Blocks<double>& covariance, const PerPoint<bool>& mask, Index experiment)
-      : experiment_(experiment) {
-    if (const std::string fault = factorize(covariance, mask); !fault.empty())
-      weft::detail::fail("the covariance is not ", fault, " for experiment ", experiment);
-  }
+constexpr auto pairs_of(const PerPoint<bool>& mask) { return weft::expand_dims<1>(mask) & weft::expand_dims<2>(mask); }
 
-  /// What such a block should be and is not, such as "positive definite". It is empty if all is well.
-  static std::string fault_of(const Blocks<double>& covariance, const PerPoint<bool>& mask, Index experiment) {
-    return MaskedBlock(experiment).factorize(covariance, mask);
-  }
+/// The Cholesky factor of each experiment's covariance among the points of a mask. The others get the identity. Under
+/// `vmap`, a block that is not positive definite gives NaNs and does not throw.
+inline constexpr auto factors_of = weft::compile([](const Blocks<double>& covariance, const PerPoint<bool>& mask) {
+  const Tensor blocks = where(pairs_of(mask), covariance, weft::eye<double, points>());
+  return weft::vmap([](const auto& block) { return weft::linalg::cholesky(block); })(blocks);
+});
 
-  /// Writes the inverse at the rows and columns of its points.
-  void invert_into(Blocks<float>& precision) const {
-    const Eigen::MatrixXd inverse = this->inverse();
-    for (Index i = 0; i < size(); ++i) {
-      for (Index j = 0; j < size(); ++j) precision(experiment_, kept_[i], kept_[j]) = static_cast<float>(inverse(i, j));
+/// The inverse of the covariance among the points of a mask, with zeros in the other rows and columns.
+inline constexpr auto precision_of = weft::compile([](const Blocks<double>& covariance, const PerPoint<bool>& mask) {
+  return where(pairs_of(mask), weft::linalg::cholesky_solve(factors_of(covariance, mask), weft::eye<double, points>()),
+               0);
+});
+
+/// What one experiment's covariance should be and is not, such as "positive definite". It is empty if all is well.
+inline std::string fault_of(const Measurements& measured, Index e) {
+  const Blocks<double>& covariance = measured.covariance;
+  const Blocks<double> factors = factors_of(covariance, measured.present);
+  bool is_definite = true;
+  for (Index q = 0; q < points; ++q) {
+    is_definite = is_definite && factors(e, q, q) > 0;
+    for (Index p = 0; p <= q; ++p) {
+      if (!measured.present(e, p) || !measured.present(e, q)) continue;
+      const double asymmetry = std::abs(covariance(e, p, q) - covariance(e, q, p));
+      const double scale = std::sqrt(std::abs(covariance(e, p, p) * covariance(e, q, q)));
+      if (!std::isfinite(asymmetry)) return weft::detail::text("finite at points ", p, " and ", q);
+      if (asymmetry > 1e-6 * scale) return weft::detail::text("symmetric at points ", p, " and ", q);
     }
   }
+  return is_definite ? "" : "positive definite";
+}
 
-  /// Adds errors with this covariance to `values`, given independent standard normals.
-  void add_errors(const PerPoint<double>& normals, PerPoint<double>& values) const {
-    for (Index i = 0; i < size(); ++i) {
-      for (Index j = 0; j <= i; ++j)
-        values(experiment_, kept_[i]) += cholesky_.matrixLLT()(i, j) * normals(experiment_, kept_[j]);
-    }
-  }
-
-  double chi2(const PerPoint<double>& values, const PerPoint<double>& predicted) const {
-    const auto residual = [&](Index i) { return values(experiment_, kept_[i]) - predicted(experiment_, kept_[i]); };
-    const Eigen::MatrixXd inverse = this->inverse();
-    double total = 0;
-    for (Index i = 0; i < size(); ++i) {
-      for (Index j = 0; j < size(); ++j) total += residual(i) * inverse(i, j) * residual(j);
-    }
-    return total;
-  }
-
-  Index size() const { return std::ssize(kept_); }
-
- private:
-  explicit MaskedBlock(Index experiment) : experiment_(experiment) {}
-
-  std::string factorize(const Blocks<double>& covariance, const PerPoint<bool>& mask) {
-    for (Index p = 0; p < points; ++p) {
-      if (mask(experiment_, p)) kept_.push_back(p);
-    }
-    Eigen::MatrixXd block(size(), size());
-    for (Index i = 0; i < size(); ++i) {
-      for (Index j = 0; j <= i; ++j) {
-        const Index p = kept_[j];
-        const Index q = kept_[i];
-        block(j, i) = block(i, j) = covariance(experiment_, q, p);
-        const double asymmetry = std::abs(covariance(experiment_, p, q) - block(i, j));
-        const double scale = std::sqrt(std::abs(covariance(experiment_, p, p) * covariance(experiment_, q, q)));
-        if (!std::isfinite(asymmetry)) return weft::detail::text("finite at points ", p, " and ", q);
-        if (asymmetry > 1e-6 * scale) return weft::detail::text("symmetric at points ", p, " and ", q);
-      }
-    }
-    return size() == 0 || cholesky_.compute(block).info() == Eigen::Success ? "" : "positive definite";
-  }
-
-  Eigen::MatrixXd inverse() const {
-    Eigen::MatrixXd matrix = Eigen::MatrixXd::Identity(size(), size());
-    if (size() > 0) cholesky_.solveInPlace(matrix);
-    return matrix;
-  }
-
-  Index experiment_;
-  std::vector<Index> kept_;
-  Eigen::LLT<Eigen::MatrixXd> cholesky_;
-};
+/// Errors with the measurements' covariance, given independent standard normals.
+inline PerPoint<double> errors_of(const Measurements& measured, const PerPoint<double>& normals) {
+  return weft::einsum<"epq,eq->ep">(factors_of(measured.covariance, measured.present),
+                                    where(measured.present, normals, 0));
+}
 
 /// The values, moved by one draw of their errors.
 inline PerPoint<double> fluctuate(const Measurements& measured, const weft::Key& key) {
-  const PerPoint<double> normals = weft::random::normal<double, experiments, points>(key);
-  PerPoint<double> values = measured.values;
-  for (Index e = 0; e < experiments; ++e)
-    MaskedBlock(measured.covariance, measured.present, e).add_errors(normals, values);
-  return values;
+  return measured.values + errors_of(measured, weft::random::normal<double, experiments, points>(key));
 }
 
 inline double chi2_per_point(const Measurements& measured, const PerPoint<double>& predicted) {
-  double total = 0;
-  Index count = 0;
-  for (Index e = 0; e < experiments; ++e) {
-    const MaskedBlock block(measured.covariance, measured.present, e);
-    total += block.chi2(measured.values, predicted);
-    count += block.size();
-  }
-  return total / static_cast<double>(count);
+  const Tensor residuals = where(measured.present, measured.values - predicted, 0);
+  const Tensor precision = precision_of(measured.covariance, measured.present);
+  return (weft::einsum<"ep,epq,eq->">(residuals, precision, residuals) / sum(weft::cast<double>(measured.present)))
+      .item();
 }
 
 }  // namespace replica_fit

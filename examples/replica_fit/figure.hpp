@@ -8,15 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "svg.hpp"
+#include "../support/svg.hpp"
+#include "physics.hpp"
 
 namespace replica_fit {
+
+namespace svg = support::svg;
+
 namespace figure {
 
 using svg::Point;
 
 inline constexpr double plot_width = 290;
-inline constexpr std::string_view shade = "fill='#2b7bba' fill-opacity='0.4'";
 
 /// The mean of the members and their standard deviation, as curves over log10 x.
 struct Band {
@@ -57,9 +60,9 @@ inline void draw_band(std::ostream& out, Point corner, const Band& band, bool is
   const Interval x{band.mean.front().x, 0};
   const svg::Panel panel(out, corner, {plot_width, is_strip ? 70. : 150.}, x, band.range(), is_strip ? 4 : 6);
   for (const double power : svg::ticks(x, 5)) panel.mark_x(power, is_strip ? svg::number(std::pow(10, power)) : "");
-  panel.area(band.outline, shade);
-  panel.line(band.mean, "stroke='#2b7bba'");
-  if (!band.truth.empty()) panel.line(band.truth, "stroke='#c33' stroke-width='1.3' stroke-dasharray='5 3'");
+  panel.area(band.outline, svg::shade);
+  panel.line(band.mean, svg::fitted);
+  if (!band.truth.empty()) panel.line(band.truth, svg::dashed);
 }
 
 inline void draw_lengths(std::ostream& out, Point corner, const std::vector<double>& lengths) {
@@ -73,19 +76,17 @@ inline void draw_lengths(std::ostream& out, Point corner, const std::vector<doub
   for (int bin = 0; bin < bins; ++bin) {
     const double left = x.at((bin + 0.05) / bins);
     const double right = x.at((bin + 0.95) / bins);
-    panel.area({{left, 0}, {left, counts[bin]}, {right, counts[bin]}, {right, 0}}, shade);
+    panel.area({{left, 0}, {left, counts[bin]}, {right, counts[bin]}, {right, 0}}, svg::shade);
   }
 }
 
 }  // namespace figure
 
 /// `lengths` has the step of each member's best weights. There must be at least one member.
-inline std::string draw_figure(const Problem& problem, const std::vector<Density>& members,
-                               const std::vector<double>& lengths) {
+inline std::ostringstream draw_figure(const Problem& problem, const std::vector<Density>& members,
+                                      const std::vector<double>& lengths) {
   using weft::detail::text;
-  std::ostringstream out;
-  out << "<svg xmlns='http://www.w3.org/2000/svg' width='1110' height='930' viewBox='0 0 1110 930' "
-         "font-family='sans-serif'>\n<rect width='1110' height='930' fill='white'/>\n";
+  std::ostringstream out = svg::page(1110, 930);
   svg::label(out, {555, 28}, "middle",
              text("Mean and standard deviation of ", members.size(), " members (blue)",
                   problem.truth ? " and the truth (dashed). Strips show the difference from the truth."
@@ -104,8 +105,7 @@ inline std::string draw_figure(const Problem& problem, const std::vector<Density
     figure::draw_band(out, {corner.x, corner.y + 158}, figure::band_of(problem, members, f, true), true);
   }
   figure::draw_lengths(out, open_cell(flavours, "Members by training length", "steps to the best weights"), lengths);
-  out << "</svg>\n";
-  return out.str();
+  return out;
 }
 
 }  // namespace replica_fit

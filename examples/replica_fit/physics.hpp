@@ -5,15 +5,12 @@
 #include <cmath>
 #include <string_view>
 
+#include "../support/interval.hpp"
 #include "tables.hpp"
 
 namespace replica_fit {
 
-struct Interval {
-  double low;
-  double high;
-  constexpr double at(double fraction) const { return low + (high - low) * fraction; }
-};
+using support::Interval;
 
 /// x f(x) falls as x^(1 - a) towards 0, and as (1 - x)^b towards 1.
 struct Flavour {

@@ -47,10 +47,8 @@ inline Sample draw_sample(const Measurements& measured, double training_fraction
   sample.target = weft::cast<float>(values);
   split(measured.present, training_fraction, split_key, sample);
   // Masking an inverse instead would let the validation points into the training loss.
-  for (Index e = 0; e < experiments; ++e) {
-    MaskedBlock(measured.covariance, sample.training, e).invert_into(sample.precision);
-    MaskedBlock(measured.covariance, sample.validation, e).invert_into(sample.precision);
-  }
+  sample.precision = weft::cast<float>(precision_of(measured.covariance, sample.training) +
+                                       precision_of(measured.covariance, sample.validation));
   return sample;
 }
 

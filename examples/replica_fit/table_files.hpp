@@ -98,7 +98,7 @@ inline Problem read_problem(const std::filesystem::path& folder) {
         bilinear.copy((past_linear * width + p) * size, size, &problem.tables.bilinear(past_linear, p, 0, 0, 0));
       }
     }
-    if (const std::string fault = MaskedBlock::fault_of(measured.covariance, measured.present, e); !fault.empty())
+    if (const std::string fault = fault_of(measured, e); !fault.empty())
       covariance.refuse("is not ", fault, " for experiment ", row);
   }
   const bool* const present = measured.present.data();

@@ -22,10 +22,12 @@ namespace support {
 using Backend = weft::Cuda;
 inline constexpr const char* backend_name = "cuda";
 inline constexpr int default_replicas = 1;
+inline weft::Device first_device() { return weft::gpu(); }
 #else
 using Backend = weft::Cpu;
 inline constexpr const char* backend_name = "cpu";
 inline constexpr int default_replicas = 2;
+inline weft::Device first_device() { return weft::host; }
 #endif
 
 #if defined(WEFT_EXAMPLE_CUDA) && defined(WEFT_EXAMPLE_MPI)
@@ -49,22 +51,27 @@ inline int join_job() {
 }
 #endif
 
+/// Describes the key `backend`, whose default is `backend_name`.
+inline void describe_backend(weft::train::Help& help) {
+  help.keys.push_back(
+      {"backend", "cpu or cuda; `./dev run` builds the one that it is given",
+       weft::train::fixed_when("built", "`./dev run NAME backend=cpu` and `backend=cuda` each build their own.")});
+}
+
 /// Describes the keys `replicas` and `backend`, whose defaults are `replicas` and `backend_name`. Under MPI it sets
 /// `replicas` to the number of ranks, and only with GPUs may the user ask for a multiple of that.
 inline void describe_job(weft::train::Help& help, [[maybe_unused]] int& replicas, std::string description) {
-  using weft::train::fixed_when;
 #ifdef WEFT_EXAMPLE_MPI
   replicas = join_job();
 #endif
 #if defined(WEFT_EXAMPLE_MPI) && !defined(WEFT_EXAMPLE_CUDA)
-  const auto limit =
-      fixed_when("started", "Each MPI rank is one replica: leave replicas= out, and set their number with --ranks.");
+  const auto limit = weft::train::fixed_when(
+      "started", "Each MPI rank is one replica: leave replicas= out, and set their number with --ranks.");
 #else
   const auto limit = weft::train::between(1, 256);
 #endif
   help.keys.push_back({"replicas", std::move(description), limit});
-  help.keys.push_back({"backend", "cpu or cuda; `./dev run` builds the one that it is given",
-                       fixed_when("built", "`./dev run NAME backend=cpu` and `backend=cuda` each build their own.")});
+  describe_backend(help);
 }
 
 }  // namespace support

@@ -176,7 +176,7 @@ TEST(Misuse, IsRefused) {
   const auto unannounced = [](DeviceCommunicator& link) { link.enqueue({{}, Reduction::sum, 1}); };
   EXPECT_THAT(error_of([&] { on_each(transport, unannounced); }), HasSubstr("had not agreed on"));
   const auto halves = [](DeviceCommunicator& link) { step(link, OnGpu<half>({half(1.f)}).in_place()); };
-  EXPECT_THAT(error_of([&] { on_each(transport, halves); }), HasSubstr("halves must be widened"));
+  EXPECT_THAT(error_of([&] { on_each(transport, halves); }), HasSubstr("values of 16 bits must be widened"));
   const auto scattered_max = [](DeviceCommunicator& link) {
     const OnGpu<float> x({1, 2, 3});
     const Segment segment{x.data(), static_cast<float*>(x.data()) + 2, 1, DType::f32};

@@ -1,4 +1,4 @@
-// expect: the body of a scan must return a carry of the shapes and types that it was given
+// expect: the body of a loop must return a carry of the shapes and types that it was given
 // expect: Tensor<float, 3>
 // expect: Tensor<float, 6>
 #include <utility>

@@ -70,6 +70,16 @@ class Variables : public testing::Test {
   const float mean = static_cast<float>(test::replicas() + 1) / 2;
 };
 
+TEST_F(Variables, AreReducedInEachIterationOfALoopThatEndsWhenAllAgree) {
+  constexpr auto halve = compile([](const Tensor<float>& first) {
+    const auto is_large = [](const Tensor<float>& x) { return all_reduce<Max>(x) > 0.25; };
+    return all_reduce<Max>(while_loop(is_large, [](const Tensor<float>& x) { return x / 2; }, first));
+  });
+  auto largest = static_cast<float>(test::replicas());
+  while (largest > 0.25) largest /= 2;
+  EXPECT_EQ(strategy.run(halve, operand)->item(), largest);
+}
+
 TEST_F(Variables, SynchronizedOnWriteAreEqualEverywhere) {
   step();
   step();

@@ -84,9 +84,8 @@ TEST_F(ReplicaFit, ErrorsAreDrawnWithTheCovariance) {
   double variance_of_3 = 0;
   for (Index p = 0; p < 4; ++p) {
     fit::PerPoint<double> normals;
-    fit::PerPoint<double> errors;
     normals(0, p) = 1;
-    fit::MaskedBlock(measured.covariance, measured.present, 0).add_errors(normals, errors);
+    const fit::PerPoint<double> errors = fit::errors_of(measured, normals);
     covariance_of_0_and_3 += errors(0, 0) * errors(0, 3);
     variance_of_3 += errors(0, 3) * errors(0, 3);
   }

@@ -221,8 +221,7 @@ class PlanInterpreter {
     const auto all = [](const auto& list) { return std::span(list.begin(), list.size()); };
     std::vector<Kernel> kernels(plan.kernels.begin(), plan.kernels.end());
     for (Kernel& kernel : kernels) kernel.is_serial = false;
-    const PlanView view{
-        kernels, {}, {}, {}, all(plan.launches), all(plan.places), plan.main, 0, 0, 0, nullptr};
+    const PlanView view{kernels, {}, {}, {}, all(plan.launches), all(plan.places), plan.main, 0, 0, 0, nullptr};
     for_each_site(view, view.main_launches(), [&](const Site& site) {
       places_.clear();
       for (const Place& place : view.places_of(*site.launch)) places_.push_back(resolve(view, site, place));

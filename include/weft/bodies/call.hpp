@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "weft/transforms/forward.hpp"
 #include "weft/bodies/linearize.hpp"
+#include "weft/transforms/forward.hpp"
 
 namespace weft::detail {
 
@@ -44,7 +44,9 @@ struct BodyCall {
   /// A call of a body that also computes the tangents. Equal layers get an equal one.
   constexpr Duals push_forward(const Duals& x, const Body& body) const {
     BodyTracer tracer(*x.values[0].graph);
-    const auto parameter_for = [&](const Var& v) { return v.exists() ? tracer.parameter(v.type(), v.shape(), v.varying()) : v; };
+    const auto parameter_for = [&](const Var& v) {
+      return v.exists() ? tracer.parameter(v.type(), v.shape(), v.varying()) : v;
+    };
     Duals inner;
     for (const Var& value : x.values) inner.values.push(parameter_for(value));
     for (const Var& tangent : x.tangents) inner.tangents.push(parameter_for(tangent));

@@ -26,14 +26,21 @@ struct Scan {
   bool is_branch = false;     ///< Whether it is a branch of `cond`, all of whose work must wait for its test.
 
   constexpr Traits traits() const {
-    return {.in_place = carries, .iterations = iterations, .sliced = sliced, .reversed = reversed, .repeat = repeat, .is_unbounded = is_unbounded, .may_be_serial = true};
+    return {.in_place = carries,
+            .iterations = iterations,
+            .sliced = sliced,
+            .reversed = reversed,
+            .repeat = repeat,
+            .is_unbounded = is_unbounded,
+            .may_be_serial = true};
   }
 
   /// Traces the body `step`, which maps the carries and the slices to the new carries and any other results.
   template <class Step>
   constexpr Vars operator()(Vars operands, const Step& step) const {
     Closure closure = trace(operands, step);
-    if (const AxisSet apart = repeat == Repeat::fixed ? 0 : operands[0].varying(); apart != 0) closure = for_replicas_apart(closure, operands, apart);
+    if (const AxisSet apart = repeat == Repeat::fixed ? 0 : operands[0].varying(); apart != 0)
+      closure = for_replicas_apart(closure, operands, apart);
     operands.append(closure.captured);
     return results_of(build::operation_with_body(*this, closure.body, operands));
   }
@@ -98,7 +105,9 @@ struct Scan {
   constexpr Closure for_replicas_apart(const Closure& closure, Vars& operands, AxisSet axes) const {
     const auto communicates = [&](const Traits& traits) { return (traits.communicates & axes) != 0; };
     if (any_operation({nullptr, {}, {}, closure.body}, communicates))
-      refuse("weft: replicas would wait for ever: this loop or cond has a collective, and its test or count differs between them; all_reduce that first");
+      refuse(
+          "weft: replicas would wait for ever: this loop or cond has a collective, and its test or count differs "
+          "between them; all_reduce that first");
     Vars captured;
     for (const Var& value : closure.captured) captured.push(build::vary(value, axes));
     const auto again = [&](Vars values) {

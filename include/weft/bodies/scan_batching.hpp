@@ -9,7 +9,8 @@ namespace weft::detail {
 class ScanBatching {
  public:
   /// A carry becomes a stack only if it depends on one, as all do on a control that differs between the members.
-  constexpr ScanBatching(const Scan& scan, const Stacks& x, const Body& body) : scan_(scan), x_(x), body_(body), stacked_(x.size()) {
+  constexpr ScanBatching(const Scan& scan, const Stacks& x, const Body& body)
+      : scan_(scan), x_(x), body_(body), stacked_(x.size()) {
     for (int i = 0; i < x.size(); ++i) stacked_[i] = x.is_stack(i);
     scan.spread_to_carries(body, stacked_, false);
     for (int i = 0; members_stop_apart() && i < scan.carries; ++i) stacked_[i] = true;
@@ -47,7 +48,9 @@ class ScanBatching {
     return next;
   }
 
-  static constexpr Var across_members(const Var& stack, Reduction reduction) { return build::reduce_to(stack, reduction, {}); }
+  static constexpr Var across_members(const Var& stack, Reduction reduction) {
+    return build::reduce_to(stack, reduction, {});
+  }
 
   /// For each member, its part of `stack` if it is `active`, and otherwise its part of `other`.
   static constexpr Var choose(const Var& active, const Var& stack, const Var& other) {
@@ -71,11 +74,13 @@ class ScanBatching {
       const Var one_active = across_members(where(active, members, 0), Reduction::max);
       Vars inputs = values;
       for (int i = 0; i < inputs.size(); ++i) {
-        if (stacked_[i]) inputs[i] = choose(active, values[i], build::take(build::stop_gradient(values[i]), one_active, 0));
+        if (stacked_[i])
+          inputs[i] = choose(active, values[i], build::take(build::stop_gradient(values[i]), one_active, 0));
       }
       Vars next = step(inputs);
       for (int i = 0; i < scan_.carries; ++i) next[i] = choose(active, next[i], values[i]);
-      Vars results{is_tested ? across_members(next[0], Reduction::max) : given[0], given[1] + (scan_.reversed ? -1 : 1)};
+      Vars results{is_tested ? across_members(next[0], Reduction::max) : given[0],
+                   given[1] + (scan_.reversed ? -1 : 1)};
       results.append(next);
       return results;
     };

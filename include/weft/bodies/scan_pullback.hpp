@@ -7,22 +7,29 @@
 namespace weft::detail {
 
 /// The derivative of a scan, which is a scan in the other direction. It carries the cotangents of the carries, and
-/// running totals of those of the captured values. Its slices are the residuals and the cotangents of the stacks. Unless
-/// the number of iterations is fixed, it is counted, and runs as often as the first did.
+/// running totals of those of the captured values. Its slices are the residuals and the cotangents of the stacks.
+/// Unless the number of iterations is fixed, it is counted, and runs as often as the first did.
 class ScanPullback {
  public:
   constexpr ScanPullback(const Scan& scan, Pullback& pullback)
       : scan_(scan), pullback_(pullback), body_(*pullback.node.instance().body), types_(body_.results.size()) {
     if (scan.is_unbounded)
       refuse("weft: grad reached a while_loop with no bound; write while_loop<Most>(test, f, first), or use jvp");
-    if (scan.repeat != Repeat::fixed) count_ = scan.repeat == Repeat::counted ? pullback.operands[0] : body_result(pullback.node, 1);
+    if (scan.repeat != Repeat::fixed)
+      count_ = scan.repeat == Repeat::counted ? pullback.operands[0] : body_result(pullback.node, 1);
     while (pullback.cotangents.size() < types_.size()) pullback.cotangents.push({});
     linearize();
 
     Vars operands = first_carries();
     const int carries = operands.size();
     operands.append(stacks());
-    const Scan reverse{scan.iterations, carries, operands.size() - carries, !scan.reversed, count_.exists() ? Repeat::counted : Repeat::fixed, false, scan.is_branch};
+    const Scan reverse{scan.iterations,
+                       carries,
+                       operands.size() - carries,
+                       !scan.reversed,
+                       count_.exists() ? Repeat::counted : Repeat::fixed,
+                       false,
+                       scan.is_branch};
     if (operands.size() > 0) deliver(reverse(operands, [&](const Vars& values) { return step(values, carries); }));
   }
 

@@ -28,7 +28,8 @@ class DeviceCommunicator : public Communicator, public detail::cuda::Supervisor 
   virtual unsigned agree(std::span<const Collective> calls, int variant, unsigned choices) = 0;
 
   /// Puts a collective on device memory into `stream()`, which may be capturing. It allocates nothing, and so refuses
-  /// what plans never ask for: reducing halves, a reduce-scatter of floats by min or max, and receiving with no output.
+  /// what plans never ask for: reducing 16-bit values, a reduce-scatter of floats by min or max, and receiving with no
+  /// output.
   virtual void enqueue(const Collective& call) = 0;
 
   /// Says that all the calls agreed on are on the GPU, so a later failure of this replica need not abort them. From

@@ -31,3 +31,10 @@
 #pragma nv_diag_suppress 1675
 #endif
 #define WEFT_HOST_UNROLL _Pragma("GCC unroll 32")
+
+/// The same in code that every back end shares. A GPU's compiler unrolls short loops by itself.
+#ifdef __CUDA_ARCH__
+#define WEFT_SHORT_LOOP
+#else
+#define WEFT_SHORT_LOOP WEFT_HOST_UNROLL
+#endif

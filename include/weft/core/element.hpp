@@ -17,7 +17,7 @@ namespace weft {
 using half = Eigen::half;          // NOLINT(readability-identifier-naming): spelled like `float`
 using bfloat16 = Eigen::bfloat16;  // NOLINT(readability-identifier-naming)
 
-enum class DType : std::uint8_t { boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64 };
+enum class DType : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
 
 namespace detail {
 
@@ -27,14 +27,18 @@ concept OneOf = (std::is_same_v<T, Options> || ...);
 template <class T>
 concept NarrowFloat = OneOf<T, half, bfloat16>;
 
+/// Too narrow to hold a sum of its values.
+template <class T>
+concept NarrowInteger = std::is_integral_v<T> && sizeof(T) < 4;
+
 }  // namespace detail
 
 template <class T>
 concept FloatElement = detail::OneOf<T, half, bfloat16, float, double>;
 
 template <class T>
-concept IntegerElement =
-    detail::OneOf<T, std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t>;
+concept IntegerElement = detail::OneOf<T, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t,
+                                       std::uint32_t, std::int64_t, std::uint64_t>;
 
 /// A type that a tensor can hold.
 template <class T>
@@ -73,8 +77,8 @@ struct ElementList {
 };
 
 /// In the order of `DType`.
-using Elements = ElementList<bool, std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t,
-                             half, bfloat16, float, double>;
+using Elements = ElementList<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
+                             std::int64_t, std::uint64_t, half, bfloat16, float, double>;
 
 template <DType Type>
 using TypeOf = Elements::TypeOf<Type>;
@@ -87,12 +91,13 @@ inline constexpr DType dtype_of = detail::Elements::dtype_of<T>();
 constexpr bool is_float(DType type) { return type >= DType::f16; }
 
 constexpr Index size_of(DType type) {
-  constexpr Index sizes[] = {1, 1, 1, 4, 4, 8, 8, 2, 2, 4, 8};
+  constexpr Index sizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
   return sizes[static_cast<int>(type)];
 }
 
 constexpr std::string_view name_of(DType type) {
-  constexpr const char* names[] = {"bool", "i8", "u8", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"};
+  constexpr const char* names[] = {"bool", "i8",  "u8",  "i16",  "u16", "i32", "u32",
+                                   "i64",  "u64", "f16", "bf16", "f32", "f64"};
   return names[static_cast<int>(type)];
 }
 
@@ -103,6 +108,12 @@ template <class T>
 using Compute = std::conditional_t<NarrowFloat<T>, float, T>;
 
 constexpr DType compute_type(DType type) { return type == DType::f16 || type == DType::bf16 ? DType::f32 : type; }
+
+/// The type in which replicas combine values of `type`. NCCL has no 16-bit integers, and would round each sum of
+/// halves.
+constexpr DType reduction_type(DType type) {
+  return type == DType::i16 || type == DType::u16 ? DType::i32 : compute_type(type);
+}
 
 /// The narrower of `i32` and `i64` that can hold `most`.
 constexpr DType counter_type(Index most) { return most > INT32_MAX ? DType::i64 : DType::i32; }

@@ -48,7 +48,8 @@ class NanChecker final : public Watcher {
     for (std::size_t slot = 0; slot < places.size(); ++slot) {
       const Place& place = places[slot];
       // A loop that stops early leaves the rest of its stacks unwritten.
-      const bool is_whole = place.written && (place.stride == 0 || plan.kernel_of(*finished.site.launch).repeat == Repeat::fixed);
+      const bool is_whole =
+          place.written && (place.stride == 0 || plan.kernel_of(*finished.site.launch).repeat == Repeat::fixed);
       const Index position = is_whole ? find_nan(finished.addresses[slot], place, finished.memory) : place.count;
       if (position == place.count) continue;
       const Listing listing(plan);

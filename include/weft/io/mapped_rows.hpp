@@ -26,7 +26,7 @@ namespace detail {
 /// Whether the elements of a .npy file can be viewed as `type`. NumPy has no bfloat16, and keeps its bits as u16.
 inline bool maps_as(const Stored& array, DType type, bool has_offset) {
   if (array.holds(DType::boolean)) return type == DType::u8;
-  return array.holds(type) || (has_offset && type == DType::bf16 && array.encoding().name == "U16");
+  return array.holds(type) || (has_offset && type == DType::bf16 && array.holds(DType::u16));
 }
 
 /// The byte at which the rows of a .npy file begin. An `offset` other than 0 overrides that, and then the shape of a

@@ -2,7 +2,8 @@
 //
 // A function that is to become a body is traced in its caller's graph, on placeholders. Whatever depends on those is
 // the body. Whatever else it reads, such as a captured weight, stays outside and becomes one more operand, so nothing
-// that is the same in every run of a loop is computed inside it. A body that may not run at all keeps more: see `Hoist`.
+// that is the same in every run of a loop is computed inside it. A body that may not run at all keeps more: see
+// `Hoist`.
 #pragma once
 
 #include <utility>
@@ -139,7 +140,9 @@ class BodyTracer {
 
   /// Whether the nodes that follow its start are all that the function has added, and nothing else. They are not if two
   /// graphs became one meanwhile.
-  constexpr bool is_undisturbed() const { return start_.graph->successor == nullptr && start_.graph->absorbed_until <= start_.id; }
+  constexpr bool is_undisturbed() const {
+    return start_.graph->successor == nullptr && start_.graph->absorbed_until <= start_.id;
+  }
 
   constexpr Var parameter(DType type, const Shape& shape, AxisSet varying) {
     Graph& graph = *start_.graph;
@@ -178,7 +181,8 @@ class BodyTracer {
 
  private:
   static constexpr bool can_fail(const Graph& graph, const Node& node) {
-    return node.kind == NodeKind::operation && any_operation(graph.instance(node), [](const Traits& traits) { return traits.can_fail; });
+    return node.kind == NodeKind::operation &&
+           any_operation(graph.instance(node), [](const Traits& traits) { return traits.can_fail; });
   }
 
   Var start_;

@@ -139,7 +139,9 @@ class Graph {
   }
 
   /// Makes a node stand for nothing, so that a program which still uses it is refused.
-  constexpr void retire(int id) { nodes_[id] = {NodeKind::placeholder, nodes_[id].type, nodes_[id].shape, 0, {}, {.scope = -1}}; }
+  constexpr void retire(int id) {
+    nodes_[id] = {NodeKind::placeholder, nodes_[id].type, nodes_[id].shape, 0, {}, {.scope = -1}};
+  }
 
   /// A new node is not merged with an equal one that lies before this.
   int merges_from = 0;

@@ -65,8 +65,8 @@ struct Traits {
   Index serial_work = 0;
   bool joins_neighbours = false;  ///< Whether it forms a serial kernel with the tiny nodes around it.
   bool needs_host = false;        ///< Whether a GPU's kernel waits for the host, so that no graph can hold it.
-  /// If not 0, its body runs this often at most. Each run gets one slice of the `sliced` operands, which follow those that are
-  /// changed in place, and writes one slice of each other result.
+  /// If not 0, its body runs this often at most. Each run gets one slice of the `sliced` operands, which follow those
+  /// that are changed in place, and writes one slice of each other result.
   Index iterations = 0;
   int sliced = 0;
   bool reversed = false;
@@ -108,7 +108,7 @@ struct Instance {
     return rules->id == other.rules->id && body == other.body && attributes == other.attributes &&
            traits.in_place == other.traits.in_place && traits.scratch_bytes == other.traits.scratch_bytes &&
            traits.can_fail == other.traits.can_fail && traits.depth == other.traits.depth &&
- traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host;
+           traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host;
   }
 };
 

@@ -1,8 +1,11 @@
 // Losses. Each gives one value for each example or element, for `mean` or `global_mean` to average.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
+#include "weft/nn/activations.hpp"
 #include "weft/ops/check.hpp"
 #include "weft/ops/softmax.hpp"
 #include "weft/tensor/reductions.hpp"
@@ -61,6 +64,50 @@ class CrossEntropyRule {
   }
 };
 
+/// With the labels mixed with a uniform distribution, whose weight is `smoothing`. A term of weight 0 is 0 even if its
+/// logit is minus infinity.
+template <int Axis>
+struct SoftCrossEntropyRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& logits, const Var& labels, const Var& smoothing) {
+    const Shape shape = logits.shape();
+    const Var weights = build::widen(labels) * (1 - smoothing) + smoothing / shape[Axis];
+    const Var terms = TimesOp::times(weights, Softmax<1U << Axis>::log_probabilities(build::widen(logits)));
+    return -build::reshape(Softmax<1U << Axis>::total(terms), shape.axes(0, Axis));
+  }
+};
+
+/// `ignored` counts only if it `ignores`.
+template <int Axis>
+struct SmoothedCrossEntropyRule {
+  static constexpr Var lower(Graph& graph, const Var& logits, const Var& labels, const Var& smoothing,
+                             const Var& ignores, const Var& ignored) {
+    const Var is_ignored = ignores & (build::cast(labels, DType::i64) == ignored);
+    const Var own = CrossEntropyRule<Axis>::lower(graph, logits, where(is_ignored, 0, labels));
+    using Rows = Softmax<1U << Axis>;
+    const Var uniform =
+        -build::reshape(Rows::total(Rows::log_probabilities(build::widen(logits))), own.shape()) / logits.shape()[Axis];
+    return where(is_ignored, 0, TimesOp::times(1 - smoothing, own) + where(smoothing > 0, smoothing * uniform, 0));
+  }
+};
+
+struct BinaryCrossEntropyRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& logits, const Var& targets) {
+    const Var x = build::widen(logits);
+    const Var t = build::cast(targets, x.type());
+    return TimesOp::times(t, softplus(-x)) + TimesOp::times(1 - t, softplus(x));
+  }
+};
+
+struct HuberRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& error, const Var& delta) {
+    return where(abs(error) <= delta, square(error) * 0.5, delta * (abs(error) - delta * 0.5));
+  }
+};
+
+template <class Logits, class Labels>
+concept AreSoftLabels = FloatElement<typename Labels::value_type> && Logits::rank > 0 &&
+                        std::is_same_v<typename Logits::Evaluated, typename Labels::Evaluated>;
+
 template <class Logits, class Labels>
 constexpr bool check_cross_entropy() {
   constexpr bool float_logits = FloatElement<typename Logits::value_type>;
@@ -68,25 +115,52 @@ constexpr bool check_cross_entropy() {
                                    Logits::shape.axes(0, Labels::rank) == Labels::shape;
   static_assert(float_logits, "weft: cross_entropy needs float logits");
   static_assert(one_label_a_row,
-                "weft: cross_entropy needs logits [..., classes] and integer labels [...]; for one-hot labels, pass "
-                "argmax<-1>(labels)");
+                "weft: cross_entropy needs logits [..., classes] and integer labels [...], or probabilities of the "
+                "logits' shape and type");
   return float_logits && one_label_a_row;
 }
 
 template <class Prediction, class Target>
-constexpr void check_squared_error() {
-  static_assert(Prediction::shape == Target::shape, "weft: squared_error needs a prediction and a target of one shape");
+constexpr void check_same_shape() {
+  static_assert(Prediction::shape == Target::shape, "weft: this loss needs a prediction and a target of one shape");
 }
 
 }  // namespace detail
 
 namespace nn {
 
+/// The options of `cross_entropy`.
+struct Labelling {
+  double smoothing = 0;  ///< The weight, from 0 to 1, of a uniform distribution that is mixed into each label.
+  std::optional<std::int64_t> ignore = std::nullopt;  ///< An integer label whose loss and gradient are 0, such as -100.
+};
+
+/// The cross-entropy of `softmax(logits)` against integer labels, or against probabilities of the logits' shape.
+template <Expression Logits, Expression Labels>
+constexpr auto cross_entropy(const Logits& logits, const Labels& labels, const Labelling& options) {
+  using T = detail::Compute<typename Logits::value_type>;
+  if (!(options.smoothing >= 0 && options.smoothing <= 1)) detail::refuse("weft: label smoothing must be from 0 to 1");
+  const auto smoothing = detail::scalar<T>(options.smoothing);
+  if constexpr (detail::AreSoftLabels<Logits, Labels>) {
+    if (options.ignore) detail::refuse("weft: only an integer label can be ignored; give that row probabilities of 0");
+    return detail::make_expression<detail::SoftCrossEntropyRule<Logits::rank - 1>, T,
+                                   Logits::shape.axes(0, Logits::rank - 1)>(logits, labels, smoothing);
+  } else if constexpr (detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>()) {
+    return detail::make_expression<detail::SmoothedCrossEntropyRule<Labels::rank>, T, Labels::shape>(
+        logits, labels, smoothing, detail::scalar<bool>(options.ignore.has_value()),
+        detail::scalar<std::int64_t>(options.ignore.value_or(0)));
+  } else {
+    return mean<-1>(logits);
+  }
+}
+
 /// -log softmax(logits)[label], for logits [..., classes] and integer labels [...]. Halves give a float.
-/// A label outside [0, classes) throws.
+/// A label outside [0, classes) throws. The labels may also be probabilities, of the logits' shape and type.
 template <Expression Logits, Expression Labels>
 constexpr auto cross_entropy(const Logits& logits, const Labels& labels) {
-  if constexpr (detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>()) {
+  if constexpr (detail::AreSoftLabels<Logits, Labels>) {
+    return cross_entropy(logits, labels, Labelling{});
+  } else if constexpr (detail::check_cross_entropy<typename Logits::Evaluated, typename Labels::Evaluated>()) {
     using T = detail::Compute<typename Logits::value_type>;
     return detail::make_expression<detail::CrossEntropyRule<Labels::rank>, T, Labels::shape>(logits, labels);
   } else {
@@ -97,8 +171,29 @@ constexpr auto cross_entropy(const Logits& logits, const Labels& labels) {
 /// (prediction - target)^2. The shapes must be equal: [N, 1] against [N] would broadcast to a wrong loss.
 template <Expression Prediction, Expression Target>
 constexpr auto squared_error(const Prediction& prediction, const Target& target) {
-  detail::check_squared_error<typename Prediction::Evaluated, typename Target::Evaluated>();
+  detail::check_same_shape<typename Prediction::Evaluated, typename Target::Evaluated>();
   return square(prediction - target);
+}
+
+/// Half the squared error where that error is at most `delta`, and growing linearly beyond.
+template <Expression Prediction, Expression Target>
+constexpr auto huber(const Prediction& prediction, const Target& target, double delta = 1) {
+  using T = typename Prediction::value_type;
+  static_assert(FloatElement<T>,
+                "weft: this operation needs floats; use cast<float>(x), or floor_divide to divide integers");
+  detail::check_same_shape<typename Prediction::Evaluated, typename Target::Evaluated>();
+  if (!(delta > 0)) detail::refuse("weft: the delta of huber must be positive");
+  return detail::make_expression<detail::HuberRule, T, Prediction::shape>(prediction - target,
+                                                                          detail::scalar<T>(delta));
+}
+
+/// The cross-entropy of `sigmoid(logits)` against targets of the same shape: bool, or from 0 to 1. Halves give a float.
+template <Expression Logits, Expression Targets>
+constexpr auto binary_cross_entropy(const Logits& logits, const Targets& targets) {
+  static_assert(FloatElement<typename Logits::value_type>, "weft: cross_entropy needs float logits");
+  detail::check_same_shape<typename Logits::Evaluated, typename Targets::Evaluated>();
+  return detail::make_expression<detail::BinaryCrossEntropyRule, detail::Compute<typename Logits::value_type>,
+                                 Logits::shape>(logits, targets);
 }
 
 }  // namespace nn

@@ -10,7 +10,7 @@
 namespace weft::detail {
 
 /// What a checked integer means, for the error when it is out of range.
-enum class Checked : std::uint8_t { index, label, start, count, iterations };
+enum class Checked : std::uint8_t { index, label, start, count, iterations, bounds, concentration };
 
 /// Its result is its operand, in the narrowest integers that serve, and known to be in [0, `bound()`).
 struct Check {
@@ -27,7 +27,11 @@ struct Check {
   constexpr Vars batched(const Stacks& x) const { return build::operation(*x[0].graph, *this, {x[0]}); }
 
   static constexpr Traits traits(const TensorTypes& x) { return {.serial_work = x[0].shape.size()}; }
-  static constexpr Index units(const Shape& indices) { return indices.size(); }
+
+  template <class Result>
+  static constexpr Index units() {
+    return Result::size();
+  }
 
   /// Where `fail` returns, an offender becomes 0, so that the kernels after it stay within bounds.
   template <class Fail, class Indices, class Result>
@@ -45,9 +49,15 @@ struct Check {
 
   [[noreturn, gnu::cold]] void raise(Index position, const std::string& value) const {
     if (meaning == Checked::count)
-      fail("count ", value, " is out of range for a loop of at most ", length - 1, " iterations: it must be from 0 to ", length - 1);
+      fail("count ", value, " is out of range for a loop of at most ", length - 1, " iterations: it must be from 0 to ",
+           length - 1);
     if (meaning == Checked::iterations)
       fail("a while_loop has run its most iterations, ", length - 1, ", and its test still holds; raise that bound");
+    if (meaning == Checked::bounds)
+      fail("the bounds of a random draw at position ", position,
+           " are in the wrong order, equal, or beyond its element type");
+    if (meaning == Checked::concentration)
+      fail("a gamma or beta draw needs positive, finite parameters, and the one at position ", position, " is not");
     if (meaning == Checked::start) {
       fail("start ", value, " is out of range for a slice of ", span, " in an axis of size ", length,
            ": it must be from 0 to ", bound() - 1);
@@ -62,6 +72,11 @@ namespace build {
 
 constexpr Var check(const Var& indices, Index length, Checked meaning, Index span = 1) {
   return result_of(*indices.graph, Check{meaning, length, span}, {indices});
+}
+
+/// `x`, which a program cannot use unless `holds` is true everywhere.
+constexpr Var provided(const Var& x, const Var& holds, Checked meaning) {
+  return x + cast(check(cast(!holds, DType::i32), 1, meaning), x.type());
 }
 
 }  // namespace build

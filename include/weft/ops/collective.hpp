@@ -34,16 +34,16 @@ struct CollectiveOp {
             .is_collective = true,
             .may_overwrite = works_in_place(operation),
             .equalizes = equalizes(operation) ? axes : 0,
-.communicates = axes};
+            .communicates = axes};
   }
 
-  /// Its result for `x`, in the shape `result`. Halves are reduced as floats.
+  /// Its result for `x`, in the shape `result`. Values of 16 bits are reduced in 32.
   constexpr Var operator()(const Var& x, const Shape& result) const {
     if (axes == 0) return build::reshape(x, result);
     CollectiveOp sized = *this;
     if (reads_all_blocks(operation)) sized.members = x.shape()[0];
     if (operation == Operation::all_gather) sized.members = result.size() / x.shape().size();
-    const Var input = build::vary(reduces(operation) ? build::widen(x) : x, axes);
+    const Var input = build::vary(reduces(operation) ? build::cast(x, reduction_type(x.type())) : x, axes);
     return build::cast(build::reshape(build::result_of(*x.graph, sized, {input}), result), x.type());
   }
 

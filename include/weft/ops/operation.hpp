@@ -8,7 +8,7 @@
 //  - `derivative(g, y, x)`, each operand's cotangent, or `pull_back(pullback)`, which also sees masks and mesh axes;
 //  - `batched(stacks)`, its results under `vmap`.
 // A user's operation has `run_on_cpu` and `launch_on_gpu`. The kernels of Weft's own are in each back end, unless one
-// loop serves them all: then it has `units(shape of the first slot)` independent parts, and `run_unit(unit, fail, slots)`.
+// loop serves them all: then it has `units<LastSlot>()` independent parts, and `run_unit(unit, fail, slots...)`.
 #pragma once
 
 #include <bit>
@@ -17,6 +17,7 @@
 #include <type_traits>
 
 #include "weft/core/stack_room.hpp"
+#include "weft/core/tensor_ref.hpp"
 #include "weft/ir/registry.hpp"
 #include "weft/ops/cotangent.hpp"
 #include "weft/tree/tree.hpp"
@@ -302,21 +303,20 @@ struct RulesOf {
     return false;
   }
 
-  static constexpr Rules rules{
-      .id = Registered<Op>::id,
-      .name = Registered<Op>::name,
-      .has_derivative = has_derivative || has_pull_back,
-      .has_batching = has_batching,
-      .has_decomposition = has_decomposition,
-      .has_kernel = {HasCpuKernel<Op> || !has_decomposition, HasGpuKernel<Op> || !has_decomposition},
-      .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>,
-      .pull_back = pull_back,
-      .batch = batch,
-      .push_forward = push_forward,
-      .decompose = decompose,
-      .results = results,
-      .reads = reads};
-};
+  static constexpr Rules rules{.id = Registered<Op>::id,
+                               .name = Registered<Op>::name,
+                               .has_derivative = has_derivative || has_pull_back,
+                               .has_batching = has_batching,
+                               .has_decomposition = has_decomposition,
+                               .has_kernel = {HasCpuKernel<Op> || !has_decomposition || requires {Op::has_cpu_kernel;
+}, HasGpuKernel<Op> || !has_decomposition
+}  // namespace weft::detail
+, .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>, .pull_back = pull_back, .batch = batch,
+    .push_forward = push_forward, .decompose = decompose, .results = results, .reads = reads
+}
+;
+}
+;
 
 namespace build {
 

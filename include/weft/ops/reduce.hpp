@@ -18,7 +18,7 @@ namespace build {
 constexpr Var identity(Graph& graph, DType type, Reduction reduction) {
   if (is_float(type)) return graph.constant(type, identity_of<double>(reduction));
   if (type == DType::boolean) return graph.constant(type, identity_of<bool>(reduction));
-  const bool is_signed = type == DType::i8 || type == DType::i32 || type == DType::i64;
+  const bool is_signed = type == DType::i8 || type == DType::i16 || type == DType::i32 || type == DType::i64;
   const auto highest = UINT64_MAX >> (64 - 8 * size_of(type) + (is_signed ? 1 : 0));
   if (reduction == Reduction::min) return graph.constant(type, highest);
   if (reduction == Reduction::max) return graph.constant(type, is_signed ? ~highest : 0);
@@ -86,6 +86,29 @@ constexpr void pull_back_extreme(const Var& g, const Var& y, const Var* x, Var* 
   cotangents[0] = among_winners(g, x[0] == y);
 }
 
+/// For each element, the product of the others along `axis`. It halves the axis and divides by nothing, so that its own
+/// derivatives are right at zeros too.
+constexpr Var product_of_others(const Var& x, int axis) {
+  const Index length = x.shape()[axis];
+  const Var one = x.graph->constant(x.type(), 1);
+  if (length == 1) return broadcast(one, x.shape());
+  const Index half = ceil_div(length, 2);
+  const Var head = slice(x, axis, 0, half);
+  const Var tail = pad(slice(x, axis, half, length), axis, 0, length % 2, one);
+  const Var rest = product_of_others(head * tail, axis);
+  return concatenate(rest * tail, slice(rest * head, axis, 0, length - half), axis);
+}
+
+constexpr void pull_back_product(const Var& g, const Var& y, const Var* x, Var* cotangents) {
+  int first = 0;
+  int last = y.shape().rank;
+  while (y.shape()[first] == x[0].shape()[first]) ++first;
+  while (y.shape()[last - 1] == x[0].shape()[last - 1]) --last;
+  const Shape shape = x[0].shape();
+  const Var lines = reshape(x[0], {3, {shape.size(0, first), shape.size(first, last), shape.size(last, shape.rank)}});
+  cotangents[0] = g * reshape(product_of_others(lines, 1), shape);
+}
+
 /// Reduces `axes` to size 1. Halves accumulate in float.
 constexpr Var reduce(const Var& x, Reduction reduction, AxisSet axes) {
   const Shape shape = x.shape();
@@ -95,7 +118,9 @@ constexpr Var reduce(const Var& x, Reduction reduction, AxisSet axes) {
   for (int last = shape.rank; last > 0;) {
     int first = last;
     while (first > 0 && (contains(axes, first - 1) || shape[first - 1] == 1)) --first;
-    result = reduce_run(result, reduction, first, last);
+    const Var before = std::exchange(result, reduce_run(result, reduction, first, last));
+    if (reduction == Reduction::product && is_float(x.type()) && result.id != before.id)
+      result = with_derivative("product", pull_back_product, result, before);
     ragged = ragged || is_ragged(shape.size(first, last));
     last = first - 1;
   }

@@ -3,10 +3,10 @@
 
 #include <string_view>
 
-#include "weft/simd/memory.hpp"
-#include "weft/simd/combine.hpp"
 #include "weft/ops/operation.hpp"
 #include "weft/ops/take.hpp"
+#include "weft/simd/combine.hpp"
+#include "weft/simd/memory.hpp"
 
 namespace weft::detail {
 
@@ -39,7 +39,10 @@ struct Scatter {
   }
 
   /// For a serial kernel. Each back end has a faster one of its own.
-  static constexpr Index units(const Shape& /*updates*/) { return 1; }
+  template <class Table>
+  static constexpr Index units() {
+    return 1;
+  }
 
   template <class Fail, class Updates, class Indices, class Table>
   WEFT_INLINE void run_unit(Index /*unit*/, const Fail& /*fail*/, Updates updates, Indices indices, Table table) const {
@@ -47,7 +50,8 @@ struct Scatter {
     for (Index i = 0; !has_table && i < table.size(); ++i) simd::write_one(&table[i], 0);
     for (Index i = 0; i < updates.size(); ++i) {
       const Index start = i / run(shape);
-      auto* const to = &table[(start / indices.size() * length + indices[start % indices.size()]) * inner(shape) + i % run(shape)];
+      auto* const to =
+          &table[(start / indices.size() * length + indices[start % indices.size()]) * inner(shape) + i % run(shape)];
       const auto update = simd::read_one(&updates[i]);
       simd::write_one(to, replaces ? update : combine<Reduction::sum>(simd::read_one(to), update));
     }
@@ -99,6 +103,20 @@ constexpr Var scatter(const Var& updates, const Var& checked, int axis, Index le
 /// `table`, with `update` in place of its slice from `start` along `axis`.
 constexpr Var update_slice(const Var& table, const Var& update, const Var& start, int axis) {
   return Scatter{axis, table.shape()[axis], update.shape()[axis], true}(table, update, start);
+}
+
+/// `table`, with `updates` where `take` would read. Of equal indices the last wins, and only it gets a gradient.
+constexpr Var scatter_set(const Var& table, const Var& updates, const Var& checked, int axis) {
+  const Index length = table.shape()[axis];
+  const Var numbers = iota(*table.graph, counter_type(checked.shape().size()), checked.shape());
+  Shape aligned = checked.shape();
+  for (int later = axis + 1; later < table.shape().rank; ++later) aligned = aligned.then(1);
+  const Var wins = reshape(take(Scatter{0, length, 0, true}({}, numbers, checked), checked, 0) == numbers, aligned);
+  const Derivative of_winners = [](const Var& g, const Var& /*y*/, const Var* x, Var* cotangents) {
+    cotangents[0] = where(x[1], g, 0);
+  };
+  return Scatter{axis, length, 0, true}(table, with_derivative("last_update", of_winners, updates, updates, wins),
+                                        checked);
 }
 
 /// `table`, with `updates` added. Where an index may repeat, halves are summed in float, which takes a whole table.

@@ -20,6 +20,18 @@ constexpr Var take(const Var& table, const Var& checked, int axis, Index span = 
       {NodeKind::take, table.type(), shape, 2, {table.id, checked.id}, {.axis = axis, .span = span}});
 }
 
+/// The elements of `table` at `checked` indices along `axis`, which broadcast to `shape` as the table's other axes do.
+constexpr Var take_along_axis(const Var& table, const Var& checked, int axis, const Shape& shape) {
+  const Shape from = table.shape();
+  const DType type = counter_type(from.size());
+  Var positions = cast(checked, type) * from.size(axis + 1, from.rank);
+  for (int other = 0; other < from.rank; ++other) {
+    if (other != axis && from[other] > 1)
+      positions = positions + cast(coordinate(*table.graph, from, other), type) * from.size(other + 1, from.rank);
+  }
+  return take(reshape(table, {1, {from.size()}}), broadcast(positions, shape), 0);
+}
+
 /// The indices of the `span` places from each of `starts`, along another last axis. With no span, they are `starts`.
 constexpr Var spell_out(const Var& starts, Index span) {
   if (span == 0) return starts;

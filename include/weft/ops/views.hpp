@@ -54,6 +54,11 @@ constexpr Var window(const Var& x, int axis, Index size, Index stride) {
   return unary(NodeKind::window, x, shape, {.axis = axis, .stride = stride});
 }
 
+/// Every `step`th place along `axis`, starting with the first.
+constexpr Var every(const Var& x, int axis, Index step) {
+  return step == 1 ? x : reshape(window(x, axis, 1, step), x.shape().with(axis, ceil_div(x.shape()[axis], step)));
+}
+
 /// Each element's coordinate along `axis`, in a shape that broadcasts to `shape`.
 constexpr Var coordinate(Graph& graph, const Shape& shape, int axis) {
   const Shape line = reduced_shape(shape, ~(1U << axis), true);

@@ -16,11 +16,12 @@ struct Cluster {
   static constexpr Traits traits() { return {.may_be_serial = true}; }
 };
 
-/// The most steps that one thread may take over one launch of a serial kernel. On a GPU that is about as long as a launch
-/// takes. A CPU uses its vectors in there, and gains only the cost of dispatch.
+/// The most steps that one thread may take over one launch of a serial kernel. On a GPU that is about as long as a
+/// launch takes. A CPU uses its vectors in there, and gains only the cost of dispatch.
 constexpr Index serial_limit(Target target) { return target == Target::gpu ? 512 : 8192; }
 
-/// Copies a graph into an empty one, with a `Cluster` for each run of consecutive tiny nodes that has one that asks for it.
+/// Copies a graph into an empty one, with a `Cluster` for each run of consecutive tiny nodes that has one that asks for
+/// it.
 class Clustering {
  public:
   static constexpr bool is_wanted(const Graph& graph, Target target) {
@@ -32,14 +33,21 @@ class Clustering {
 
   /// `roots` marks the nodes of `source` whose values are wanted.
   constexpr Clustering(Graph& graph, const Graph& source, const Marks& roots, Target target)
-      : copies(source.size()), graph_(graph), source_(source), roots_(roots), live_(roots), limit_(serial_limit(target)) {
+      : copies(source.size()),
+        graph_(graph),
+        source_(source),
+        roots_(roots),
+        live_(roots),
+        limit_(serial_limit(target)) {
     mark_live(source, live_, [](int /*id*/, const Node& node) { return node.sources(); });
     for (int first = 0, last = 0; first < source.size(); first = last) {
       int members = 0;
       bool is_asked_for = false;
-      for (last = first; last < source.size() && (!computes(last) || (is_tiny(last) && members < most_members)); ++last) {
+      for (last = first; last < source.size() && (!computes(last) || (is_tiny(last) && members < most_members));
+           ++last) {
         members += computes(last) ? 1 : 0;
-        is_asked_for = is_asked_for || (computes(last) && source[last].kind == NodeKind::operation && source.instance(source[last]).traits.joins_neighbours);
+        is_asked_for = is_asked_for || (computes(last) && source[last].kind == NodeKind::operation &&
+                                        source.instance(source[last]).traits.joins_neighbours);
       }
       const int start = graph.size();
       if (last == first) ++last;
@@ -56,7 +64,8 @@ class Clustering {
   /// Whether a node takes time. The others are built again on whichever side of a cluster needs them.
   constexpr bool computes(int id) const {
     const Node& node = source_[id];
-    return live_[id] && !node.is_view() && !node.is_identity() && node.kind != NodeKind::result && (node.arity > 0 || node.kind == NodeKind::operation);
+    return live_[id] && !node.is_view() && !node.is_identity() && node.kind != NodeKind::result &&
+           (node.arity > 0 || node.kind == NodeKind::operation);
   }
 
   /// A guess, since it does not know what fuses. The memory planner has the last word.
@@ -83,16 +92,21 @@ class Clustering {
 
   /// Replaces the copies of nodes [first, last), which begin at `start`.
   constexpr void gather(int first, int last, int start) {
-    const auto is_member = [&](int id) { return owner_of(id) >= first && owner_of(id) < last && computes(owner_of(id)); };
+    const auto is_member = [&](int id) {
+      return owner_of(id) >= first && owner_of(id) < last && computes(owner_of(id));
+    };
     Marks wanted = roots_;
     List<int> outputs;
-    mark_live(source_, wanted, [&](int id, const Node& node) { return is_member(id) ? (outputs.push(id), 0) : node.sources(); });
+    mark_live(source_, wanted,
+              [&](int id, const Node& node) { return is_member(id) ? (outputs.push(id), 0) : node.sources(); });
     if (outputs.size() == 0) return;
 
     Vars results;
     for (const int id : outputs) results.push(graph_.var(copies[id]));
-    const Closure closure = cut_out(graph_, {}, results, [&](int id) { return id >= start && graph_[id].kind != NodeKind::argument; });
-    results = results_of(build::operation_node(graph_, {&RulesOf<Cluster>::rules, {}, Cluster::traits(), closure.body}, closure.captured, nullptr));
+    const Closure closure =
+        cut_out(graph_, {}, results, [&](int id) { return id >= start && graph_[id].kind != NodeKind::argument; });
+    results = results_of(build::operation_node(graph_, {&RulesOf<Cluster>::rules, {}, Cluster::traits(), closure.body},
+                                               closure.captured, nullptr));
     for (int i = 0; i < outputs.size(); ++i) copies[outputs[i]] = results[i].id;
     for (int id = first; id < last; ++id) {
       if (source_[id].is_view() || source_[id].is_identity()) copy(id);

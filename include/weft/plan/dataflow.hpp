@@ -234,7 +234,8 @@ class Dataflow {
     if (instance.body != nullptr) {
       add_body_results(call);
     } else {
-      call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign, traits.needs_host};
+      call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign,
+                    traits.needs_host};
       for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size());
       if (traits.scratch_bytes > 0) add_result(DType::u8, traits.scratch_bytes);
     }

@@ -40,7 +40,9 @@ inline std::string describe_collective(const Kernel& kernel) {
 
 inline std::string describe_body(const Kernel& kernel) {
   if (kernel.iterations == 0) return kernel.is_serial ? "one kernel" : "call";
-  const std::string how_often = kernel.repeat == Repeat::tested ? "while its test holds" : text(kernel.repeat == Repeat::fixed ? "of " : "of up to ", kernel.iterations);
+  const std::string how_often = kernel.repeat == Repeat::tested
+                                    ? "while its test holds"
+                                    : text(kernel.repeat == Repeat::fixed ? "of " : "of up to ", kernel.iterations);
   return text("loop ", how_often, kernel.reversed ? ", backwards" : "", kernel.is_serial ? ", as one kernel" : "");
 }
 

@@ -43,7 +43,8 @@ class Emitter {
       first_instruction_ = plan_.instructions.size();
       const int kernel = intern(number == rendezvous ? empty_collective() : emit(fusion.groups[number], number));
       drafts.push({kernel, first_access_, accesses.size(),
-                   number == rendezvous ? Risks{true} : risks_of(flow, fusion.groups[number]), number == rendezvous ? 0 : serial_work_of(fusion.groups[number], plan_.kernels[kernel])});
+                   number == rendezvous ? Risks{true} : risks_of(flow, fusion.groups[number]),
+                   number == rendezvous ? 0 : serial_work_of(fusion.groups[number], plan_.kernels[kernel])});
     }
   }
 

@@ -11,7 +11,7 @@ namespace weft {
 
 /// What `explain` returns. Its figures are compile-time constants, and streaming it prints each launch.
 struct Explanation {
-  Index kernels = 0;         ///< Launched by one call, if each loop runs its most iterations. Collectives are not counted.
+  Index kernels = 0;  ///< Launched by one call, if each loop runs its most iterations. Collectives are not counted.
   int distinct_kernels = 0;  ///< Compiled for them: equal layers share theirs.
   Index collectives = 0;
   Index workspace_bytes = 0;

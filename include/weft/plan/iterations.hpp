@@ -9,7 +9,8 @@ namespace weft::detail {
 template <class Control, class Run>
 constexpr void for_each_iteration(Repeat repeat, Index length, bool reversed, const Control& control, const Run& run) {
   const Index count = repeat == Repeat::counted ? Index{control()} : length;
-  for (Index done = 0; repeat == Repeat::tested ? control() > 0 : done < count; ++done) run(reversed ? count - 1 - done : done);
+  for (Index done = 0; repeat == Repeat::tested ? control() > 0 : done < count; ++done)
+    run(reversed ? count - 1 - done : done);
 }
 
 }  // namespace weft::detail

@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <utility>
 
+#include "weft/core/tensor_ref.hpp"
 #include "weft/ir/primitive.hpp"
 #include "weft/plan/frozen.hpp"
 #include "weft/plan/index_map.hpp"
 #include "weft/plan/step.hpp"
-#include "weft/plan/tensor_ref.hpp"
 
 namespace weft::detail {
 
@@ -115,6 +115,10 @@ struct Whole<Op, std::integer_sequence<std::int64_t, Words...>, Slots...> {
     }(std::index_sequence_for<Slots...>{});
   }
 };
+
+/// Whether a `Whole` is too large for its own `run_unit`, and goes to a library.
+template <class W>
+concept CallsLibrary = W::op.is_large;
 
 template <class Program, int Number, int Slot>
 struct SlotOf {

@@ -58,8 +58,9 @@ class Liveness {
   }
 
   constexpr int find_variant(const Instance& instance, const List<bool>& wanted) {
-    const Variant fresh{instance.body, instance.traits.in_place,     instance.traits.iterations > 0, instance.traits.may_be_serial,
-                        flags.size(),  flags.size() + wanted.size(), flags.size() + 2 * wanted.size()};
+    const Variant fresh{
+        instance.body, instance.traits.in_place,     instance.traits.iterations > 0,  instance.traits.may_be_serial,
+        flags.size(),  flags.size() + wanted.size(), flags.size() + 2 * wanted.size()};
     for (int number = variants.size() - 1; number >= 0; --number) {
       const Variant& known = variants[number];
       if (known.body != fresh.body || known.carries != fresh.carries || known.loops != fresh.loops) continue;

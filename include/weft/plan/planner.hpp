@@ -57,7 +57,10 @@ class Planner {
   /// results.
   static constexpr Signature signature_of(const Variant& variant, const List<bool>& flags) {
     const Body& body = *variant.body;
-    Signature signature{.bindings = List<int>(body.parameters), .is_body = true, .loops = variant.loops, .may_be_serial = variant.may_be_serial};
+    Signature signature{.bindings = List<int>(body.parameters),
+                        .is_body = true,
+                        .loops = variant.loops,
+                        .may_be_serial = variant.may_be_serial};
     int slot = 0;
     for (int i = variant.carries; i < body.parameters; ++i) {
       if (flags[variant.passed + i]) signature.bindings[i] = slot++;
@@ -87,7 +90,8 @@ struct Traced {
 constexpr void mark_launched(Plan& plan, int first_launch, int launch_count) {
   for (int launch = first_launch; launch < first_launch + launch_count; ++launch) {
     Kernel& kernel = plan.kernels[plan.launches[launch].kernel];
-    if (!std::exchange(kernel.is_launched, true) && kernel.is_walked()) mark_launched(plan, kernel.first_launch, kernel.launch_count);
+    if (!std::exchange(kernel.is_launched, true) && kernel.is_walked())
+      mark_launched(plan, kernel.first_launch, kernel.launch_count);
   }
 }
 

@@ -15,6 +15,7 @@ struct Slots {
 
   static Slots of(void* const* given) {
     Slots slots;
+    WEFT_HOST_UNROLL
     for (int slot = 0; slot < Count; ++slot) slots.addresses[slot] = given[slot];
     return slots;
   }

@@ -1,8 +1,8 @@
-// Runs a serial body on one thread, of a CPU or of a GPU. Every size and offset is a constant and every loop is short, so
-// the compiler keeps the values in registers.
+// Runs a serial body on one thread, of a CPU or of a GPU. Every size and offset is a constant and every loop is short,
+// so the compiler keeps the values in registers.
 //
-// A `Machine` has `local_bytes`, the largest workspace that goes on the stack; `launch<Number>(kernel, addresses)`, which
-// may call `run_in_order`; and `has_failed()`, which ends a loop where a failure cannot be thrown.
+// A `Machine` has `local_bytes`, the largest workspace that goes on the stack; `launch<Number>(kernel, addresses)`,
+// which may call `run_in_order`; and `has_failed()`, which ends a loop where a failure cannot be thrown.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,6 @@
 #include "weft/plan/serial_type.hpp"
 #include "weft/simd/combine.hpp"
 
-// A GPU's compiler unrolls short loops by itself.
-#ifdef __CUDA_ARCH__
-#define WEFT_SERIAL_UNROLL
-#else
-#define WEFT_SERIAL_UNROLL WEFT_HOST_UNROLL
-#endif
-
 namespace weft::detail::serial {
 
 /// A fused kernel that computes all the elements of one step before it starts the next.
@@ -29,7 +22,9 @@ class InOrder {
   static constexpr Index size = Outer * Length * Inner;
 
   template <class S>
-  static constexpr Index count = S::code == Code::operand ? 1 : S::per_line ? Outer * Inner : size;
+  static constexpr Index count = S::code == Code::operand ? 1
+                                 : S::per_line            ? Outer * Inner
+                                                          : size;
 
   using Values = Registers<Register<Steps::self, simd::Scalar<typename Steps::Type>[count<Steps>]>...>;
 
@@ -48,7 +43,8 @@ class InOrder {
 
   template <class S>
   WEFT_INLINE static simd::Scalar<typename S::Type> read(void* const* addresses, Index position, Index further = 0) {
-    return simd::read_one(static_cast<const typename S::Type*>(addresses[S::slot]) + S::Indexing::address(position) + further);
+    return simd::read_one(static_cast<const typename S::Type*>(addresses[S::slot]) + S::Indexing::address(position) +
+                          further);
   }
 
   template <class S>
@@ -57,10 +53,11 @@ class InOrder {
     using Right = typename Nth<S::b, Steps...>::Type;
     constexpr Index depth = S::immediate;
     const auto term = [&](Index k) {
-      return read<Left>(addresses, i / Inner * depth + k) * read<Right>(addresses, (i / (Length * Inner) * depth + k) * Inner + i % Inner);
+      return read<Left>(addresses, i / Inner * depth + k) *
+             read<Right>(addresses, (i / (Length * Inner) * depth + k) * Inner + i % Inner);
     };
     auto total = term(0);
-    WEFT_SERIAL_UNROLL
+    WEFT_SHORT_LOOP
     for (Index k = 1; k < depth; ++k) total = total + term(k);
     return simd::round_to<typename S::Type>(total);
   }
@@ -81,18 +78,20 @@ class InOrder {
     } else if constexpr (S::code == Code::reduce) {
       const Index first = i / Inner * Length * Inner + i % Inner;
       auto total = element<size>(at<S::a>(values), first);
-      WEFT_SERIAL_UNROLL
-      for (Index k = 1; k < Length; ++k) total = combine<reduction_for<S>>(total, element<size>(at<S::a>(values), first + k * Inner));
+      WEFT_SHORT_LOOP
+      for (Index k = 1; k < Length; ++k)
+        total = combine<reduction_for<S>>(total, element<size>(at<S::a>(values), first + k * Inner));
       return total;
     } else {
-      return compute<typename S::Action, 1>(element<own>(at<S::a>(values), i), element<own>(at<S::b>(values), i), element<own>(at<S::c>(values), i));
+      return compute<typename S::Action, 1>(element<own>(at<S::a>(values), i), element<own>(at<S::b>(values), i),
+                                            element<own>(at<S::c>(values), i));
     }
   }
 
   template <class S>
   WEFT_INLINE static void evaluate([[maybe_unused]] void* const* addresses, [[maybe_unused]] Values& values) {
     if constexpr (S::code != Code::operand) {
-      WEFT_SERIAL_UNROLL
+      WEFT_SHORT_LOOP
       for (Index i = 0; i < count<S>; ++i) at<S::self>(values)[i] = value<S>(addresses, values, i);
     }
   }
@@ -100,8 +99,9 @@ class InOrder {
   template <class S>
   WEFT_INLINE static void write([[maybe_unused]] void* const* addresses, [[maybe_unused]] Values& values) {
     if constexpr (is_due<S>) {
-      WEFT_SERIAL_UNROLL
-      for (Index i = 0; i < count<S>; ++i) simd::write_one(static_cast<typename S::Type*>(addresses[S::store]) + i, at<S::self>(values)[i]);
+      WEFT_SHORT_LOOP
+      for (Index i = 0; i < count<S>; ++i)
+        simd::write_one(static_cast<typename S::Type*>(addresses[S::store]) + i, at<S::self>(values)[i]);
     }
   }
 
@@ -115,7 +115,8 @@ class InOrder {
 };
 
 template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps, class Fail>
-WEFT_INLINE void run_in_order(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*kernel*/, void* const* addresses, const Fail& /*fail*/) {
+WEFT_INLINE void run_in_order(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*kernel*/, void* const* addresses,
+                              const Fail& /*fail*/) {
   InOrder<Outer, Length, Inner, Steps...>::run(addresses);
 }
 
@@ -125,13 +126,14 @@ WEFT_INLINE void run_in_order(Copy<Bytes> /*kernel*/, void* const* addresses, co
 }
 
 /// The number of independent parts of an operation that has `run_unit`.
-template <class Op, class Words, class First, class... Rest>
-constexpr Index units_of(Whole<Op, Words, First, Rest...> /*kernel*/) {
-  return Whole<Op, Words, First, Rest...>::op.units(First::shape);
+template <class Op, class Words, class... Slots>
+constexpr Index units_of(Whole<Op, Words, Slots...> /*kernel*/) {
+  return Whole<Op, Words, Slots...>::op.template units<typename Nth<sizeof...(Slots) - 1, Slots...>::Type>();
 }
 
 template <class Op, class Words, class... Slots, class Fail, int... I>
-WEFT_INLINE void run_unit(Whole<Op, Words, Slots...> /*kernel*/, Index unit, void* const* addresses, const Fail& fail, std::integer_sequence<int, I...> /*slots*/) {
+WEFT_INLINE void run_unit(Whole<Op, Words, Slots...> /*kernel*/, Index unit, void* const* addresses, const Fail& fail,
+                          std::integer_sequence<int, I...> /*slots*/) {
   constexpr Op op = Whole<Op, Words, Slots...>::op;
   op.run_unit(unit, fail, Slots(static_cast<typename Slots::Element*>(addresses[I]))...);
 }
@@ -161,7 +163,9 @@ class Held<Passed<Self, Type, Count, Stride, Written>, Loops> {
     if constexpr (is_copied) copy(static_cast<const T*>(address_), copy_);
   }
 
-  WEFT_INLINE void* address(Index slice) { return is_copied ? static_cast<void*>(copy_) : static_cast<char*>(address_) + slice * Stride; }
+  WEFT_INLINE void* address(Index slice) {
+    return is_copied ? static_cast<void*>(copy_) : static_cast<char*>(address_) + slice * Stride;
+  }
 
   WEFT_INLINE void write_back() const {
     if constexpr (is_copied && Written) copy(copy_, static_cast<T*>(address_));
@@ -169,7 +173,7 @@ class Held<Passed<Self, Type, Count, Stride, Written>, Loops> {
 
  private:
   WEFT_INLINE static void copy(const T* from, T* to) {
-    WEFT_SERIAL_UNROLL
+    WEFT_SHORT_LOOP
     for (Index i = 0; i < Count; ++i) to[i] = from[i];
   }
 
@@ -177,14 +181,16 @@ class Held<Passed<Self, Type, Count, Stride, Written>, Loops> {
   T copy_[is_copied ? Count : 1];
 };
 
-template <class Machine, int Number, class K, int... Bindings, Index... Offsets>
-WEFT_INLINE void launch(const Machine& machine, Run<Number, K, At<Bindings, Offsets>...> /*launch*/, void* const* bindings, void* workspace);
+template <class Machine, int Number, class K, class... Places>
+WEFT_INLINE void launch(const Machine& machine, Run<Number, K, Places...> /*launch*/, void* const* bindings,
+                        void* workspace);
 
 /// The code of a `Serial`. For any other kernel it is empty.
 template <class Machine, class Kernel>
 struct Compiled {};
 
-template <class Machine, Repeat How, Index Iterations, bool Reversed, int Control, Index WorkspaceBytes, class... Slots, class... Launches>
+template <class Machine, Repeat How, Index Iterations, bool Reversed, int Control, Index WorkspaceBytes, class... Slots,
+          class... Launches>
 struct Compiled<Machine, Serial<How, Iterations, Reversed, Control, WorkspaceBytes, Passing<Slots...>, Launches...>> {
   static constexpr bool is_local = WorkspaceBytes <= Machine::local_bytes;
 
@@ -206,9 +212,15 @@ struct Compiled<Machine, Serial<How, Iterations, Reversed, Control, WorkspaceByt
   }
 };
 
-template <class Machine, int Number, class K, int... Bindings, Index... Offsets>
-WEFT_INLINE void launch(const Machine& machine, Run<Number, K, At<Bindings, Offsets>...> /*launch*/, void* const* bindings, void* workspace) {
-  void* const addresses[] = {static_cast<char*>(Bindings == workspace_binding ? workspace : bindings[Bindings < 0 ? 0 : Bindings]) + Offsets...};
+template <int Binding, Index Offset>
+WEFT_INLINE void* address_of(At<Binding, Offset> /*place*/, void* const* bindings, void* workspace) {
+  return static_cast<char*>(Binding == workspace_binding ? workspace : bindings[Binding < 0 ? 0 : Binding]) + Offset;
+}
+
+template <class Machine, int Number, class K, class... Places>
+WEFT_INLINE void launch(const Machine& machine, Run<Number, K, Places...> /*launch*/, void* const* bindings,
+                        void* workspace) {
+  void* const addresses[] = {address_of(Places{}, bindings, workspace)...};
   if constexpr (requires { Compiled<Machine, K>::is_local; }) {
     Compiled<Machine, K>::run(machine, addresses);
   } else {
@@ -217,5 +229,3 @@ WEFT_INLINE void launch(const Machine& machine, Run<Number, K, At<Bindings, Offs
 }
 
 }  // namespace weft::detail::serial
-
-#undef WEFT_SERIAL_UNROLL

@@ -27,7 +27,8 @@ template <class... Slots>
 struct Passing {};
 
 /// `Iterations` is 0 for a body that is no loop. `Control` is the slot of the first carry.
-template <Repeat How, Index Iterations, bool Reversed, int Control, Index WorkspaceBytes, class Slots, class... Launches>
+template <Repeat How, Index Iterations, bool Reversed, int Control, Index WorkspaceBytes, class Slots,
+          class... Launches>
 struct Serial {};
 
 template <class Program>
@@ -74,7 +75,8 @@ struct RunOf {
 
   template <int... S>
   static auto spell(std::integer_sequence<int, S...>)
-      -> Run<kernel, decltype(kernel_type<Program, kernel>()), At<place_of_plan<Program, first + S>.binding, place_of_plan<Program, first + S>.offset>...>;
+      -> Run<kernel, decltype(kernel_type<Program, kernel>()),
+             At<place_of_plan<Program, first + S>.binding, place_of_plan<Program, first + S>.offset>...>;
   using Type = decltype(spell(std::make_integer_sequence<int, slots>{}));
 };
 
@@ -93,7 +95,9 @@ struct SerialKernel {
 
   template <int... S, int... L>
   static auto spell(std::integer_sequence<int, S...>, std::integer_sequence<int, L...>)
-      -> Serial<k.repeat, k.iterations, k.reversed, k.inputs, k.workspace_bytes, Passing<typename PassedOf<Program, first, S>::Type...>, typename RunOf<Program, k.first_launch + L>::Type...>;
+      -> Serial<k.repeat, k.iterations, k.reversed, k.inputs, k.workspace_bytes,
+                Passing<typename PassedOf<Program, first, S>::Type...>,
+                typename RunOf<Program, k.first_launch + L>::Type...>;
   using Type = decltype(spell(std::make_integer_sequence<int, slots>{}, std::make_integer_sequence<int, launches>{}));
 };
 

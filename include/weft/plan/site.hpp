@@ -26,7 +26,8 @@ inline Place resolve(const PlanView& plan, const Site& site, Place place) {
 
 /// Calls `visit(site)` for each kernel that `launches` run, in order. `control(site)` reads the control of a loop.
 template <class Visit, class Control>
-void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit, const Control& control, const Site* caller = nullptr, Index iteration = 0) {
+void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit, const Control& control,
+                   const Site* caller = nullptr, Index iteration = 0) {
   for (const Launch& launch : launches) {
     const Site site{&launch, caller, iteration};
     const Kernel& kernel = plan.kernel_of(launch);
@@ -34,14 +35,16 @@ void for_each_site(const PlanView& plan, std::span<const Launch> launches, const
       visit(site);
       continue;
     }
-    for_each_iteration(kernel.repeat, kernel.runs(), kernel.reversed, [&] { return control(site); },
-                       [&](Index slice) { for_each_site(plan, plan.launches_of(kernel), visit, control, &site, slice); });
+    for_each_iteration(
+        kernel.repeat, kernel.runs(), kernel.reversed, [&] { return control(site); },
+        [&](Index slice) { for_each_site(plan, plan.launches_of(kernel), visit, control, &site, slice); });
   }
 }
 
 /// For launches in which every loop that is walked has a fixed length.
 template <class Visit>
-void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit, const Site* caller = nullptr, Index iteration = 0) {
+void for_each_site(const PlanView& plan, std::span<const Launch> launches, const Visit& visit,
+                   const Site* caller = nullptr, Index iteration = 0) {
   for_each_site(plan, launches, visit, [](const Site& /*loop*/) { return 0; }, caller, iteration);
 }
 

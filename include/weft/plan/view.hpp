@@ -42,7 +42,8 @@ struct PlanView {
   /// The first carry of a loop.
   constexpr const Place& control_of(const Launch& loop) const { return places_of(loop)[kernel_of(loop).inputs]; }
 
-  /// The sum of `weight(kernel's number)` over all the launches that one run makes, if each loop runs its most iterations.
+  /// The sum of `weight(kernel's number)` over all the launches that one run makes, if each loop runs its most
+  /// iterations.
   template <class Weight>
   constexpr Index total(const Weight& weight) const {
     List<Index> weights(static_cast<int>(kernels.size()));

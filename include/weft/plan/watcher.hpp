@@ -32,9 +32,11 @@ class Watcher {
   /// Follows the last launch of a plan.
   virtual void note_end() {}
 
+  static bool is_watching() { return watching.load(std::memory_order_relaxed); }
+
   /// Shared, because another thread's plan may outlast the watch.
   static std::shared_ptr<Watcher> current() {
-    if (!watching.load(std::memory_order_relaxed)) return nullptr;
+    if (!is_watching()) return nullptr;
     const std::scoped_lock lock(mutex);
     return installed;
   }

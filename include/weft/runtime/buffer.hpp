@@ -63,6 +63,9 @@ class Buffer {
   bool read_only() const { return ownership_ == Ownership::read_only; }
   bool shared() const { return (state_.load(std::memory_order_acquire) & ~address) > 1; }
 
+  /// Whether it can be written as it is, with nothing to copy or detach first.
+  bool is_private_on_host() const { return memory_ == &host_memory && !read_only() && !is_seen_by_others(); }
+
   /// Whether code outside Weft may have the address. Such code cannot wait for work that is queued on a device, so
   /// whatever queues work on this buffer must synchronize before it returns.
   bool exposed() const { return exposed_.load(std::memory_order_relaxed); }
@@ -144,7 +147,7 @@ class Buffer {
   static void unshare(Buffer*& buffer, bool keep_contents = true) {
     const Buffer& held = *buffer;
     held.require_writable();
-    if (held.shared() || held.snapshot_ != nullptr || held.replaced_ != nullptr) detach(buffer, keep_contents);
+    if (held.is_seen_by_others()) detach(buffer, keep_contents);
   }
 
   /// Gives `target` the contents of `source`, and consumes the reference to `source`.
@@ -206,6 +209,7 @@ class Buffer {
     if (replaced_ != nullptr) release(replaced_);
   }
 
+  bool is_seen_by_others() const { return shared() || snapshot_ != nullptr || replaced_ != nullptr; }
   bool is_pinned(Pin purpose) const { return (state_.load(std::memory_order_acquire) & purpose) == purpose; }
 
   bool retain_unless_pinned() {

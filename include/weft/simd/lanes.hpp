@@ -57,10 +57,12 @@ struct Lanes {
   static constexpr int lanes = N;
   using Raw = Vector<T, N>;
   using Mask = Lanes<bool, N>;
-  /// Integers wrap around, so their arithmetic is unsigned.
-  using Wrapping = Vector<typename std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>,
-                                                      std::make_unsigned<T>, std::type_identity<T>>::type,
-                          N>;
+  /// Integers wrap around, so their arithmetic is unsigned. C++ would promote a narrow scalar to a signed `int`.
+  using Wrapping =
+      Vector<typename std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>,
+                                         std::make_unsigned<std::conditional_t<N == 1 && sizeof(T) < 4, int, T>>,
+                                         std::type_identity<T>>::type,
+             N>;
 
   Raw raw;
 

@@ -30,6 +30,17 @@ WEFT_INLINE Lanes<T, N> evaluate(Lanes<T, N> x, const OnPacket& on_packet, const
   }
 }
 
+/// `f` of each lane by itself.
+template <class T, int N, class F>
+WEFT_INLINE Lanes<T, N> each_lane(Lanes<T, N> x, const F& f) {
+  return generate<T, N>([&](int lane) { return f(x[lane]); });
+}
+
+template <class T, int N, class F>
+WEFT_INLINE Lanes<T, N> each_lane(Lanes<T, N> a, Lanes<T, N> b, const F& f) {
+  return generate<T, N>([&](int lane) { return f(a[lane], b[lane]); });
+}
+
 /// Correctly rounded. Eigen's own is an approximation on x86 that fails on infinity and subnormals.
 template <class T, int N>
 WEFT_INLINE Lanes<T, N> sqrt(Lanes<T, N> x) {
@@ -186,6 +197,31 @@ WEFT_INLINE Lanes<T, N> floor_divide(Lanes<T, N> a, Lanes<T, N> b) {
   const auto truncated = a / divisor;
   const auto rounded_up = (truncated * divisor != a) & ((a < 0) ^ (divisor < 0));
   return where(b == 0, 0, where(negates, -a, where(rounded_up, truncated - 1, truncated)));
+}
+
+/// It has the sign of `b`. As in NumPy, dividing by zero gives zero for integers, and NaN for floats.
+template <class T, int N>
+WEFT_INLINE Lanes<T, N> floor_remainder(Lanes<T, N> a, Lanes<T, N> b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto rest = each_lane(a, b, [](T u, T v) { return std::fmod(u, v); });
+    return with_sign_of(b, abs(where((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)));
+  } else {
+    return where(b == 0, 0, a - floor_divide(a, b) * b);
+  }
+}
+
+/// Shifts by `bits`, one at a time in effect: a count that is negative or not below the width shifts everything out.
+template <bool Left, class T, int N>
+WEFT_INLINE Lanes<T, N> shift(Lanes<T, N> x, Lanes<T, N> bits) {
+  using Result = Lanes<T, N>;
+  using Wrapping = typename Result::Wrapping;
+  const auto in_range = (bits >= 0) & (bits < 8 * sizeof(T));
+  const Result count = where(in_range, bits, 0);
+  if constexpr (Left) {
+    return where(in_range, Result::of(Wrapping(x.raw) << Wrapping(count.raw)), 0);
+  } else {
+    return where(in_range, Result::of(x.raw >> count.raw), where(x < 0, Result(0) - 1, 0));
+  }
 }
 
 }  // namespace weft::detail::simd

@@ -12,11 +12,30 @@ namespace weft::detail::simd {
 #define WEFT_BYTE_MASKS
 #endif
 
+#ifdef WEFT_BYTE_MASKS
+/// `raw` with the `Bytes` at `Offset`, which is a multiple of that power of two, read by a load of just those.
+template <int Offset, int Bytes>
+WEFT_INLINE __m512i with_piece(__m512i raw, const void* from) {
+  [[maybe_unused]] constexpr __mmask16 mask = ((1U << Bytes / 4) - 1) << Offset / 4;
+  [[maybe_unused]] const void* const piece = static_cast<const char*>(from) + Offset;
+  if constexpr (Bytes == 32) return _mm512_mask_broadcast_i64x4(raw, 0xF, _mm256_loadu_epi8(piece));
+  if constexpr (Bytes == 16) return _mm512_mask_broadcast_i32x4(raw, mask, _mm_loadu_epi8(piece));
+  if constexpr (Bytes == 8) return _mm512_mask_broadcastq_epi64(raw, 1U << Offset / 8, _mm_loadu_si64(piece));
+  if constexpr (Bytes == 4) return _mm512_mask_broadcastd_epi32(raw, mask, _mm_loadu_si32(piece));
+  return raw;
+}
+#endif
+
 /// The first `Bytes` of a vector, and zeros. Assembling it in memory would stall the load that follows.
 template <int Bytes, class Raw>
 WEFT_INLINE Raw load_bytes(const void* from) {
   [[maybe_unused]] constexpr int masked = Bytes < sizeof(Raw) ? sizeof(Raw) : 0;
 #if defined(WEFT_BYTE_MASKS)
+  if constexpr (masked == 64 && Bytes % 4 == 0 && std::popcount(unsigned{Bytes}) <= 2) {
+    // Only loads that match the stores of `store_bytes` can take their values before those reach the cache.
+    constexpr int head = std::bit_floor(unsigned{Bytes});
+    return Raw(with_piece<head, Bytes - head>(with_piece<0, head>(__m512i{}, from), from));
+  }
   if constexpr (masked == 64) return Raw(_mm512_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
   if constexpr (masked == 32) return Raw(_mm256_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
   if constexpr (masked == 16) return Raw(_mm_maskz_loadu_epi8((1ULL << Bytes) - 1, from));
@@ -75,18 +94,6 @@ WEFT_INLINE Lanes<Stored<T>, N> to_stored(Lanes<Compute<T>, N> x) {
   }
 }
 
-/// Reads `Count` consecutive elements. The other lanes are zero.
-template <int N, int Count = N, class T>
-WEFT_INLINE Lanes<Compute<T>, N> load(const T* from) {
-  return from_stored<T>(Lanes<Stored<T>, N>::of(load_bytes<Count * sizeof(T), Vector<Stored<T>, N>>(from)));
-}
-
-/// Writes the first `Count` lanes.
-template <int N, int Count = N, class T>
-WEFT_INLINE void store(T* to, Lanes<Compute<T>, N> x) {
-  store_bytes<Count * sizeof(T)>(to, to_stored<T>(x).raw);
-}
-
 /// One value, as a thread of a GPU or a serial kernel holds it.
 template <class T>
 using Scalar = Lanes<Compute<T>, 1>;
@@ -99,6 +106,41 @@ WEFT_INLINE Scalar<T> read_one(const T* from) {
 template <class T>
 WEFT_INLINE void write_one(T* to, Scalar<T> x) {
   *reinterpret_cast<Stored<T>*>(to) = to_stored<T>(x).raw;
+}
+
+/// Reads `Count` consecutive elements. The other lanes are zero.
+template <int N, int Count = N, class T>
+WEFT_INLINE Lanes<Compute<T>, N> load(const T* from) {
+#ifdef __CUDA_ARCH__
+  from = static_cast<const T*>(__builtin_assume_aligned(from, sizeof(T)));  // Otherwise it is copied byte by byte.
+#endif
+  return from_stored<T>(Lanes<Stored<T>, N>::of(load_bytes<Count * sizeof(T), Vector<Stored<T>, N>>(from)));
+}
+
+/// Writes the first `Count` lanes.
+template <int N, int Count = N, class T>
+WEFT_INLINE void store(T* to, Lanes<Compute<T>, N> x) {
+#ifdef __CUDA_ARCH__
+  to = static_cast<T*>(__builtin_assume_aligned(to, sizeof(T)));
+#endif
+  store_bytes<Count * sizeof(T)>(to, to_stored<T>(x).raw);
+}
+
+/// The lanes with which to go across rows of `length`.
+template <class T>
+constexpr int lanes_across(Index length) {
+  return length > 2 ? lanes_for(sizeof(T)) : 1;
+}
+
+/// Calls `f` with an `std::integral_constant` of the number of elements in one `vector` of a row of `Length`.
+template <int N, Index Length, class F>
+WEFT_INLINE void with_count(Index vector, const F& f) {
+  if constexpr (Length >= N) {
+    if (vector < Length / N) f(std::integral_constant<int, N>{});
+  }
+  if constexpr (Length % N != 0) {
+    if (vector == Length / N) f(std::integral_constant<int, Length % N>{});
+  }
 }
 
 /// Reads one element into every lane.

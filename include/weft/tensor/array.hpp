@@ -96,7 +96,7 @@ class AnyArray {
 /// trees, and a value as `Tensor` is: copies share storage until one is written, and mutable access pins it.
 template <class T>
 class Array : public AnyArray {
-  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8, 32 or 64 bits");
+  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8 to 64 bits");
   using Buffer = detail::Buffer;
 
  public:

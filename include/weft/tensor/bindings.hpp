@@ -68,7 +68,9 @@ template <class... Trees>
 bool objects_overlap(const Trees&... trees) {
   const std::uintptr_t begins[] = {reinterpret_cast<std::uintptr_t>(&trees)..., 0};
   constexpr std::size_t sizes[] = {sizeof(Trees)..., 0};
+  WEFT_HOST_UNROLL
   for (std::size_t i = 1; i < sizeof...(Trees); ++i) {
+    WEFT_HOST_UNROLL
     for (std::size_t j = 0; j < i; ++j) {
       if (begins[i] < begins[j] + sizes[j] && begins[j] < begins[i] + sizes[i]) return true;
     }

@@ -35,7 +35,8 @@ template <class OnTrue, class OnFalse>
 constexpr bool check_branches() {
   constexpr bool agree = std::is_same_v<OnTrue, OnFalse>;
   static_assert(agree, "weft: the branches of cond must return the same shapes and types");
-  static_assert(!agree || !std::is_same_v<OnTrue, None>, "weft: the branches of cond must return their results; they cannot update a captured tensor");
+  static_assert(!agree || !std::is_same_v<OnTrue, None>,
+                "weft: the branches of cond must return their results; they cannot update a captured tensor");
   return agree && check_no_misfit<MisfitIn<OnTrue>>();
 }
 
@@ -59,7 +60,8 @@ struct IndexedLoop {
       if (controls > 0) next.insert(0, parameters[0]);
       return next;
     };
-    const Scan loop{.iterations = Most, .carries = operands.size(), .repeat = controls > 0 ? Repeat::counted : Repeat::fixed};
+    const Scan loop{
+        .iterations = Most, .carries = operands.size(), .repeat = controls > 0 ? Repeat::counted : Repeat::fixed};
     const Vars results = loop(operands, step);
     assign_each(leaves_of(carry), {results.begin() + controls + 1, results.end()});
     return moved_out(carry);
@@ -105,7 +107,10 @@ struct TestedLoop {
       next.insert(1, done);
       return next;
     };
-    const Scan loop{.iterations = Most > 0 ? Most : 1, .carries = operands.size(), .repeat = Repeat::tested, .is_unbounded = Most == 0};
+    const Scan loop{.iterations = Most > 0 ? Most : 1,
+                    .carries = operands.size(),
+                    .repeat = Repeat::tested,
+                    .is_unbounded = Most == 0};
     const Vars results = loop(operands, step);
     assign_each(leaves_of(carry), {results.begin() + 2, results.end()});
     return moved_out(carry);
@@ -165,8 +170,8 @@ constexpr Result trace_cond(const Flag& flag, const F& on_true, const G& on_fals
 
 }  // namespace detail
 
-/// Runs `carry = f(i, carry)` for `i` from 0 to `Count - 1`, starting with `first`. `i` is a `Tensor<std::int32_t>`, the
-/// carry is a tree, and `f` may capture tensors.
+/// Runs `carry = f(i, carry)` for `i` from 0 to `Count - 1`, starting with `first`. `i` is a `Tensor<std::int32_t>`,
+/// the carry is a tree, and `f` may capture tensors.
 template <Index Count, class F, class First>
 constexpr detail::Evaluated<First> fori_loop(const F& f, const First& first) {
   using Carry = detail::Evaluated<First>;
@@ -202,16 +207,19 @@ constexpr detail::Evaluated<First> while_loop(const Test& test, const F& f, cons
   return detail::tested_loop<Most>(test, f, first);
 }
 
-/// `on_true(operands...)` if `flag`, a `Tensor<bool>`, holds, and otherwise `on_false(operands...)`. Only that one runs.
-/// Both return trees of the same type, and may capture tensors.
+/// `on_true(operands...)` if `flag`, a `Tensor<bool>`, holds, and otherwise `on_false(operands...)`. Only that one
+/// runs. Both return trees of the same type, and may capture tensors.
 template <Expression Flag, class F, class G, class... Operands>
 constexpr auto cond(const Flag& flag, const F& on_true, const G& on_false, const Operands&... operands) {
   using detail::Evaluated;
-  if constexpr (detail::check_invocable<F, const Evaluated<Operands>...>() && detail::check_invocable<G, const Evaluated<Operands>...>()) {
+  if constexpr (detail::check_invocable<F, const Evaluated<Operands>...>() &&
+                detail::check_invocable<G, const Evaluated<Operands>...>()) {
     using Result = Evaluated<std::invoke_result_t<const F&, const Evaluated<Operands>&...>>;
     using Other = Evaluated<std::invoke_result_t<const G&, const Evaluated<Operands>&...>>;
     if constexpr (detail::check_flag<typename Flag::Evaluated>() && detail::check_branches<Result, Other>()) {
-      const auto traced = [&] { return detail::trace_cond<Result>(flag, on_true, on_false, detail::tree_of<const Operands&>(operands)...); };
+      const auto traced = [&] {
+        return detail::trace_cond<Result>(flag, on_true, on_false, detail::tree_of<const Operands&>(operands)...);
+      };
       if (WEFT_TRACING) return detail::with_stack_room(traced);
       if (flag) return Result(on_true(detail::tree_of<const Operands&>(operands)...));
       return Result(on_false(detail::tree_of<const Operands&>(operands)...));

@@ -12,14 +12,16 @@ namespace detail {
 
 template <class Value, class Given>
 constexpr bool check_direction() {
-  static_assert(std::is_same_v<Value, Given>, "weft: jvp needs a dx of the shapes and types of x, and vjp a dy of those of f(x)");
+  static_assert(std::is_same_v<Value, Given>,
+                "weft: jvp needs a dx of the shapes and types of x, and vjp a dy of those of f(x)");
   return std::is_same_v<Value, Given>;
 }
 
 template <class X, class Y>
 constexpr bool check_jacobian() {
   constexpr bool are_tensors = is_tensor<X> && is_tensor<Y>;
-  static_assert(are_tensors, "weft: jacobian and hessian need a function from one tensor to one; use flatten for a tree");
+  static_assert(are_tensors,
+                "weft: jacobian and hessian need a function from one tensor to one; use flatten for a tree");
   if constexpr (are_tensors) {
     constexpr bool are_floats = FloatElement<typename X::value_type> && FloatElement<typename Y::value_type>;
     static_assert(are_floats, "weft: jacobian and hessian need floats; use cast<float>(x)");
@@ -57,7 +59,8 @@ class Linearization {
     const bool by_columns = x.shape().size() <= result.shape().size() || passes_unbounded_loop(x, result);
     const Var seeded = by_columns ? x : result;
     const Index count = seeded.shape().size();
-    const Var identity = build::reshape(build::identity_matrix(*x.graph, seeded.type(), count), Shape{1, {count}}.then(seeded.shape(), 0, seeded.shape().rank));
+    const Var identity = build::reshape(build::identity_matrix(*x.graph, seeded.type(), count),
+                                        Shape{1, {count}}.then(seeded.shape(), 0, seeded.shape().rank));
 
     const Batching batching(*x.graph, count);
     const Vars seed{batching.member_of(identity)};
@@ -74,7 +77,9 @@ class Linearization {
   }
 
  private:
-  static constexpr Var or_zeros(const Var& tangent, const Var& like) { return tangent.exists() ? tangent : build::zeros_like(like); }
+  static constexpr Var or_zeros(const Var& tangent, const Var& like) {
+    return tangent.exists() ? tangent : build::zeros_like(like);
+  }
 
   /// Only forward mode can go through one.
   static constexpr bool passes_unbounded_loop(const Var& x, const Var& y) {
@@ -118,9 +123,11 @@ class Directional : private F {
     require_tracing(*this);
     if constexpr (check_invocable<F, const Evaluated<X>, const Evaluated<Rest>...>()) {
       using Y = Evaluated<std::invoke_result_t<const F&, const Evaluated<X>&, const Evaluated<Rest>&...>>;
-      static_assert(leaf_count<Evaluated<X>> > 0 && leaf_count<Y> > 0, "weft: jvp and vjp need a function from tensors to tensors");
+      static_assert(leaf_count<Evaluated<X>> > 0 && leaf_count<Y> > 0,
+                    "weft: jvp and vjp need a function from tensors to tensors");
       using Result = std::pair<Y, std::conditional_t<Way == Direction::forward, Y, Evaluated<X>>>;
-      if constexpr (check_direction<std::conditional_t<Way == Direction::forward, Evaluated<X>, Y>, Evaluated<Seed>>()) {
+      if constexpr (check_direction<std::conditional_t<Way == Direction::forward, Evaluated<X>, Y>,
+                                    Evaluated<Seed>>()) {
         const auto call = [&] { return trace<Result>(as_traced(x), seed, as_traced(rest)...); };
         return with_stack_room(call);
       } else {
@@ -143,9 +150,6 @@ class Directional : private F {
   }
 };
 
-template <class T, Index... Outputs, class U, Index... Inputs>
-auto jacobian_type(const Tensor<T, Outputs...>&, const Tensor<U, Inputs...>&) -> Tensor<T, Outputs..., Inputs...>;
-
 /// Holds `F` as a base, so that it is empty whenever `F` is.
 template <class F>
 class Jacobian : private F {
@@ -159,7 +163,7 @@ class Jacobian : private F {
     if constexpr (check_invocable<F, const Evaluated<X>, const Evaluated<Rest>...>()) {
       using Y = Evaluated<std::invoke_result_t<const F&, const Evaluated<X>&, const Evaluated<Rest>&...>>;
       if constexpr (check_jacobian<Evaluated<X>, Y>()) {
-        using Result = decltype(jacobian_type(std::declval<Y>(), std::declval<Evaluated<X>>()));
+        using Result = decltype(tensor_of<typename Y::value_type>(extents_of<Y::shape.then(X::shape, 0, X::rank)>()));
         const auto call = [&] { return trace<Result>(as_traced(x), as_traced(rest)...); };
         return with_stack_room(call);
       } else {
@@ -194,7 +198,8 @@ constexpr auto vjp(const F& f) {
   if constexpr (detail::check_lambda<F>()) return detail::Directional<F, detail::Direction::reverse>(f);
 }
 
-/// The derivative of each element of `f(x)` by each element of `x`. It has the axes of the result, and then those of `x`.
+/// The derivative of each element of `f(x)` by each element of `x`. It has the axes of the result, and then those of
+/// `x`.
 template <class F>
 constexpr auto jacobian(const F& f) {
   if constexpr (detail::check_lambda<F>()) return detail::Jacobian<F>(f);

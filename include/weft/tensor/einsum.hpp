@@ -39,7 +39,7 @@ constexpr auto einsum(const X& x, const Xs&... xs) {
   using T = typename X::value_type;
   static_assert((std::is_same_v<T, typename Xs::value_type> && ...),
                 "weft: these operands have different element types; convert one with cast<T>(x)");
-  static_assert(sizeof(T) > 1, "weft: einsum of bool or bytes would overflow; cast<T>(x) first");
+  static_assert(!detail::NarrowInteger<T>, "weft: einsum of bool or narrow integers would overflow; cast<T>(x) first");
   using Rule = detail::EinsumRule<Subscripts, typename X::Sizes, typename Xs::Sizes...>;
   return detail::make_expression<Rule, T, Rule::shape>(x, xs...);
 }

@@ -28,7 +28,7 @@ struct CastRule {
 /// Converts each element. A float beyond an integer's range saturates, and NaN becomes 0.
 template <class T, Expression X>
 constexpr auto cast(const X& x) {
-  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8, 32 or 64 bits");
+  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8 to 64 bits");
   return detail::make_expression<detail::CastRule<T>, T, X::shape>(x);
 }
 

@@ -44,25 +44,28 @@ class ReadLock {
 /// The addresses of an expression's inputs in one back end's memory. Its numbers are copied there if need be.
 class BoundInputs {
  public:
-  [[gnu::noinline]] BoundInputs(std::span<const Input> inputs, const Memory& memory, void** bindings) {
+  [[gnu::noinline]] BoundInputs(std::span<const Input> inputs, const InputWord* words, const Memory& memory,
+                                void** bindings) {
     for (const Input& input : inputs) {
-      if (input.buffer != nullptr && &input.buffer->memory() != &memory) {
-        fail("an expression is being evaluated on ", memory.name(), ", but one of its tensors is on ",
-             input.buffer->memory().name(), ". Move it with to(device, tensor), or use eval(backend, expression)");
+      const Memory& own = input.buffer != nullptr ? input.buffer->memory() : host_memory;
+      if (!input.is_number && &own != &memory) {
+        fail("an expression is being evaluated on ", memory.name(), ", but one of its tensors is on ", own.name(),
+             ". Move it with to(device, tensor), or use eval(backend, expression)");
       }
       exposed_ = exposed_ || (input.buffer != nullptr && input.buffer->exposed());
-      *bindings++ =
-          input.buffer != nullptr || &memory == &host_memory ? input.address() : copy_number(input, inputs, memory);
+      void* const address = input.buffer != nullptr ? input.buffer->data() : const_cast<InputWord*>(words);
+      *bindings++ = &own == &memory ? address : copy_number(words, &input - inputs.data(), std::ssize(inputs), memory);
+      words += input.words;
     }
   }
 
   bool exposed() const { return exposed_; }
 
  private:
-  void* copy_number(const Input& input, std::span<const Input> inputs, const Memory& memory) {
+  void* copy_number(const InputWord* number, Index position, Index count, const Memory& memory) {
     constexpr Index pitch = 16;  // As every tensor on a device is aligned.
-    char* const address = numbers_.reserve(std::ssize(inputs) * pitch, memory) + (&input - inputs.data()) * pitch;
-    memory.enqueue_copy(address, input.number, sizeof input.number);
+    char* const address = numbers_.reserve(count * pitch, memory) + position * pitch;
+    memory.enqueue_copy(address, number, sizeof *number);
     return address;
   }
 
@@ -72,16 +75,37 @@ class BoundInputs {
 
 /// Evaluates into a new buffer, so the result may be assigned to one of the inputs.
 template <class Program, class B>
-[[gnu::noinline]] Buffer* evaluate(B&& backend, const Input* inputs, std::size_t bytes) {
+[[gnu::noinline]] Buffer* evaluate(B&& backend, HeldInputs held, std::size_t bytes) {
   void* bindings[Program::inputs + 1];
   Buffer* locked[Program::inputs + 1];
-  const ReadLock lock({inputs, Program::inputs}, locked);
-  const BoundInputs bound({inputs, Program::inputs}, backend.memory(), bindings);
+  const ReadLock lock({held.inputs, Program::inputs}, locked);
+  const BoundInputs bound({held.inputs, Program::inputs}, held.words, backend.memory(), bindings);
   const Buffer::Reference result(Buffer::allocate(bytes, backend.memory()));
   bindings[Program::inputs] = result.buffer->data();
   backend.template execute<Eager<Program, target_of<std::remove_reference_t<B>>>>(bindings);
   if (bound.exposed()) backend.memory().synchronize();
   return result.buffer->retain();
+}
+
+/// Evaluates an expression that holds copies of all its inputs into a tensor's buffer, with no executor and no
+/// allocation. Returns false, having done nothing, unless it is one fused kernel and the buffer is the tensor's alone.
+template <class Program>
+WEFT_HOST_INLINE bool try_evaluate_into(Buffer* const& target, HeldInputs held) {
+  using Planned = Eager<Program, Target::cpu>;
+  if constexpr (plan_of<Planned>.sizes.launches == 1 && is_fused(plan_of<Planned>.kernels[0].kind)) {
+    Buffer* const buffer = Buffer::load(target);
+    if (buffer == nullptr || !buffer->is_private_on_host() || shares_any<Program>(held.inputs) ||
+        Watcher::is_watching())
+      return false;
+    void* bindings[Program::inputs + 1];
+    void** next = bindings;
+    Program::locate(held.words, next);
+    bindings[Program::inputs] = buffer->data();
+    serial::launch(cpu::VectorMachine{}, typename RunOf<Planned, 0>::Type{}, bindings, nullptr);
+    return true;
+  } else {
+    return false;
+  }
 }
 
 }  // namespace weft::detail

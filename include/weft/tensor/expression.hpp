@@ -1,4 +1,4 @@
-// Expression templates. An expression's type is its program; its value is the buffers and numbers that it reads.
+// Expression templates. An expression's type is its program; its value is the tensors and numbers that it reads.
 #pragma once
 
 #include <cstring>
@@ -19,14 +19,52 @@ concept Expression = Symbolic<X> && requires { typename X::Program; };
 
 namespace detail {
 
+/// An expression holds a copy of a tensor on the host of up to this size, which is quicker than counting a reference.
+inline constexpr Index most_copied_bytes = 512;
+
+using InputWord = std::uint64_t;
+
+/// One input of an expression at run time: a share of a tensor's buffer, or else a value in the expression's own words.
+struct Input {
+  Buffer* buffer;
+  int words;  ///< That are set aside for it.
+  bool is_number;
+};
+
+/// The inputs of an expression, and its words.
+template <class Inputs, class Words>
+struct InputsAt {
+  Inputs* inputs;
+  Words* words;
+};
+
+using HeldInputs = InputsAt<const Input, const InputWord>;
+using NextInput = InputsAt<Input, InputWord>;
+
 /// A program that is its one input.
 template <class T, Index... Dims>
 struct Leaf {
   static constexpr int inputs = 1;
   static constexpr int nodes = 1;
+  static constexpr Index bytes = (Index{sizeof(T)} * ... * Dims);
+  static constexpr bool is_small = bytes <= most_copied_bytes;
+  static constexpr int words = is_small ? static_cast<int>(ceil_div(bytes, sizeof(InputWord))) : 0;
 
   static constexpr Var lower(Graph& graph, int binding) {
     return graph.argument(binding, dtype_of<T>, Extents<Dims...>::shape);
+  }
+
+  /// Copies in the pieces that were written. A load that spans several recent stores has to wait for them all.
+  WEFT_HOST_INLINE static void copy(HeldInputs& from, NextInput& to) {
+    *to.inputs++ = {from.inputs->buffer, words, from.inputs->is_number};
+    ++from.inputs;
+    std::memcpy(std::exchange(to.words, to.words + words), std::exchange(from.words, from.words + words),
+                words * sizeof(InputWord));
+  }
+
+  /// Lists where each input's copy is.
+  WEFT_HOST_INLINE static void locate(const InputWord*& first, void**& addresses) {
+    *addresses++ = const_cast<InputWord*>(std::exchange(first, first + words));
   }
 };
 
@@ -35,6 +73,8 @@ template <class Rule, class... Programs>
 struct Call {
   static constexpr int inputs = (0 + ... + Programs::inputs);
   static constexpr int nodes = (1 + ... + Programs::nodes);
+  static constexpr bool is_small = (Programs::is_small && ...);
+  static constexpr int words = (0 + ... + Programs::words);
 
   static constexpr Var lower(Graph& graph, [[maybe_unused]] int binding) {
     const Var operands[] = {Programs::lower(graph, std::exchange(binding, binding + Programs::inputs))..., Var{}};
@@ -45,20 +85,28 @@ struct Call {
   static constexpr Var lower(Graph& graph, [[maybe_unused]] const Var* operands, std::index_sequence<I...> /*each*/) {
     return Rule::lower(graph, operands[I]...);
   }
+
+  WEFT_HOST_INLINE static void copy([[maybe_unused]] HeldInputs& from, [[maybe_unused]] NextInput& to) {
+    (Programs::copy(from, to), ...);
+  }
+
+  WEFT_HOST_INLINE static void locate([[maybe_unused]] const InputWord*& first, [[maybe_unused]] void**& addresses) {
+    (Programs::locate(first, addresses), ...);
+  }
 };
 
-/// One input of an expression at run time: a share of a tensor's buffer, or else a number.
-struct Input {
-  Buffer* buffer;
-  alignas(8) unsigned char number[8];
+/// Whether any input is a share of a buffer. Where the compiler can see that none is, an expression costs no call.
+template <class Program>
+WEFT_HOST_INLINE bool shares_any(const Input* inputs) {
+  bool any = !Program::is_small;
+  WEFT_HOST_UNROLL
+  for (int i = 0; Program::is_small && i < Program::inputs; ++i) any = any || inputs[i].buffer != nullptr;
+  return any;
+}
 
-  void* address() const { return buffer != nullptr ? buffer->data() : const_cast<unsigned char*>(number); }
-};
-
-[[gnu::noinline]] inline void share_inputs(const Input* from, int count, Input*& to) {
-  for (int i = 0; i < count; ++i, ++to) {
-    *to = from[i];
-    if (to->buffer != nullptr) to->buffer->retain();
+[[gnu::noinline]] inline void retain_inputs(const Input* inputs, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (inputs[i].buffer != nullptr) inputs[i].buffer->retain();
   }
 }
 
@@ -81,12 +129,12 @@ struct Internals {
     if constexpr (std::is_same_v<X, typename X::Evaluated>) x.storage();
   }
   template <class X>
-  static void share(const X& x, Input*& to) {
+  WEFT_HOST_INLINE static void share(const X& x, NextInput& to) {
     x.share(to);
   }
   template <class X>
-  static const Input* inputs(const X& x) {
-    return x.inputs_;
+  static HeldInputs inputs(const X& x) {
+    return {x.inputs_, x.words_};
   }
   template <class X>
   static auto& buffer(X& tensor) {
@@ -122,7 +170,7 @@ class [[nodiscard]] Expr : public Symbol {
 
   constexpr Expr(const Expr& other) : trace_(other.trace_) {
     if (WEFT_TRACING) return;
-    detail::Input* next = inputs_;
+    detail::NextInput next{inputs_, words_};
     other.share(next);
   }
   /// Name a `Tensor` to hold a value that changes.
@@ -133,7 +181,7 @@ class [[nodiscard]] Expr : public Symbol {
     return *this;
   }
   constexpr ~Expr() {
-    if (!WEFT_TRACING) detail::release_inputs(inputs_, P::inputs);
+    if (!WEFT_TRACING && detail::shares_any<P>(inputs_)) detail::release_inputs(inputs_, P::inputs);
   }
 
   /// Evaluates an expression of one element.
@@ -151,7 +199,7 @@ class [[nodiscard]] Expr : public Symbol {
       trace_ = detail::Trace(Rule::lower(home.graph(), Internals::var(xs, home.graph())...));
     } else {
       (Internals::require_storage(xs), ...);
-      [[maybe_unused]] detail::Input* next = inputs_;
+      [[maybe_unused]] detail::NextInput next{inputs_, words_};
       (Internals::share(xs, next), ...);
     }
   }
@@ -167,14 +215,21 @@ class [[nodiscard]] Expr : public Symbol {
 
   /// Under nvcc `half` is not a literal type, so a constexpr function cannot have one as a local.
   void hold(T value) {
-    inputs_[0] = {};
-    std::memcpy(inputs_[0].number, &value, sizeof value);
+    inputs_[0] = {nullptr, 1, true};
+    words_[0] = 0;
+    std::memcpy(words_, &value, sizeof value);
   }
 
-  void share(detail::Input*& to) const { detail::share_inputs(inputs_, P::inputs, to); }
+  void share(detail::NextInput& to) const {
+    detail::HeldInputs held{inputs_, words_};
+    P::copy(held, to);
+    if (detail::shares_any<P>(inputs_)) detail::retain_inputs(inputs_, P::inputs);
+  }
 
   detail::Trace trace_;
-  detail::Input inputs_[P::inputs > 0 ? P::inputs : 1];  ///< Unused in constant evaluation.
+  // These are unused in constant evaluation.
+  detail::Input inputs_[P::inputs > 0 ? P::inputs : 1];
+  detail::InputWord words_[P::words > 0 ? P::words : 1];
 };
 
 namespace detail {

@@ -25,6 +25,35 @@ struct ScatterAddRule {
   }
 };
 
+template <int Axis>
+struct ScatterSetRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& table, const Var& indices, const Var& updates) {
+    const Var checked = build::check(indices, table.shape()[Axis], Checked::index);
+    return build::scatter_set(table, build::broadcast(updates, take_shape(table.shape(), indices.shape(), Axis)),
+                              checked, Axis);
+  }
+};
+
+constexpr Shape shape_along_axis(const Shape& table, const Shape& indices, int axis) {
+  return broadcast_shape(table.with(axis, 1), indices);
+}
+
+template <int Axis>
+struct TakeAlongRule {
+  static constexpr Var lower(Graph& /*graph*/, const Var& table, const Var& indices) {
+    return build::take_along_axis(table, build::check(indices, table.shape()[Axis], Checked::index), Axis,
+                                  shape_along_axis(table.shape(), indices.shape(), Axis));
+  }
+};
+
+template <Index Classes, class T>
+struct OneHotRule {
+  static constexpr Var lower(Graph& graph, const Var& labels) {
+    const Var checked = build::reshape(build::check(labels, Classes, Checked::label), labels.shape().then(1));
+    return build::cast(checked == build::iota(graph, checked.type(), {1, {Classes}}), dtype_of<T>);
+  }
+};
+
 template <int Axis, Index Size>
 struct DynamicSliceRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& x, const Var& start) {
@@ -83,6 +112,37 @@ constexpr auto scatter_add(const Table& table, const Indices& indices, const Upd
   static_assert(std::is_same_v<T, typename Updates::value_type> && !std::is_same_v<T, bool>,
                 "weft: the table and the updates must be numbers of one element type");
   return detail::make_expression<detail::ScatterAddRule<Spread::axis>, T, Table::shape>(table, indices, updates);
+}
+
+/// `table`, with `updates` where `take` would read. Of an index that repeats, the last update stays.
+template <int Axis = 0, Expression Table, Expression Indices, Expression Updates>
+constexpr auto scatter_set(const Table& table, const Indices& indices, const Updates& updates) {
+  using Spread = detail::Taken<Axis, typename Table::Evaluated, typename Indices::Evaluated>;
+  using T = typename Table::value_type;
+  static_assert(detail::broadcasts_to(Updates::shape, Spread::shape),
+                "weft: the updates must broadcast to the shape of take(table, indices)");
+  static_assert(std::is_same_v<T, typename Updates::value_type>,
+                "weft: these operands have different element types; convert one with cast<T>(x)");
+  return detail::make_expression<detail::ScatterSetRule<Spread::axis>, T, Table::shape>(table, indices, updates);
+}
+
+/// One element of `table` for each of `indices`, which gives its place along one axis. On the other axes the two
+/// broadcast.
+template <int Axis, Expression Table, Expression Indices>
+constexpr auto take_along_axis(const Table& table, const Indices& indices) {
+  constexpr int axis = detail::AxisOf<Axis, typename Table::Sizes>::value;
+  constexpr Shape shape = detail::shape_along_axis(Table::shape, Indices::shape, axis);
+  static_assert(IntegerElement<typename Indices::value_type>, "weft: indices must be integers");
+  static_assert(Indices::rank == Table::rank && detail::broadcasts_to(Indices::shape, shape),
+                "weft: take_along_axis needs indices of the table's rank, whose other axes broadcast with the table's");
+  return detail::make_expression<detail::TakeAlongRule<axis>, typename Table::value_type, shape>(table, indices);
+}
+
+/// A last axis of `Classes` for each label, with 1 at that label and 0 elsewhere.
+template <Index Classes, Element T = float, Expression Labels>
+constexpr auto one_hot(const Labels& labels) {
+  static_assert(IntegerElement<typename Labels::value_type>, "weft: indices must be integers");
+  return detail::make_expression<detail::OneHotRule<Classes, T>, T, Labels::shape.then(Classes)>(labels);
 }
 
 /// `Size` slices of `x` along one axis, from `start` on, which is an integer or an integer tensor of rank 0.

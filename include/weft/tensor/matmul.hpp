@@ -24,7 +24,8 @@ constexpr Shape checked_matmul_shape() {
                 "weft: the batch axes of this matmul do not broadcast");
   static_assert(std::is_same_v<typename A::value_type, typename B::value_type>,
                 "weft: these operands have different element types; convert one with cast<T>(x)");
-  static_assert(sizeof(typename A::value_type) > 1, "weft: matmul of bool or bytes would overflow; cast<T>(x) first");
+  static_assert(!NarrowInteger<typename A::value_type>,
+                "weft: matmul of bool or narrow integers would overflow; cast<T>(x) first");
   return matmul_shape(a, b);
 }
 

@@ -65,7 +65,6 @@ constexpr Var pad(const Var& x, int axis, Index before, Index after) {
 /// The axis stays, with size 1.
 constexpr Var reduce(const Var& x, Reduction reduction, int axis) {
   if (axis < 0 || axis >= x.shape().rank) refuse("weft: graph::reduce was given an axis that is not there");
-  if (reduction == Reduction::product) refuse("weft: graph::reduce takes a sum, a minimum or a maximum");
   return detail::build::reduce(x, reduction, 1U << axis);
 }
 
@@ -75,7 +74,7 @@ constexpr Var matmul(const Var& a, const Var& b) {
   const Shape right = b.shape();
   const Shape batch = detail::broadcast_shape(detail::batch_of(left), detail::batch_of(right));
   if (left.rank < 2 || right.rank < 2 || left[left.rank - 1] != right[right.rank - 2] || a.type() != b.type() ||
-      size_of(a.type()) == 1 || !detail::broadcasts_to(detail::batch_of(right), batch))
+      a.type() < DType::i32 || !detail::broadcasts_to(detail::batch_of(right), batch))
     refuse("weft: graph::matmul needs matrices of one element type whose sizes meet");
   return detail::build::matmul(a, b);
 }
@@ -95,8 +94,6 @@ struct AppliedOperation {
   template <int I>
   static constexpr TensorType type = types()[I];
 
-  template <class T, Index... Dims>
-  static auto tensor_of(Extents<Dims...>) -> Tensor<T, Dims...>;
   template <int... I>
   static auto tuple_of(std::integer_sequence<int, I...>)
       -> std::tuple<decltype(tensor_of<TypeOf<type<I>.type>>(extents_of<type<I>.shape>()))...>;
@@ -108,16 +105,28 @@ struct AppliedOperation {
     return build::result_of(graph, Op, {xs...});
   }
 
+  static constexpr Vars lower_all(const Vars& operands) { return graph::apply(Op, operands); }
+};
+
+/// A function of tensors with several `Results`, which `Rule::lower_all` gives for their nodes.
+template <class Rule, class Results, class... Xs>
+struct SeveralResults {
   constexpr Results operator()(const Xs&... xs) const {
     const TracedLeaves given = leaves_of(xs...);
     const TransformGraph home(given);
     Results results{};
-    assign_each(leaves_of(results), graph::apply(Op, home.vars_of(given)));
+    assign_each(leaves_of(results), Rule::lower_all(home.vars_of(given)));
     return moved_out(results);
   }
 
+  /// Eagerly, or as a part of a compiled function.
+  static constexpr Results of(const Xs&... xs) {
+    if (WEFT_TRACING) return with_stack_room([&] { return SeveralResults{}(xs...); });
+    return run(xs...);
+  }
+
   static Results run(const Xs&... xs) {
-    return Runner<Cpu>().call<Function<Target::cpu, AppliedOperation, Alone, Argument<const Xs>...>>(xs...);
+    return Runner<Cpu>().call<Function<Target::cpu, SeveralResults, Alone, Argument<const Xs>...>>(xs...);
   }
 };
 
@@ -133,8 +142,7 @@ constexpr auto operation(const Xs&... xs) {
     using Result = std::tuple_element_t<0, typename Applied::Results>;
     return detail::make_expression<Applied, typename Result::value_type, Result::shape>(xs...);
   } else {
-    if (WEFT_TRACING) return detail::with_stack_room([&] { return Applied{}(xs...); });
-    return Applied::run(xs...);
+    return detail::SeveralResults<Applied, typename Applied::Results, typename Xs::Evaluated...>::of(xs...);
   }
 }
 

@@ -66,6 +66,28 @@ struct Average {
   }
 };
 
+struct Multiplied {
+  static constexpr bool converts = true;
+  static constexpr Var reduce(const Var& x, AxisSet axes) { return build::reduce(x, Reduction::product, axes); }
+};
+
+struct Variance {
+  static constexpr bool converts = true;
+  static constexpr Var reduce(const Var& x, AxisSet axes) {
+    return Average::reduce(square(x - Average::reduce(x, axes)), axes);
+  }
+};
+
+/// The values are scaled first, so that their squares neither overflow nor vanish.
+struct EuclideanNorm {
+  static constexpr bool converts = true;
+  static constexpr Var reduce(const Var& x, AxisSet axes) {
+    const Var scale = elementwise<ScaleForOp>(build::reduce(abs(build::stop_gradient(x)), Reduction::max, axes));
+    const Var squares = build::reduce(square(x * scale), Reduction::sum, axes);
+    return where(squares == 0, 0, sqrt(squares)) / scale;
+  }
+};
+
 template <AxisSet Axes>
 struct LogSumExp {
   static constexpr bool converts = true;
@@ -87,11 +109,18 @@ template <Index Most>
 using Counter = TypeOf<counter_type(Most)>;
 
 template <class X, class T = typename X::value_type>
-using SumOf = std::conditional_t<sizeof(T) == 1, Counter<X::shape.size() * (std::is_same_v<T, bool> ? 1 : 255)>, T>;
+using SumOf = std::conditional_t<NarrowInteger<T>,
+                                 Counter<X::shape.size() * (std::is_same_v<T, bool> ? 1
+                                                            : sizeof(T) == 1        ? 255
+                                                                                    : 65535)>,
+                                 T>;
+
+template <class X, class T = typename X::value_type>
+using MeanOf = std::conditional_t<FloatElement<T>, T, float>;
 
 }  // namespace detail
 
-/// Bool and 8-bit integers are summed as int32, or as int64 if that could overflow.
+/// Bool and integers of 8 or 16 bits are summed as int32, or as int64 if that could overflow.
 template <int... Axes, Expression X, class... Keep>
 constexpr auto sum(const X& x, Keep... /*keep_dims*/) {
   return detail::reduce<detail::Fold<Reduction::sum>, detail::SumOf<X>, detail::keeps_dims<Keep...>(), Axes...>(x);
@@ -100,8 +129,26 @@ constexpr auto sum(const X& x, Keep... /*keep_dims*/) {
 /// The mean of bool or integers is a float.
 template <int... Axes, Expression X, class... Keep>
 constexpr auto mean(const X& x, Keep... /*keep_dims*/) {
-  using T = std::conditional_t<FloatElement<typename X::value_type>, typename X::value_type, float>;
-  return detail::reduce<detail::Average, T, detail::keeps_dims<Keep...>(), Axes...>(x);
+  return detail::reduce<detail::Average, detail::MeanOf<X>, detail::keeps_dims<Keep...>(), Axes...>(x);
+}
+
+/// The mean squared deviation from the mean, as NumPy's `var` with no correction.
+template <int... Axes, Expression X, class... Keep>
+constexpr auto var(const X& x, Keep... /*keep_dims*/) {
+  return detail::reduce<detail::Variance, detail::MeanOf<X>, detail::keeps_dims<Keep...>(), Axes...>(x);
+}
+
+/// The root of the sum of squares. Where that is 0, so is its gradient.
+template <int... Axes, Expression X, class... Keep>
+constexpr auto norm(const X& x, Keep... /*keep_dims*/) {
+  return detail::reduce<detail::EuclideanNorm, detail::MeanOf<X>, detail::keeps_dims<Keep...>(), Axes...>(x);
+}
+
+/// Bool and integers of 8 or 16 bits are multiplied as int64.
+template <int... Axes, Expression X, class... Keep>
+constexpr auto prod(const X& x, Keep... /*keep_dims*/) {
+  using T = std::conditional_t<detail::NarrowInteger<typename X::value_type>, std::int64_t, typename X::value_type>;
+  return detail::reduce<detail::Multiplied, T, detail::keeps_dims<Keep...>(), Axes...>(x);
 }
 
 /// NaN if any element is. Ties share the gradient.

@@ -94,7 +94,8 @@ struct Scanner {
       if (controls > 0) next.insert(0, parameters[0]);
       return next;
     };
-    const Scan loop{iterations, controls + leaf_count<Carry>, leaf_count<Stack>, false, controls > 0 ? Repeat::counted : Repeat::fixed};
+    const Scan loop{iterations, controls + leaf_count<Carry>, leaf_count<Stack>, false,
+                    controls > 0 ? Repeat::counted : Repeat::fixed};
     Vars results = loop(operands, step);
     for (int i = loop.carries; controls > 0 && i < results.size(); ++i)
       results[i] = where(Scan::reached(results[i], operands[0].relocated()), results[i], 0);
@@ -118,7 +119,8 @@ struct Scanner {
 
 /// Runs `f(carry, x)` for each slice `x` of `xs` along the first axis, starting with the carry `first`. `f` returns
 /// `std::pair(carry, y)`. The result is the pair of the last carry and the stack of every `y`. All are trees, `y` may
-/// be `None`, and `f` may capture tensors. With a `count`, only that many slices are taken, and the other `y` are zeros.
+/// be `None`, and `f` may capture tensors. With a `count`, only that many slices are taken, and the other `y` are
+/// zeros.
 template <class F, class First, class Xs, class... Count>
   requires(sizeof...(Count) <= 1)
 constexpr auto scan(const F& f, const First& first, const Xs& xs, const Count&... count) {
@@ -126,7 +128,9 @@ constexpr auto scan(const F& f, const First& first, const Xs& xs, const Count&..
   using Stack = detail::Evaluated<Xs>;
   if constexpr (detail::check_scan<F, Carry, Stack>()) {
     using Scanner = detail::Scanner<F, Carry, Stack>;
-    const auto trace = [&] { return Scanner::trace(f, first, detail::leaves_of(detail::as_count(count)..., first, xs)); };
+    const auto trace = [&] {
+      return Scanner::trace(f, first, detail::leaves_of(detail::as_count(count)..., first, xs));
+    };
     if (WEFT_TRACING) return detail::with_stack_room(trace);
     return Scanner::run(f, first, xs, detail::as_count(count)...);
   } else {

@@ -180,6 +180,7 @@ void set_member(Stack& stack, Index member, const detail::MemberOf<Stack>& tree)
 
 /// The stack of `make(0)` to `make(N - 1)`.
 template <Index N, class F>
+  requires(!Expression<F>)
 auto stack(const F& make) {
   Stacked<detail::Evaluated<std::invoke_result_t<const F&, int>>, N> stacked{};
   for (int member = 0; member < N; ++member) set_member(stacked, member, make(member));

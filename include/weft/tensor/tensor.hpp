@@ -28,7 +28,7 @@ constexpr bool check_assignment() {
 /// written. Mutable access pins the storage: from then on it stays where it is, and copies are deep.
 template <class T, Index... Dims>
 class Tensor : public Symbol {
-  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8, 32 or 64 bits");
+  static_assert(Element<T>, "weft: elements are float, double, half, bfloat16, bool, or integers of 8 to 64 bits");
   using Buffer = detail::Buffer;
   using Literal =
       std::initializer_list<typename detail::Nesting<T, (sizeof...(Dims) > 0 ? sizeof...(Dims) - 1 : 0)>::Type>;
@@ -101,6 +101,18 @@ class Tensor : public Symbol {
     }
     return *this;
   }
+  /// A small expression of one kernel is evaluated straight into the tensor, if nothing else can see that.
+  template <class P>
+    requires(P::is_small && Program::is_small)
+  constexpr Tensor& operator=(const Expr<P, T, Dims...>& expression) & {
+    if (WEFT_TRACING) {
+      trace_ = detail::Internals::trace(expression);
+    } else if (!detail::try_evaluate_into<P>(buffer_, detail::Internals::inputs(expression))) {
+      Buffer::assign(buffer_, detail::evaluate<P>(Cpu(), detail::Internals::inputs(expression), bytes));
+    }
+    return *this;
+  }
+
   Tensor& operator=(Tensor) && = delete;  // weft: a temporary cannot be assigned to; if it is a view, name it first
 
   constexpr ~Tensor() {
@@ -194,7 +206,13 @@ class Tensor : public Symbol {
     return *held;
   }
 
-  void share(detail::Input*& to) const { *to++ = {Buffer::share_with_expression(buffer_), {}}; }
+  void share(detail::NextInput& to) const {
+    const Buffer& held = *Buffer::load(buffer_);
+    const bool is_copied = Program::is_small && &held.memory() == &detail::host_memory;
+    if (is_copied) std::memcpy(to.words, held.data(), bytes);
+    *to.inputs++ = {is_copied ? nullptr : Buffer::share_with_expression(buffer_), Program::words, false};
+    to.words += Program::words;
+  }
 
   detail::Trace trace_;
   /// Stays uninitialized in constant evaluation. That keeps a static tensor from being constant-initialized as a
@@ -204,6 +222,14 @@ class Tensor : public Symbol {
 
 template <class P, class T, Index... Dims>
 Tensor(const Expr<P, T, Dims...>&) -> Tensor<T, Dims...>;
+
+namespace detail {
+
+/// For `decltype`. An alias that took the shape would crash g++ 12.
+template <class T, Index... Dims>
+auto tensor_of(Extents<Dims...>) -> Tensor<T, Dims...>;
+
+}  // namespace detail
 
 template <class X>
 inline constexpr bool is_tensor = false;

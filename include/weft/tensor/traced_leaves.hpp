@@ -47,7 +47,8 @@ constexpr const Trace* find_traced(const Trees&... trees) {
 }
 
 /// The compiler stops if it has to generate a call of this. It generates no code for a function that is only traced.
-[[gnu::error("weft: a transform works only under compile; write compile(grad(f))(x)")]] void transform_outside_compile();
+[[gnu::error("weft: a transform works only under compile; write compile(grad(f))(x)")]] void
+transform_outside_compile();
 
 /// For each transform's call operator. As a template, it is generated only along with that.
 template <class Transform>

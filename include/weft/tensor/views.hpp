@@ -17,9 +17,11 @@ struct TransposeRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::transpose(x, {Order}); }
 };
 
-template <int Axis, Index Begin, Index End>
+template <int Axis, Index Begin, Index End, Index Step>
 struct SliceRule {
-  static constexpr Var lower(Graph& /*graph*/, const Var& x) { return build::slice(x, Axis, Begin, End); }
+  static constexpr Var lower(Graph& /*graph*/, const Var& x) {
+    return build::every(build::slice(x, Axis, Begin, End), Axis, Step);
+  }
 };
 
 template <int Axis, Index Size, Index Stride>
@@ -108,15 +110,16 @@ constexpr auto swapaxes(const X& x) {
   return detail::make_expression<detail::TransposeRule<order.packed>, typename X::value_type, order(X::shape)>(x);
 }
 
-/// Positions [Begin, End) of one axis. Negative positions count from its end.
-template <int Axis, Index Begin, Index End, Expression X>
+/// Every `Step`th of positions [Begin, End) of one axis. Negative positions count from its end.
+template <int Axis, Index Begin, Index End, Index Step = 1, Expression X>
 constexpr auto slice(const X& x) {
   constexpr int axis = detail::AxisOf<Axis, typename X::Sizes>::value;
   constexpr Index begin = Begin < 0 ? Begin + X::shape[axis] : Begin;
   constexpr Index end = End < 0 ? End + X::shape[axis] : End;
   static_assert(0 <= begin && begin < end && end <= X::shape[axis], "weft: the slice is empty or outside its axis");
-  constexpr Shape shape = X::shape.with(axis, begin < end ? end - begin : 1);
-  return detail::make_expression<detail::SliceRule<axis, begin, end>, typename X::value_type, shape>(x);
+  static_assert(Step >= 1, "weft: the step of a slice is at least 1; to go backwards, use flip");
+  constexpr Shape shape = X::shape.with(axis, begin < end && Step >= 1 ? detail::ceil_div(end - begin, Step) : 1);
+  return detail::make_expression<detail::SliceRule<axis, begin, end, Step>, typename X::value_type, shape>(x);
 }
 
 /// The whole windows of `Size` that start every `Stride` along one axis. It becomes two: the windows, then their

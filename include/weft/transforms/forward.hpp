@@ -156,11 +156,14 @@ class Forward {
     }
 
     static constexpr Var mean_of_winners(const Var& t, const Var& wins, const Shape& shape) {
-      return build::reduce_to(where(wins, t, 0), Reduction::sum, shape) / build::reduce_to(build::cast(wins, t.type()), Reduction::sum, shape);
+      return build::reduce_to(where(wins, t, 0), Reduction::sum, shape) /
+             build::reduce_to(build::cast(wins, t.type()), Reduction::sum, shape);
     }
 
     static constexpr Var through_primitive(const Var& y, const Duals& x) {
-      const auto or_zero = [&](int i) { return x.tangents[i].exists() ? x.tangents[i] : y.graph->constant(y.type(), 0); };
+      const auto or_zero = [&](int i) {
+        return x.tangents[i].exists() ? x.tangents[i] : y.graph->constant(y.type(), 0);
+      };
       if (is_application<WhereOp>(y.node())) return where(x.values[0], or_zero(1), or_zero(2));
       Var total;
       for (int i = 0; i < x.values.size(); ++i) {
@@ -230,7 +233,8 @@ class Forward {
       for (const Var& tangent : x.tangents) pullback.wanted.push(tangent.exists());
       for (const Var& g : transposition.cotangents) pullback.cotangents.push({is_float(g.type()) ? g : Var{}, {}});
       instance.rules->pull_back(pullback);
-      for (const Pullback::Share& share : pullback.shares) transposition.add(share.cotangent, x.tangents[share.operand]);
+      for (const Pullback::Share& share : pullback.shares)
+        transposition.add(share.cotangent, x.tangents[share.operand]);
       return {results, transposition.tangents()};
     }
 

@@ -1,5 +1,6 @@
-// A step allocates nothing after its first call. This program replaces `operator new` to count.
+// A step allocates nothing after its first call. This program replaces `operator new` and `malloc` to count.
 #include <gtest/gtest.h>
+#include <tuple>
 
 #include <atomic>
 #include <cstdint>
@@ -8,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/weft.hpp"
+#include "weft/linalg.hpp"
 
 namespace {
 
@@ -18,11 +19,16 @@ void* counted(std::size_t bytes, std::align_val_t alignment) {
   ++allocations;
   const auto unit = static_cast<std::size_t>(alignment);
   void* const memory = std::aligned_alloc(unit, (bytes / unit + 1) * unit);
-  if (memory == nullptr) throw std::bad_alloc();
+  if (memory == nullptr) std::abort();
   return memory;
 }
 
 }  // namespace
+
+#ifdef __GLIBC__
+// Eigen calls this one.
+extern "C" void* malloc(std::size_t size) noexcept { return counted(size, std::align_val_t{16}); }
+#endif
 
 // The array and nothrow forms call these. They are not inlined, so that g++ does not see `free` meet `new`.
 [[gnu::noinline]] void* operator new(std::size_t bytes) { return counted(bytes, std::align_val_t{16}); }
@@ -89,6 +95,23 @@ TEST(Allocation, ALoopMakesNone) {
   const Tensor<float, 5, 3> xs;
   totals(xs);
   EXPECT_EQ(allocations_in([&] { totals(xs); }), 0);
+}
+
+TEST(Allocation, FactorizationsMakeNone) {
+  using Square = Tensor<float, 70, 70>;
+  constexpr auto factor = compile([](const Square& a) {
+    return std::tuple(linalg::cholesky(a), linalg::inverse(a), linalg::qr(a), linalg::eigh(a));
+  });
+  const Square a = eye<float, 70>() + 1;
+  factor(a);
+  EXPECT_EQ(allocations_in([&] { factor(a); }), 0);
+}
+
+TEST(Allocation, ASmallExpressionThatIsAssignedMakesNone) {
+  const Tensor<float, 6, 6> a = ones<float, 6, 6>();
+  Tensor<float, 6, 6> c;
+  EXPECT_EQ(allocations_in([&] { c = a + 2 * a; }), 0);
+  EXPECT_EQ(c(5, 5), 3);
 }
 
 TEST(Allocation, AStepOnReplicasMakesNoneAndNeitherDoesItsBatch) {

@@ -60,7 +60,9 @@ template <Index Width>
 constexpr auto collatz = [](Tensor<float, Width>& tally, const Count& start, const Tensor<float, 32>& weights) {
   using State = std::pair<Count, Tensor<float, Width>>;
   const auto step = [&](const State& state) {
-    const auto halve = [&](const State& s) { return State{floor_divide(s.first, 2), s.second + take(weights, s.first)}; };
+    const auto halve = [&](const State& s) {
+      return State{floor_divide(s.first, 2), s.second + take(weights, s.first)};
+    };
     const auto triple = [](const State& s) { return State{3 * s.first + 1, s.second}; };
     return cond(state.first % 2 == 0, halve, triple, state);
   };
@@ -86,7 +88,8 @@ TEST(Control, LoopsAndBranchesNestAndAFailureInsideChangesNoArgument) {
 TEST(Control, ATinyLoopIsOneKernel) {
   constexpr auto pendulum = [](const Tensor<double, 2>& first, const Tensor<double, 2, 2>& coupling) {
     const auto step = [&](const Count& i, const Tensor<double, 2>& y) {
-      return y + matmul(coupling, concatenate<0>(slice<0, 1, 2>(y), -sin(slice<0, 0, 1>(y)))) / (sum(y * y) + cast<double>(i));
+      return y + matmul(coupling, concatenate<0>(slice<0, 1, 2>(y), -sin(slice<0, 0, 1>(y)))) /
+                     (sum(y * y) + cast<double>(i));
     };
     return fori_loop<100>(step, first);
   };
@@ -116,10 +119,14 @@ TEST(Control, ReplicasLoopApartOrTogetherAndAllStopWhenOneFails) {
     w = grad(loss)(w);
   };
   auto w = strategy.replicate(Row(ones<float, wide>()));
-  const auto counts = [&](int first, int second) { return strategy.distribute_values([=](int replica) { return Tensor<std::int32_t, 1>{replica == 0 ? first : second}; }); };
+  const auto counts = [&](int first, int second) {
+    return strategy.distribute_values(
+        [=](int replica) { return Tensor<std::int32_t, 1>{replica == 0 ? first : second}; });
+  };
   strategy.run(compile(step), w, counts(1, 3));
   expect_error([&] { strategy.run(compile(step), w, counts(0, 4)); }, {"count 4 is out of range"});
-  for (int replica = 0; replica < 2; ++replica) expect_each<wide>(fetch(w[replica]), [](Index) { return 2 * (1 + 3) * 2; });
+  for (int replica = 0; replica < 2; ++replica)
+    expect_each<wide>(fetch(w[replica]), [](Index) { return 2 * (1 + 3) * 2; });
 }
 
 }  // namespace

@@ -120,12 +120,14 @@ TEST(Scan, GivesEachMemberOrReplicaItsOwnTermOfTheGradient) {
 }
 
 TEST(Scan, IsProfiledWithItsLoopAndItsWeights) {
-  using Layer = nn::Linear<3, 3, float, nn::Bias::no>;
-  constexpr auto recur = compile<test::Backend>([](const Layer& layer, const Inputs& xs) {
-    return scan([&](None, const State& x) { return std::pair(None{}, layer(x)); }, None{}, xs).second;
+  // A tiny loop would be one kernel. The odd width leaves most slices unaligned.
+  using Layer = nn::Linear<131, 131, float, nn::Bias::no>;
+  using Rows = Tensor<float, 4, 131>;
+  constexpr auto recur = compile<test::Backend>([](const Layer& layer, const Rows& xs) {
+    return scan([&](None, const auto& x) { return std::pair(None{}, layer(x)); }, None{}, xs).second;
   });
   const Layer layer = place(Layer{});
-  const Inputs xs = place(Inputs{});
+  const Rows xs = place(Rows{});
   const Profile timed = profile([&] { recur(layer, xs); });
   ASSERT_EQ(timed.kernels.size(), 1) << timed;
   EXPECT_EQ(timed.kernels[0].launches, 4);

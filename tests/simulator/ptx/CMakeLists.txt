@@ -45,7 +45,7 @@ add_test(NAME ptx/process
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/selftests/process.sh ${program} $<TARGET_FILE:weft_ptx_runtime>)
 set_tests_properties(ptx/interpreter ptx/process PROPERTIES TIMEOUT ${WEFT_TEST_TIMEOUT})
 
-set(real_headers ${CUDAToolkit_INCLUDE_DIRS} ${WEFT_CUBLASLT_INCLUDE_DIR} ${WEFT_NCCL_INCLUDE_DIR})
+set(real_headers ${CUDAToolkit_INCLUDE_DIRS} ${WEFT_CUBLASLT_INCLUDE_DIR} ${WEFT_CUSOLVER_INCLUDE_DIR} ${WEFT_NCCL_INCLUDE_DIR})
 list(JOIN real_headers : real_headers)
 weft_add_script_test(ptx/abi stand_in_abi.cmake -DCOMPILER=${CMAKE_CXX_COMPILER} -DREAL=${real_headers}
   -DSTAND_INS=${CMAKE_CURRENT_SOURCE_DIR}/../include -DFOLDER=${CMAKE_CURRENT_BINARY_DIR})

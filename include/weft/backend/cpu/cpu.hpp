@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "weft/backend/cpu/entries.hpp"
 #include "weft/backend/cpu/pool.hpp"
@@ -31,6 +32,13 @@ class Cpu {
   void execute(void* const* bindings) {
     static constexpr detail::PlanView plan = detail::view_of<Program>();
     constexpr const auto& entries = detail::cpu::entries<Program>;
+    if constexpr (detail::cpu::is_one_serial_kernel(plan)) {
+      if (!detail::Watcher::is_watching()) {
+        return detail::cpu::run_directly<Program, plan.main.first_launch>(
+            std::make_integer_sequence<int, plan.main.launch_count>{}, bindings,
+            workspace_.reserve(plan.main.workspace_bytes, memory()));
+      }
+    }
     execute<detail::cpu::Pool::is_worth_waking(plan, entries)>(plan, entries.data(), bindings);
   }
 
@@ -42,7 +50,8 @@ class Cpu {
     const auto watcher = Watcher::current();
     void* addresses[detail::max_slots + detail::cpu::scratch_slots];
     const auto control = [&](const detail::Site& loop) {
-      return *static_cast<const std::int32_t*>(resolve(plan, loop, plan.control_of(*loop.launch)).address(workspace, bindings));
+      return *static_cast<const std::int32_t*>(
+          resolve(plan, loop, plan.control_of(*loop.launch)).address(workspace, bindings));
     };
     const auto launch = [&](const detail::Site& site) {
       const auto start = watcher != nullptr ? Watcher::Clock::now() : Watcher::Clock::time_point{};

@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <utility>
 
-#include "weft/backend/cpu/unit_kernel.hpp"
 #include "weft/backend/cpu/column_kernel.hpp"
 #include "weft/backend/cpu/map_kernel.hpp"
 #include "weft/backend/cpu/product_kernel.hpp"
 #include "weft/backend/cpu/row_kernel.hpp"
 #include "weft/backend/cpu/scatter_kernel.hpp"
+#include "weft/backend/cpu/sort_kernel.hpp"
+#include "weft/backend/cpu/tiny_product_kernel.hpp"
+#include "weft/backend/cpu/unit_kernel.hpp"
 #include "weft/plan/backend.hpp"
 
 namespace weft::detail::cpu {
@@ -20,7 +22,8 @@ constexpr Entry entry_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> 
   if constexpr (Kind == KernelKind::map) {
     return map_entry<Length, SlotCount, Steps...>();
   } else if constexpr (Kind == KernelKind::product) {
-    return ProductKernel<Outer, Length, Inner, SlotCount, Steps...>::entry();
+    using Tiny = TinyProductKernel<Outer, Length, Inner, SlotCount, Steps...>;
+    return std::conditional_t<Tiny::fits, Tiny, ProductKernel<Outer, Length, Inner, SlotCount, Steps...>>::entry();
   } else if constexpr (Inner == 1) {
     return RowKernel<Outer, Length, SlotCount, Steps...>::entry;
   } else {
@@ -29,9 +32,13 @@ constexpr Entry entry_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> 
 }
 
 template <class Op, class Words, class... Slots>
-  requires HasUnits<Op>
+  requires HasUnits<Op> || CallsLibrary<Whole<Op, Words, Slots...>>
 constexpr Entry entry_of(Whole<Op, Words, Slots...> kernel) {
-  return unit_entry(kernel);
+  if constexpr (CallsLibrary<Whole<Op, Words, Slots...>>) {
+    return LibraryKernel<Op>::entry(kernel);
+  } else {
+    return unit_entry(kernel);
+  }
 }
 
 /// A user's operation. Its kernel runs on the calling thread.
@@ -62,7 +69,24 @@ inline void run_collective(Communicator& link, const Kernel& kernel, const Place
   link.perform(collective_of(kernel, places, addresses, segments));
 }
 
-/// Runs the launches of a serial body: as scalars if they have only a few elements, and otherwise as they would run alone.
+/// Runs the whole of a small fused kernel on the calling thread, with its scratch memory on the stack.
+struct VectorMachine {
+  template <int Number, class K, std::size_t Count>
+  WEFT_HOST_INLINE static void launch(K /*kernel*/, void* const (&slots)[Count]) {
+    constexpr Entry entry = entry_of(K{});
+    alignas(cache_line) char scratch[entry.common_bytes + entry.own_bytes + 1];
+    void* addresses[Count + scratch_slots];
+    WEFT_HOST_UNROLL
+    for (std::size_t slot = 0; slot < Count; ++slot) addresses[slot] = slots[slot];
+    addresses[Count + common_scratch] = scratch;
+    addresses[Count + own_scratch] = scratch + entry.common_bytes;
+    entry.work.run(addresses, 0, entry.work.units);
+    if constexpr (entry.sequel.cost > 0) entry.sequel.run(addresses, 0, entry.sequel.units);
+  }
+};
+
+/// Runs the launches of a serial body: as scalars if they have only a few elements, and otherwise as they would run
+/// alone.
 struct SerialMachine {
   static constexpr Index local_bytes = 16 << 10;
 
@@ -78,24 +102,43 @@ struct SerialMachine {
   template <int Number, class K, std::size_t Count>
   WEFT_HOST_INLINE static void launch(K kernel, void* const (&slots)[Count]) {
     if constexpr (wants_vectors(K{})) {
-      constexpr Entry entry = entry_of(K{});
-      alignas(cache_line) char scratch[entry.common_bytes + entry.own_bytes + 1];
-      void* addresses[Count + scratch_slots];
-      std::copy_n(slots, Count, addresses);
-      addresses[Count + common_scratch] = scratch;
-      addresses[Count + own_scratch] = scratch + entry.common_bytes;
-      entry.work.run(addresses, 0, entry.work.units);
-      if constexpr (entry.sequel.cost > 0) entry.sequel.run(addresses, 0, entry.sequel.units);
+      VectorMachine::launch<Number>(kernel, slots);
     } else {
       serial::run_in_order(kernel, slots, Thrower<K>{});
     }
   }
 
   template <class K>
-  [[gnu::flatten]] static void run(void* const* addresses, Index /*first_unit*/, Index /*last_unit*/) {
+  [[gnu::noinline, gnu::flatten]] static void run(void* const* addresses, Index /*first_unit*/, Index /*last_unit*/) {
     serial::Compiled<SerialMachine, K>::run({}, addresses);
   }
 };
+
+/// Whether a plan is one serial kernel and copies. Walking such a plan would take as long as running it.
+constexpr bool is_one_serial_kernel(const PlanView& plan) {
+  int others = 0;
+  bool has_serial = false;
+  for (const Launch& launch : plan.main_launches()) {
+    others += plan.kernel_of(launch).kind == KernelKind::copy ? 0 : 1;
+    has_serial = has_serial || plan.kernel_of(launch).is_serial;
+  }
+  return has_serial && others == 1;
+}
+
+template <int Number, class K, class... Places>
+WEFT_HOST_INLINE void run_directly(Run<Number, K, Places...> /*launch*/, void* const* bindings, void* workspace) {
+  void* const addresses[] = {serial::address_of(Places{}, bindings, workspace)...};
+  if constexpr (requires { serial::Compiled<SerialMachine, K>::is_local; }) {
+    SerialMachine::run<K>(addresses, 0, 1);
+  } else {
+    SerialMachine::launch<Number>(K{}, addresses);
+  }
+}
+
+template <class Program, int First, int... Launches>
+void run_directly(std::integer_sequence<int, Launches...> /*launches*/, void* const* bindings, void* workspace) {
+  (run_directly(typename RunOf<Program, First + Launches>::Type{}, bindings, workspace), ...);
+}
 
 /// The executor makes copies and walks bodies itself, so those get an empty entry.
 template <class Program, int Number>

@@ -24,6 +24,10 @@ struct Entry {
   void (*on_replica)(Communicator&, const Kernel&, const Place*, void* const* addresses) = nullptr;
 };
 
+/// Specialized, with an `entry(kernel)`, by the header that includes the library.
+template <class Op>
+struct LibraryKernel;
+
 /// The addresses that follow those of a kernel's slots.
 inline constexpr int own_scratch = 0;
 inline constexpr int common_scratch = 1;

@@ -8,10 +8,10 @@
 #include <memory>
 #include <utility>
 
-#include "weft/backend/cuda/stages.hpp"
 #include "weft/backend/cuda/options.hpp"
 #include "weft/backend/cuda/recording.hpp"
 #include "weft/backend/cuda/relay.hpp"
+#include "weft/backend/cuda/stages.hpp"
 #include "weft/plan/watcher.hpp"
 #include "weft/runtime/cuda/pinned_memory.hpp"
 
@@ -55,9 +55,12 @@ class Context {
   /// One stage of a plan, with a few sets of addresses, since results alternate between buffers.
   struct CachedStep {
     CachedStep(const Executable& whole, const Stage& stage)
-        : executable(part_of(whole, stage)), prepared(executable), relay(executable),
+        : executable(part_of(whole, stage)),
+          prepared(executable),
+          relay(executable),
           calls_library(stage.launches.size() == 1 && whole.plan.kernel_of(stage.launches[0]).needs_host),
-          is_worth_a_graph(cuda::is_worth_a_graph(whole.plan) && (prepared.plan().launches.size() > 2 || prepared.collectives > 0)) {}
+          is_worth_a_graph(cuda::is_worth_a_graph(whole.plan) &&
+                           (prepared.plan().launches.size() > 2 || prepared.collectives > 0)) {}
 
     /// A body's caller protects the program's arguments from the failures in it.
     static Executable part_of(Executable code, const Stage& stage) {
@@ -91,7 +94,8 @@ class Context {
     Recording& recording = ready(step, stage, options.tf32, replays);
 
     step.relay.copy_in(stream_.get());
-    watcher != nullptr ? watch(recording, step.prepared, executable.plan, stage, *watcher) : recording.run(stream_.get(), replays);
+    watcher != nullptr ? watch(recording, step.prepared, executable.plan, stage, *watcher)
+                       : recording.run(stream_.get(), replays);
     if (step.prepared.collectives > 0) link()->note_launched();
     step.relay.copy_out(stream_.get());
     record(end, stream_.get());
@@ -170,7 +174,8 @@ class Context {
   }
 
   /// The watcher is told of the sites of the plan as it was made, which come in the order of the unrolled launches.
-  void watch(const Recording& recording, const PreparedPlan& prepared, const PlanView& plan, const Stage& stage, Watcher& watcher) {
+  void watch(const Recording& recording, const PreparedPlan& prepared, const PlanView& plan, const Stage& stage,
+             Watcher& watcher) {
     std::deque<Site> callers;
     std::deque<Site> sites;
     const auto keep = [&](const Site& site) {

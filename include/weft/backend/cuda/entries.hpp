@@ -5,14 +5,16 @@
 #include <array>
 #include <utility>
 
-#include "weft/backend/cuda/serial_kernel.hpp"
 #include "weft/backend/cuda/bundle.hpp"
 #include "weft/backend/cuda/column_kernel.hpp"
+#include "weft/backend/cuda/cumulative_kernel.hpp"
 #include "weft/backend/cuda/map_kernel.hpp"
 #include "weft/backend/cuda/plain_gemm.hpp"
 #include "weft/backend/cuda/plain_kernels.hpp"
 #include "weft/backend/cuda/row_kernel.hpp"
 #include "weft/backend/cuda/scatter_kernel.hpp"
+#include "weft/backend/cuda/serial_kernel.hpp"
+#include "weft/backend/cuda/sort_kernel.hpp"
 #include "weft/backend/cuda/tiled_kernel.hpp"
 #include "weft/backend/cuda/user_kernel.hpp"
 #include "weft/plan/backend.hpp"
@@ -55,7 +57,9 @@ inline constexpr auto bundled = [] {
   for (const Launch& launch : plan.launches) {
     const Kernel& kernel = plan.kernel_of(launch);
     const bool small = kernel.domain.size() <= Bundle::largest_kernel && kernel.slots <= Bundle::most_slots;
-    if (!kernel.is_launched || kernel.kind != KernelKind::map || !((small && launch.updates) || converts_argument(plan, launch))) continue;
+    if (!kernel.is_launched || kernel.kind != KernelKind::map ||
+        !((small && launch.updates) || converts_argument(plan, launch)))
+      continue;
     chosen[launch.kernel] = true;
     ++launches;
   }
@@ -124,7 +128,8 @@ constexpr BundleLauncher bundle_launcher() {
 /// One or two kernels are launched as quickly without one.
 constexpr bool is_worth_a_graph(const PlanView& plan) {
   const auto is_collective = [](const Kernel& kernel) { return kernel.kind == KernelKind::collective; };
-  return plan.launches_of_a_run() > 2 || plan.main.risks.needs_host || std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
+  return plan.launches_of_a_run() > 2 || plan.main.risks.needs_host ||
+         std::any_of(plan.kernels.begin(), plan.kernels.end(), is_collective);
 }
 
 /// What moves a step's arguments to and from fixed addresses, in launches that each fill the 4 KiB of a kernel's
@@ -168,7 +173,9 @@ constexpr Index recorded_launches(const PlanView& plan, std::span<const Launch> 
   Index total = 0;
   for (const Launch& launch : routine) {
     const Kernel& kernel = plan.kernel_of(launch);
-    total += kernel.is_walked() ? (kernel.needs_host ? 1 : kernel.runs()) * recorded_launches(plan, plan.launches_of(kernel)) : 1;
+    total += kernel.is_walked()
+                 ? (kernel.needs_host ? 1 : kernel.runs()) * recorded_launches(plan, plan.launches_of(kernel))
+                 : 1;
   }
   return total;
 }

@@ -45,7 +45,9 @@ class GpuFault {
   }
 
   /// Whether this launch or an earlier one of the step has reported.
-  __device__ bool has_step_failed() const { return step_ != nullptr && *static_cast<volatile int*>(step_->permit()) == 0; }
+  __device__ bool has_step_failed() const {
+    return step_ != nullptr && *static_cast<volatile int*>(step_->permit()) == 0;
+  }
 
  private:
   detail::cuda::Fault* step_ = nullptr;

@@ -21,8 +21,8 @@ class PreparedPlan {
     for (const Launch& launch : plan().launches) {
       const Kernel& kernel = plan().kernel_of(launch);
       const bool is_product = kernel.kind == KernelKind::product;
-      scratch_bytes =
-          std::max(scratch_bytes, is_product ? Product::scratch_bytes(plan(), kernel) : entry_of(launch).scratch_bytes);
+      if (is_product) scratch_bytes = std::max(scratch_bytes, Product::scratch_bytes(plan(), kernel));
+      if (const auto own = entry_of(launch).scratch_bytes) scratch_bytes = std::max(scratch_bytes, own());
       multiplies = multiplies || is_product;
       checks += kernel.can_fail ? 1 : 0;
       collectives += kernel.kind == KernelKind::collective ? 1 : 0;

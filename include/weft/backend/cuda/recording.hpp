@@ -42,7 +42,8 @@ class Recording {
             std::span<void* const> bindings)
       : prepared_(prepared), resources_(resources), scratch_(scratch), bindings_(bindings.begin(), bindings.end()) {
     for (const Place& place : plan().places) {
-      addresses_.push_back(place.binding == staging_binding ? scratch.staging + place.offset : place.address(scratch.workspace, bindings.data()));
+      addresses_.push_back(place.binding == staging_binding ? scratch.staging + place.offset
+                                                            : place.address(scratch.workspace, bindings.data()));
       extents_.push_back(Extent::of(addresses_.back(), place.bytes(), place.written));
     }
     list_collectives();

@@ -10,7 +10,8 @@ namespace weft::detail::cuda {
 
 /// Throws the error of an operation, for a reported value that has the type of its first slot.
 template <class Op, class Words, class First, class... Rest>
-void raise([[maybe_unused]] Whole<Op, Words, First, Rest...> kernel, [[maybe_unused]] Index position, [[maybe_unused]] std::int64_t value) {
+void raise([[maybe_unused]] Whole<Op, Words, First, Rest...> kernel, [[maybe_unused]] Index position,
+           [[maybe_unused]] std::int64_t value) {
   if constexpr (CanFail<Op>) decltype(kernel)::op.fail_at(position, static_cast<typename First::value_type>(value));
 }
 
@@ -18,14 +19,16 @@ template <class W, int SlotCount>
 __global__ void unit_kernel(const Operands<SlotCount> memory, Index units, GpuFault fault) {
   const Index unit = Index{blockIdx.x} * block_threads + threadIdx.x;
   if (unit >= units || is_forbidden(memory.permit)) return;
-  serial::run_unit(W{}, unit, memory.addresses, [&](Index position, auto value) { fault.report(position, static_cast<std::int64_t>(value)); });
+  serial::run_unit(W{}, unit, memory.addresses,
+                   [&](Index position, auto value) { fault.report(position, static_cast<std::int64_t>(value)); });
 }
 
 template <class W, int SlotCount>
 struct UnitLauncher {
   static void launch_all(const Call& call) {
     constexpr Index units = serial::units_of(W{});
-    launch(unit_kernel<W, SlotCount>, ceil_div(units, block_threads), block_threads, call.stream, Operands<SlotCount>::of(call), units, call.fault);
+    launch(unit_kernel<W, SlotCount>, ceil_div(units, block_threads), block_threads, call.stream,
+           Operands<SlotCount>::of(call), units, call.fault);
   }
 
   static void raise_fault(const Fault& fault) { raise(W{}, fault.position(), fault.value()); }
@@ -34,8 +37,15 @@ struct UnitLauncher {
 template <class Op, class Words, class... Slots>
   requires HasUnits<Op>
 constexpr Entry entry_of(Whole<Op, Words, Slots...> kernel) {
-  using Launcher = UnitLauncher<decltype(kernel), sizeof...(Slots)>;
-  return {.launch = Launcher::launch_all, .raise = Launcher::raise_fault};
+  using W = decltype(kernel);
+  if constexpr (CallsLibrary<W>) {
+    return {.launch = [](const Call& call) {
+      W::with_slots(call.addresses, [&](Slots... slots) { LibraryKernel<Op>::launch(call, W::op, slots...); });
+    }};
+  } else {
+    using Launcher = UnitLauncher<W, sizeof...(Slots)>;
+    return {.launch = Launcher::launch_all, .raise = Launcher::raise_fault};
+  }
 }
 
 /// It reports only the step's first failure, with the number of the failing kernel above the position.
@@ -68,7 +78,8 @@ void launch_serial(const Call& call) {
 /// Finds the launch that a fault of a serial kernel names, and throws its error.
 struct SerialRaiser {
   template <Repeat How, Index Iterations, bool Reversed, int Control, Index Bytes, class Slots, class... Launches>
-  static void search(Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...> /*kernel*/, int /*number*/, const Fault& fault) {
+  static void search(Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...> /*kernel*/, int /*number*/,
+                     const Fault& fault) {
     (search(Launches{}, fault), ...);
   }
 
@@ -79,7 +90,8 @@ struct SerialRaiser {
 
   template <class Op, class Words, class... Slots>
   static void search(Whole<Op, Words, Slots...> kernel, int number, const Fault& fault) {
-    if (number == fault.position() / SerialMachine::positions) raise(kernel, fault.position() % SerialMachine::positions, fault.value());
+    if (number == fault.position() / SerialMachine::positions)
+      raise(kernel, fault.position() % SerialMachine::positions, fault.value());
   }
 
   static void search(auto /*kernel*/, int /*number*/, const Fault& /*fault*/) {}
@@ -87,7 +99,8 @@ struct SerialRaiser {
 
 template <int SlotCount, class K>
 constexpr Entry serial_entry(K /*kernel*/) {
-  return {.launch = launch_serial<K, SlotCount>, .raise = [](const Fault& fault) { SerialRaiser::search(K{}, -1, fault); }};
+  return {.launch = launch_serial<K, SlotCount>,
+          .raise = [](const Fault& fault) { SerialRaiser::search(K{}, -1, fault); }};
 }
 
 }  // namespace weft::detail::cuda

@@ -27,7 +27,8 @@ template <class Run>
 void for_each_stage(const PlanView& plan, const Stage& routine, const Memory& memory, const Run& run) {
   auto first = routine.launches.begin();
   const auto run_until = [&](auto last) {
-    if (last != first) run(Stage{{first, last}, routine.bindings, routine.workspace, routine.caller, routine.iteration});
+    if (last != first)
+      run(Stage{{first, last}, routine.bindings, routine.workspace, routine.caller, routine.iteration});
     first = last;
   };
   for (auto launch = first; launch != routine.launches.end(); ++launch) {
@@ -54,7 +55,8 @@ void for_each_stage(const PlanView& plan, const Stage& routine, const Memory& me
       slots.clear();
       for (const Place& place : plan.places_of(*launch))
         slots.push_back(static_cast<char*>(place.address(routine.workspace, routine.bindings)) + slice * place.stride);
-      for_each_stage(plan, {plan.launches_of(kernel), slots.data(), static_cast<char*>(slots.back()), &site, slice}, memory, run);
+      for_each_stage(plan, {plan.launches_of(kernel), slots.data(), static_cast<char*>(slots.back()), &site, slice},
+                     memory, run);
     });
   }
   run_until(routine.launches.end());

@@ -81,8 +81,7 @@ class UnrolledPlan {
   void push(int kernel, const std::vector<Place>& places) {
     Launch launch{kernel, static_cast<int>(places_.size())};
     for (const Place& place : places)
-      launch.updates =
-          launch.updates || (place.written && place.binding >= 0 && place.binding < plan.arguments);
+      launch.updates = launch.updates || (place.written && place.binding >= 0 && place.binding < plan.arguments);
     launches_.push_back(launch);
     places_.insert(places_.end(), places.begin(), places.end());
   }

@@ -59,8 +59,8 @@ class LocalCall {
   bool is_addressed() const { return call_.receiver == Collective::everyone || call_.receiver == self_; }
 
   void check_needs_no_memory(const Segment& segment) const {
-    if (reduces(call_.operation) && compute_type(segment.type) != segment.type) {
-      fail("halves must be widened to enqueue ", call_.describe());
+    if (reduces(call_.operation) && reduction_type(segment.type) != segment.type) {
+      fail("values of 16 bits must be widened to enqueue ", call_.describe());
     }
     if (call_.operation == Operation::reduce_scatter && travels_as_bits(segment.type, call_.reduction)) {
       fail(call_.describe(), " needs scratch memory to keep NaNs, so it can be performed but not enqueued");

@@ -53,7 +53,7 @@ constexpr bool travels_as_bits(DType type, Reduction reduction) {
   return is_float(type) && (reduction == Reduction::min || reduction == Reduction::max);
 }
 
-/// The type in which NCCL reduces elements that are not halves.
+/// The type in which NCCL reduces elements that are their own `reduction_type`.
 constexpr DType reduced_as(DType type, Reduction reduction) {
   if (!travels_as_bits(type, reduction)) return type;
   return type == DType::f32 ? DType::i32 : DType::i64;
@@ -74,8 +74,9 @@ inline void decode_order(const Segment& segment, Reduction reduction, cudaStream
 }
 
 constexpr ncclDataType_t nccl_type(DType type, Reduction reduction) {
-  constexpr ncclDataType_t types[] = {ncclUint8,  ncclInt8,    ncclUint8,    ncclInt32,   ncclUint32, ncclInt64,
-                                      ncclUint64, ncclFloat16, ncclBfloat16, ncclFloat32, ncclFloat64};
+  constexpr ncclDataType_t types[] = {ncclUint8,    ncclInt8,    ncclUint8,  ncclInt32,  ncclInt32,
+                                      ncclInt32,    ncclUint32,  ncclInt64,  ncclUint64, ncclFloat16,
+                                      ncclBfloat16, ncclFloat32, ncclFloat64};
   return types[static_cast<int>(reduced_as(type, reduction))];
 }
 

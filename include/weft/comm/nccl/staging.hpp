@@ -23,7 +23,7 @@ struct Cast {
 };
 
 /// Lays the segments of each element type end to end, and passes them through one buffer a chunk at a time. What is not
-/// reduced counts as bytes, and halves that are reduced are widened to float.
+/// reduced counts as bytes, and 16-bit values that are reduced are widened to 32 bits.
 class Staging {
  public:
   /// Carries out a collective on device memory, and returns when it has succeeded.
@@ -36,10 +36,10 @@ class Staging {
   static void load_kernels() {
     OrderedBits<float>::load_kernels();
     OrderedBits<double>::load_kernels();
-    for (const DType type : {DType::f16, DType::bf16}) {
-      with_half(type, []<class T>(std::type_identity<T> /*type*/) {
-        load_transform<Cast<float>, T, float>();
-        load_transform<Cast<T>, float, T>();
+    for (const DType type : {DType::f16, DType::bf16, DType::i16, DType::u16}) {
+      with_narrow(type, []<class T, class Wide>(std::type_identity<T> /*type*/, Wide /*wide*/) {
+        load_transform<Cast<Wide>, T, Wide>();
+        load_transform<Cast<T>, Wide, T>();
       });
     }
   }
@@ -116,7 +116,7 @@ class Staging {
 
   /// The layout of the next chunk. It depends on nothing that differs between replicas, so all cut the same chunks.
   Chunk next_chunk(const LocalCall& local, DType type, Index left) const {
-    const DType wide = compute_type(type);
+    const DType wide = reduction_type(type);
     const int outputs = works_in_place(local.call().operation) ? 0 : local.output_blocks();
     const Index cost = (local.input_blocks() + outputs) * (size_of(type) + (wide == type ? 0 : size_of(wide)));
     Chunk chunk{type, std::clamp<Index>(chunk_bytes_ / cost, 1, left)};
@@ -172,28 +172,30 @@ class Staging {
 
   void exchange(const LocalCall& local, const Chunk& chunk, Exchange transfer) const {
     Collective staged = local.call();
-    const DType wide = compute_type(chunk.type);
+    const DType wide = reduction_type(chunk.type);
     const Index inputs = local.input_blocks() * chunk.count;
     void* const input = at(chunk.wide_input);
     void* const output = at(chunk.wide_output);
     const Segment segment{input, output, chunk.count, reduced_as(wide, staged.reduction)};
     staged.segments = {&segment, 1};
 
-    with_half(chunk.type, [&]<class T>(std::type_identity<T> /*type*/) {
-      transform<Cast<float>>(at<T>(chunk.input), at<float>(chunk.wide_input), inputs, stream_);
+    with_narrow(chunk.type, [&]<class T, class Wide>(std::type_identity<T> /*type*/, Wide /*wide*/) {
+      transform<Cast<Wide>>(at<T>(chunk.input), at<Wide>(chunk.wide_input), inputs, stream_);
     });
     encode_order({input, input, inputs, wide}, staged.reduction, stream_);
     transfer(staged);
     decode_order({output, output, chunk.count, wide}, staged.reduction, stream_);
-    with_half(chunk.type, [&]<class T>(std::type_identity<T> /*type*/) {
-      transform<Cast<T>>(at<float>(chunk.wide_output), at<T>(chunk.output), chunk.count, stream_);
+    with_narrow(chunk.type, [&]<class T, class Wide>(std::type_identity<T> /*type*/, Wide /*wide*/) {
+      transform<Cast<T>>(at<Wide>(chunk.wide_output), at<T>(chunk.output), chunk.count, stream_);
     });
   }
 
   template <class F>
-  static void with_half(DType type, const F& f) {
-    if (type == DType::f16) f(std::type_identity<weft::half>{});
-    if (type == DType::bf16) f(std::type_identity<weft::bfloat16>{});
+  static void with_narrow(DType type, const F& f) {
+    if (type == DType::f16) f(std::type_identity<weft::half>{}, float{});
+    if (type == DType::bf16) f(std::type_identity<weft::bfloat16>{}, float{});
+    if (type == DType::i16) f(std::type_identity<std::int16_t>{}, std::int32_t{});
+    if (type == DType::u16) f(std::type_identity<std::uint16_t>{}, std::int32_t{});
   }
 
   template <class T = void>

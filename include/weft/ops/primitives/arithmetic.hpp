@@ -80,16 +80,52 @@ constexpr Applied<FloorDivideOp, A, B> floor_divide(const A& a, const B& b) {
   return elementwise<FloorDivideOp>(a, b);
 }
 
+struct RoundOp {
+  static constexpr std::string_view name = "round";
+  static constexpr Accepts accepts = Accepts::floats;
+  WEFT_INLINE static auto value(auto x) { return rint(x); }
+  static constexpr auto derivative(auto /*g*/, auto /*y*/, auto /*x*/) { return None{}; }
+};
+/// To the nearest integer; ties go to the even one.
+template <Symbolic X>
+constexpr Applied<RoundOp, X> round(const X& x) {
+  return elementwise<RoundOp>(x);
+}
+
 struct RemainderOp {
   static constexpr std::string_view name = "remainder";
-  static constexpr Accepts accepts = Accepts::integers;
-  WEFT_INLINE static auto value(auto a, auto b) { return where(b == 0, 0, a - floor_divide(a, b) * b); }
+  WEFT_INLINE static auto value(auto a, auto b) { return floor_remainder(a, b); }
+  static constexpr auto derivative(auto g, auto y, auto a, auto b) { return std::tuple(g, g * round((y - a) / b)); }
 };
-/// What `floor_divide` leaves; it has the sign of `b`.
+/// What is left of `a` by a division that rounds down. It has the sign of `b`.
 template <class A, class B>
   requires Operands<A, B>
 constexpr Applied<RemainderOp, A, B> operator%(const A& a, const B& b) {
   return elementwise<RemainderOp>(a, b);
+}
+
+struct ShiftLeftOp {
+  static constexpr std::string_view name = "shift_left";
+  static constexpr Accepts accepts = Accepts::integers;
+  WEFT_INLINE static auto value(auto x, auto bits) { return detail::simd::shift<true>(x, bits); }
+};
+/// Gives 0 if `bits` is negative, or is not below the width of the type.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr Applied<ShiftLeftOp, A, B> operator<<(const A& x, const B& bits) {
+  return elementwise<ShiftLeftOp>(x, bits);
+}
+
+struct ShiftRightOp {
+  static constexpr std::string_view name = "shift_right";
+  static constexpr Accepts accepts = Accepts::integers;
+  WEFT_INLINE static auto value(auto x, auto bits) { return detail::simd::shift<false>(x, bits); }
+};
+/// Keeps the sign. Gives 0, or -1 for a negative `x`, if `bits` is negative or is not below the width of the type.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr Applied<ShiftRightOp, A, B> operator>>(const A& x, const B& bits) {
+  return elementwise<ShiftRightOp>(x, bits);
 }
 
 struct SquareOp {

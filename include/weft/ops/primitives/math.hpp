@@ -236,18 +236,6 @@ constexpr Applied<CeilOp, X> ceil(const X& x) {
   return elementwise<CeilOp>(x);
 }
 
-struct RoundOp {
-  static constexpr std::string_view name = "round";
-  static constexpr Accepts accepts = Accepts::floats;
-  WEFT_INLINE static auto value(auto x) { return rint(x); }
-  static constexpr auto derivative(auto /*g*/, auto /*y*/, auto /*x*/) { return None{}; }
-};
-/// To the nearest integer; ties go to the even one.
-template <Symbolic X>
-constexpr Applied<RoundOp, X> round(const X& x) {
-  return elementwise<RoundOp>(x);
-}
-
 struct IsFiniteOp {
   static constexpr std::string_view name = "isfinite";
   static constexpr Accepts accepts = Accepts::floats;
@@ -258,5 +246,38 @@ template <Symbolic X>
 constexpr Applied<IsFiniteOp, X> isfinite(const X& x) {
   return elementwise<IsFiniteOp>(x);
 }
+
+struct IsInfOp {
+  static constexpr std::string_view name = "isinf";
+  static constexpr Accepts accepts = Accepts::floats;
+  static constexpr bool predicate = true;
+  WEFT_INLINE static auto value(auto x) { return abs(x) == detail::infinity; }
+};
+template <Symbolic X>
+constexpr Applied<IsInfOp, X> isinf(const X& x) {
+  return elementwise<IsInfOp>(x);
+}
+
+namespace detail {
+
+/// A power of two near 1 / |x|, by which values up to `x` can be scaled exactly. It is 1 for 0, an infinity or NaN.
+struct ScaleForOp {
+  static constexpr std::string_view name = "scale_for";
+  static constexpr Accepts accepts = Accepts::floats;
+
+  template <class T, int N>
+  WEFT_INLINE static auto value(simd::Lanes<T, N> x) {
+    using Bits = simd::Signed<sizeof(T)>;
+    using Limits = std::numeric_limits<T>;
+    constexpr auto one = __builtin_bit_cast(Bits, T(1));
+    constexpr auto exponent = __builtin_bit_cast(Bits, Limits::infinity());
+    const auto bits = simd::reinterpret<Bits>(clamp(abs(x), Limits::min(), Limits::max() / 4)) & exponent;
+    return where((x != 0) & (abs(x) < infinity), simd::reinterpret<T>(one - bits + one), 1);
+  }
+
+  static constexpr auto derivative(auto /*g*/, auto /*y*/, auto /*x*/) { return None{}; }
+};
+
+}  // namespace detail
 
 }  // namespace weft

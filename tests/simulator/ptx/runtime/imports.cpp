@@ -40,7 +40,7 @@ std::vector<std::string> imports_of(const char* path) {
 bool belongs_to_nvidia(std::string_view name) {
   // The driver's own functions are named like cuInit.
   if (name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z') return true;
-  const auto prefixes = {"cuda", "__cuda", "cublas", "cudnn", "nccl"};
+  const auto prefixes = {"cuda", "__cuda", "cublas", "cudnn", "cusolver", "nccl"};
   return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 

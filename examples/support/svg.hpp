@@ -1,25 +1,46 @@
-// Just enough SVG for panels of curves, bands and bars.
+// Just enough SVG for panels of curves, bands, bars and dots.
 #pragma once
 
 #include <cmath>
+#include <filesystem>
 #include <ostream>
+#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
+#include <weft/io/output_file.hpp>
 
-#include "physics.hpp"
+#include "interval.hpp"
 
-namespace replica_fit::svg {
+namespace support::svg {
 
 struct Point {
   double x;
   double y;
 };
 
+inline constexpr std::string_view fitted = "stroke='#2b7bba'";
+inline constexpr std::string_view shade = "fill='#2b7bba' fill-opacity='0.4'";
+inline constexpr std::string_view dashed = "stroke='#c33' stroke-width='1.3' stroke-dasharray='5 3'";
+
 inline void label(std::ostream& out, Point at, std::string_view anchor, std::string_view words, int size = 11) {
   out << "<text x='" << at.x << "' y='" << at.y << "' text-anchor='" << anchor << "' font-size='" << size << "'>"
       << words << "</text>\n";
+}
+
+/// Opens a white page. `save` closes it.
+inline std::ostringstream page(int width, int height) {
+  std::ostringstream out;
+  out << "<svg xmlns='http://www.w3.org/2000/svg' width='" << width << "' height='" << height << "' viewBox='0 0 "
+      << width << ' ' << height << "' font-family='sans-serif'>\n<rect width='100%' height='100%' fill='white'/>\n";
+  return out;
+}
+
+inline void save(const std::filesystem::path& path, const std::ostringstream& page) {
+  const std::string text = page.str() + "</svg>\n";
+  weft::detail::write_atomically(path,
+                                 [&](weft::detail::OutputFile& file) { file.write(std::as_bytes(std::span(text))); });
 }
 
 inline std::string number(double value) {
@@ -58,6 +79,9 @@ class Panel {
 
   void line(const std::vector<Point>& path, std::string_view style) const { draw("polyline fill='none'", path, style); }
   void area(const std::vector<Point>& path, std::string_view style) const { draw("polygon", path, style); }
+  void dot(Point at) const {
+    *out_ << "<circle cx='" << place(at).x << "' cy='" << place(at).y << "' r='1.8' fill='#444'/>\n";
+  }
 
  private:
   static constexpr std::string_view rule = "stroke='#000' stroke-opacity='0.1'";
@@ -80,4 +104,4 @@ class Panel {
   Interval y_;
 };
 
-}  // namespace replica_fit::svg
+}  // namespace support::svg
