@@ -26,7 +26,7 @@ if(NOT TARGET weft::weft)
   weft_raise_constexpr_limits(weft::weft)
 endif()
 
-# Only a project that has enabled the CUDA language gets weft::cuda and weft::nccl, or is asked for a toolkit.
+# Only a project that has enabled the CUDA language gets the targets of cuda.cmake, or is asked for a toolkit.
 if(CMAKE_CUDA_COMPILER_LOADED)
   include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
 endif()

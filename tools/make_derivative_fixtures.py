@@ -3,8 +3,8 @@
 usage: python make_derivative_fixtures.py, with jax and safetensors installed
 
 Each case is a function of one vector `x`, whose results are joined into one vector `y`. For a direction `v` and weights
-`w`, the file has the `tangent` of `y` along `v`, the `gradient` of `w . y`, and the `curvature`, which is the tangent of
-that gradient along `v`. tests/tensor/stored_cases_test.cpp has the same functions.
+`w`, the file has the `tangent` of `y` along `v`, the `gradient` of `w . y`, and the `curvature`, which is the tangent
+of that gradient along `v`. tests/tensor/stored_cases_test.cpp has the same functions.
 """
 
 from collections.abc import Callable
@@ -132,7 +132,14 @@ def decomposing(size: int) -> Function:
         a = x.reshape(size, size)
         values, vectors = jnp.linalg.eigh(a)
         upright = vectors * jnp.where(vectors.max(axis=0) >= -vectors.min(axis=0), 1, -1)
-        return [jnp.linalg.inv(a), *jnp.linalg.slogdet(a), *jnp.linalg.qr(a[:, 1:]), *jnp.linalg.qr(a[1:]), values, upright]
+        return [
+            jnp.linalg.inv(a),
+            *jnp.linalg.slogdet(a),
+            *jnp.linalg.qr(a[:, 1:]),
+            *jnp.linalg.qr(a[1:]),
+            values,
+            upright,
+        ]
 
     return f
 
@@ -161,7 +168,10 @@ def main() -> None:
     shares = np.array([0, 1, 0, 0, 0.25, 0.5, 0, 0.25, 0.1, 0.2, 0.3, 0.4])
     cases: dict[str, tuple[Function, list[Any]]] = {
         "functions": (lambda x: functions(x.reshape(8, 12)), [np.tile(x, 8) for x in every]),
-        "binary": (binary, [[*a, *np.roll(b, 1) * 1.07] for a, b in [(ORDINARY, ORDINARY), (TIED, ORDINARY), (SPECIAL, SPECIAL)]]),
+        "binary": (
+            binary,
+            [[*a, *np.roll(b, 1) * 1.07] for a, b in [(ORDINARY, ORDINARY), (TIED, ORDINARY), (SPECIAL, SPECIAL)]],
+        ),
         "reductions": (reductions, [*every, [0, 0, 0, 0, 2, 0, 0, 3, 5, 1, 1, 1]]),
         "sorting": (sorting, every),
         "arranging": (arranging, every[:2]),
@@ -174,10 +184,11 @@ def main() -> None:
         cases[f"decomposing{size}"] = (decomposing(size), [random.uniform(-1, 1, size * size)])
 
     recorded = {
-        name: [record(f, jnp.array(x, dtype=jnp.float64), random) for x in inputs] for name, (f, inputs) in cases.items()
+        name: [record(f, jnp.array(x, dtype=jnp.float64), random) for x in inputs]
+        for name, (f, inputs) in cases.items()
     }
     recorded["lgamma"] = [record_lgamma(np.array(x), random) for x in [[*ORDINARY[:8], 1, 2, 1e-8, 1e8], SPECIAL]]
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, records in recorded.items():
         arrays |= {f"{name}.{part}": np.stack([each[part] for each in records]) for part in records[0]}
     save_file(arrays, FILE)

@@ -27,7 +27,7 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def _heading(machine: str) -> list[str]:
     shapes = [
-        _text(16, 22, "Weft's speedup over the fastest of JAX, PyTorch and torch.compile, or over Eigen on tiny tensors", size=15),
+        _text(16, 22, "Weft's speedup over the fastest peer", size=15),
         _text(16, 43, machine, colour=FAINT),
     ]
     keys = [("Target holds", HELD, 12), ("Target missed", MISSED, 12), ("Target", INK, 2)]

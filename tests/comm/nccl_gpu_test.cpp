@@ -76,7 +76,7 @@ std::vector<Bytes> outcome_of(Collective call, Communicator& link, Way way) {
   std::vector<Segment> segments{{nullptr, nullptr, 0, DType::i32}};
   for (int i = 0; i < types + 2; ++i) {
     const auto type = static_cast<DType>(std::min(i, 2 * types - 2 - i));
-    const bool needs_scratch = (reduces(call.operation) && detail::compute_type(type) != type) ||
+    const bool needs_scratch = (reduces(call.operation) && detail::reduction_type(type) != type) ||
                                (call.operation == Operation::reduce_scatter && ordering && is_float(type));
     if (way == Way::enqueued && needs_scratch) continue;
     const Index count = 1 + 7 * i;

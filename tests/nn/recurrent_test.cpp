@@ -6,6 +6,7 @@
 #include <weft/weft.hpp>
 
 #include "support/elements.hpp"
+#include "support/errors.hpp"
 #include "support/inputs.hpp"
 
 namespace {
@@ -24,15 +25,16 @@ TEST(Lstm, StopsAtALengthAndGoesOnStepByStep) {
   expect_each<12>(lstm.input.bias, [](Index i) { return i / 3 == 1; });
 
   const auto xs = reals<float, 3, 2>(1);
-  const Elements whole = std::get<0>(in_parts(lstm, xs, Tensor<std::int32_t>(3)));
+  const Tensor whole = std::get<0>(in_parts(lstm, xs, Tensor<std::int32_t>(3)));
   const auto [two, third] = in_parts(lstm, xs, Tensor<std::int32_t>(2));
   EXPECT_NE(whole(2, 0), 0);
   expect_each<3, 3>(two, [&](Index t, Index j) { return t < 2 ? whole(t, j) : 0; });
   expect_each<3>(third, [&](Index j) { return whole(2, j); }, epsilons<float>(4, 1));
 }
 
-TEST(OneHot, GivesZerosForALabelOutOfRange) {
-  expect_values(eval(one_hot<3>(Tensor<std::int32_t, 3>{2, -100, 0})), {0, 0, 1, 0, 0, 0, 1, 0, 0});
+TEST(OneHot, MarksEachLabelAndRefusesOneOutOfRange) {
+  expect_values(eval(one_hot<3>(Tensor<std::int32_t, 3>{2, 1, 0})), {0, 0, 1, 0, 1, 0, 1, 0, 0});
+  expect_error([] { eval(one_hot<3>(Tensor<std::int32_t>(3))); }, {"label 3", "3 classes"});
 }
 
 }  // namespace

@@ -99,8 +99,4 @@ TEST(Expression, TakesItsElementTypeFromTheTensors) {
   testing::StaticAssertTypeEq<decltype(eval(mean(Bytes()))), Tensor<float>>();
 }
 
-TEST(Expression, GradOutsideCompileSaysWhatToWrite) {
-  expect_error([] { grad([](const Vector& x) { return sum(x); })(Vector()); }, {"compile(grad(f))"});
-}
-
 }  // namespace

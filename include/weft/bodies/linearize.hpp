@@ -94,7 +94,8 @@ constexpr const Body::Backward& backward_of(Body& body, const List<bool>& wanted
   for (const CotangentType& type : types)
     request.push(static_cast<int>(type.varying << 2) | (type.masked ? 2 : 0) | (type.exists ? 1 : 0));
   if (request != body.backward.request) {
-    derive_backward(body, wanted, types, loss_varies, carries);
+    const auto derive = [&] { derive_backward(body, wanted, types, loss_varies, carries); };
+    with_stack_room(derive);
     body.backward.request = std::move(request);
   }
   return body.backward;

@@ -38,7 +38,8 @@ struct Scan {
   /// Traces the body `step`, which maps the carries and the slices to the new carries and any other results.
   template <class Step>
   constexpr Vars operator()(Vars operands, const Step& step) const {
-    Closure closure = trace(operands, step);
+    const auto traced = [&] { return trace(operands, step); };
+    Closure closure = with_stack_room(traced);
     if (const AxisSet apart = repeat == Repeat::fixed ? 0 : operands[0].varying(); apart != 0)
       closure = for_replicas_apart(closure, operands, apart);
     operands.append(closure.captured);
@@ -81,7 +82,8 @@ struct Scan {
         const Shape shape = operands[i].shape();
         tracer.parameter(operands[i].type(), i < carries ? shape : shape.axes(1, shape.rank), operands[i].varying());
       }
-      Vars results = step(tracer.parameters());
+      const auto one_step = [&] { return step(tracer.parameters()); };
+      Vars results = with_stack_room(one_step);
       for (Var& operand : operands) operand = operand.relocated();
       const bool is_told_apart = hoist == Hoist::all || !is_first || tracer.is_undisturbed();
       if (settle_variation(operands, results) && is_told_apart) return tracer.finish(results);

@@ -43,7 +43,7 @@ class Planner {
     const Marks roots = roots_of(source, signature);
     const Clustering clustering(graph, source, roots, target_);
     for (Output& output : signature.outputs) output.node = clustering.copies[output.node];
-    return add_as_it_is(graph, signature);
+    return with_stack_room([&] { return add_as_it_is(graph, signature); });
   }
 
   constexpr Routine add_decomposed(const Graph& source, Signature signature) {

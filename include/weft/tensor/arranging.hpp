@@ -11,19 +11,21 @@
 namespace weft {
 namespace padding {
 
-/// For `pad`: a mirror image of the tensor, which does not repeat its end.
-inline constexpr struct Reflect {
+struct Reflect {
   static constexpr detail::Var source(const detail::Var& place, Index length) {
     if (length == 1) return place * 0;
     const detail::Var folded = place % (2 * (length - 1));
     return minimum(folded, 2 * (length - 1) - folded);
   }
-} reflect;
+};
+/// For `pad`: a mirror image of the tensor, which does not repeat its end.
+inline constexpr Reflect reflect{};
 
-/// For `pad`: copies of the nearest element.
-inline constexpr struct Edge {
+struct Edge {
   static constexpr detail::Var source(const detail::Var& place, Index length) { return clip(place, 0, length - 1); }
-} edge;
+};
+/// For `pad`: copies of the nearest element.
+inline constexpr Edge edge{};
 
 }  // namespace padding
 

@@ -138,7 +138,7 @@ constexpr auto take_along_axis(const Table& table, const Indices& indices) {
   return detail::make_expression<detail::TakeAlongRule<axis>, typename Table::value_type, shape>(table, indices);
 }
 
-/// A last axis of `Classes` for each label, with 1 at that label and 0 elsewhere.
+/// A last axis of `Classes` for each label, with 1 at that label and 0 elsewhere. A label out of range throws.
 template <Index Classes, Element T = float, Expression Labels>
 constexpr auto one_hot(const Labels& labels) {
   static_assert(IntegerElement<typename Labels::value_type>, "weft: indices must be integers");

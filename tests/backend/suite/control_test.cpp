@@ -36,7 +36,7 @@ constexpr auto products = [](Tensor<float, 5, Width>& xs, const Count& count) {
 
 template <Index Width>
 void expect_counted_products() {
-  constexpr auto step = compile<test::Backend>(products<Width>);
+  static constexpr auto step = compile<test::Backend>(products<Width>);
   // The last calls replay a GPU's graphs.
   for (const int count : {0, 5, 2, 3, 3}) {
     const auto given = tabulate<float, 5, Width>([&](Index i) { return i / Width < count ? 2 : not_a_number; });
@@ -71,7 +71,7 @@ constexpr auto collatz = [](Tensor<float, Width>& tally, const Count& start, con
 
 template <Index Width>
 void expect_collatz() {
-  constexpr auto step = compile<test::Backend>(collatz<Width>);
+  static constexpr auto step = compile<test::Backend>(collatz<Width>);
   const auto weights = place(counting<float, 32>());
   auto tally = place(Tensor<float, Width>());
   for (const int start : {1, 6, 6}) step(tally, place(Count(start)), weights);  // 6, 3, 10, 5, 16, 8, 4, 2, 1

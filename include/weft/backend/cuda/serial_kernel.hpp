@@ -70,11 +70,6 @@ __global__ void serial_kernel(const Operands<SlotCount> memory, GpuFault fault) 
   if (!is_forbidden(memory.permit)) serial::Compiled<SerialMachine, K>::run({fault}, memory.addresses);
 }
 
-template <class K, int SlotCount>
-void launch_serial(const Call& call) {
-  launch(serial_kernel<K, SlotCount>, 1, 1, call.stream, Operands<SlotCount>::of(call), call.fault);
-}
-
 /// Finds the launch that a fault of a serial kernel names, and throws its error.
 struct SerialRaiser {
   template <Repeat How, Index Iterations, bool Reversed, int Control, Index Bytes, class Slots, class... Launches>
@@ -97,10 +92,20 @@ struct SerialRaiser {
   static void search(auto /*kernel*/, int /*number*/, const Fault& /*fault*/) {}
 };
 
-template <int SlotCount, class K>
-constexpr Entry serial_entry(K /*kernel*/) {
-  return {.launch = launch_serial<K, SlotCount>,
-          .raise = [](const Fault& fault) { SerialRaiser::search(K{}, -1, fault); }};
+template <class K, int SlotCount>
+struct SerialLauncher {
+  static void launch_one(const Call& call) {
+    launch(serial_kernel<K, SlotCount>, 1, 1, call.stream, Operands<SlotCount>::of(call), call.fault);
+  }
+
+  static void raise_fault(const Fault& fault) { SerialRaiser::search(K{}, -1, fault); }
+};
+
+/// It spells the type again, since nvcc would name the kernel by the program's lambda.
+template <int SlotCount, Repeat How, Index Iterations, bool Reversed, int Control, Index Bytes, class Slots, class... Launches>
+constexpr Entry serial_entry(Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...> /*kernel*/) {
+  using Launcher = SerialLauncher<Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...>, SlotCount>;
+  return {.launch = Launcher::launch_one, .raise = Launcher::raise_fault};
 }
 
 }  // namespace weft::detail::cuda
