@@ -27,8 +27,9 @@ template <class F, int... Kibibytes>
 constexpr std::invoke_result_t<const F&> call_with_room(const F& f, std::integer_sequence<int, Kibibytes...> room) {
   bool has_room = false;
   keep_alive(DestructorWitness{has_room}, StackPadding{{Kibibytes}}...);
-  if (has_room) return f();
+  // If the block ended just before the witness, that was in the next one. This goes there too, and keeps `f` there.
   [[maybe_unused]] const StackPadding step{};
+  if (has_room) return f();
   return call_with_room(f, room);
 }
 #endif

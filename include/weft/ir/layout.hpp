@@ -69,7 +69,9 @@ struct Layout {
 
   /// Whether every aligned run of `length` positions steps by one stride.
   constexpr bool has_runs_of(Index length) const { return longest_run() % length == 0; }
-  constexpr Index stride_within_runs_of(Index length) const { return length == 1 ? 0 : strides[digits - 1]; }
+  constexpr Index stride_within_runs_of(Index length) const {
+    return length == 1 || digits == 0 ? 0 : strides[digits - 1];
+  }
 
   /// Maps the number of such a run to the address of its start.
   constexpr Layout starts_of_runs_of(Index length) const {

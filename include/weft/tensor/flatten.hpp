@@ -39,7 +39,8 @@ struct Flattening {
 
   /// Calls `f(leaf, first)` for each float leaf, with its place in the vector.
   static constexpr void for_each_part(const TracedLeaves& all, const auto& f) {
-    for (Index first = 0; const TracedLeaf& leaf : all) {
+    Index first = 0;
+    for (const TracedLeaf& leaf : all) {
       if (is_float(leaf.type)) f(leaf, std::exchange(first, first + leaf.shape->size()));
     }
   }

@@ -102,7 +102,8 @@ struct SerialLauncher {
 };
 
 /// It spells the type again, since nvcc would name the kernel by the program's lambda.
-template <int SlotCount, Repeat How, Index Iterations, bool Reversed, int Control, Index Bytes, class Slots, class... Launches>
+template <int SlotCount, Repeat How, Index Iterations, bool Reversed, int Control, Index Bytes, class Slots,
+          class... Launches>
 constexpr Entry serial_entry(Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...> /*kernel*/) {
   using Launcher = SerialLauncher<Serial<How, Iterations, Reversed, Control, Bytes, Slots, Launches...>, SlotCount>;
   return {.launch = Launcher::launch_one, .raise = Launcher::raise_fault};
