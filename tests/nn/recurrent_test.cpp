@@ -1,5 +1,6 @@
 // How the recurrent layers are called. Their values and derivatives are in tensor/stored_cases_test.cpp.
 #include <gtest/gtest.h>
+#include <cmath>
 
 #include <cstdint>
 #include <tuple>
@@ -30,6 +31,15 @@ TEST(Lstm, StopsAtALengthAndGoesOnStepByStep) {
   EXPECT_NE(whole(2, 0), 0);
   expect_each<3, 3>(two, [&](Index t, Index j) { return t < 2 ? whole(t, j) : 0; });
   expect_each<3>(third, [&](Index j) { return whole(2, j); }, epsilons<float>(4, 1));
+}
+
+TEST(Gru, KeepsItsPaddingOutOfTheGradient) {
+  using Layer = nn::Gru<1, 1>;
+  constexpr auto loss = [](const Layer& gru, const Tensor<float, 2, 1>& xs) { return sum(gru(xs, {}, 1).first); };
+  const Layer gru = nn::init<Layer>(Key{1});
+  const Layer slopes = compile(grad(loss))(gru, Tensor<float, 2, 1>{{1}, {NAN}});
+  EXPECT_NE(slopes.input.weight(0, 2), 0);
+  expect_same(slopes.input.weight, compile(grad(loss))(gru, Tensor<float, 2, 1>{{1}, {0}}).input.weight);
 }
 
 TEST(OneHot, MarksEachLabelAndRefusesOneOutOfRange) {

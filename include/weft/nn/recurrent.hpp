@@ -20,6 +20,18 @@ struct StateFor {
   using Type = decltype(tensor_of<typename Sequence::value_type>(extents_of<shape>()));
 };
 
+/// Scans `f(state, input(x))` over `xs`. One product for all the steps is quicker, but with a `length` it would pay for
+/// the padding, and take any NaN there into the gradient.
+template <class... Length>
+constexpr auto scan_through(const auto& input, const auto& f, const auto& first, const auto& xs,
+                            const Length&... length) {
+  if constexpr (sizeof...(Length) == 0) {
+    return scan(f, first, input(xs));
+  } else {
+    return scan([&](const auto& state, const auto& x) { return f(state, input(x)); }, first, xs, length...);
+  }
+}
+
 }  // namespace detail
 
 namespace nn {
@@ -49,7 +61,7 @@ struct Lstm {
       const State<Output> next = advance(state, from_input);
       return std::pair(next, next.first);
     };
-    return scan(one, first, input(xs), length...);
+    return detail::scan_through(input, one, first, xs, length...);
   }
 
   /// As its two linear layers are, but with a forget gate whose bias is 1, so that it starts by remembering.
@@ -92,7 +104,7 @@ struct Gru {
       const State next = advance(state, from_input);
       return std::pair(next, next);
     };
-    return scan(one, first, input(xs), length...);
+    return detail::scan_through(input, one, first, xs, length...);
   }
 
  private:

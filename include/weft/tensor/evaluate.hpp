@@ -87,12 +87,19 @@ template <class Program, class B>
   return result.buffer->retain();
 }
 
+/// A larger one may be worth sharing among threads.
+constexpr bool is_one_small_kernel(const auto& plan) {
+  const Domain& domain = plan.kernels[0].domain;
+  return plan.sizes.launches == 1 && plan.main.workspace_bytes == 0 && is_fused(plan.kernels[0].kind) &&
+         domain.outer * domain.length * domain.inner <= 4096;
+}
+
 /// Evaluates an expression that holds copies of all its inputs into a tensor's buffer, with no executor and no
-/// allocation. Returns false, having done nothing, unless it is one fused kernel and the buffer is the tensor's alone.
+/// allocation. Returns false, having done nothing, unless it is one small kernel and the buffer is the tensor's alone.
 template <class Program>
 WEFT_HOST_INLINE bool try_evaluate_into(Buffer* const& target, HeldInputs held) {
   using Planned = Eager<Program, Target::cpu>;
-  if constexpr (plan_of<Planned>.sizes.launches == 1 && is_fused(plan_of<Planned>.kernels[0].kind)) {
+  if constexpr (Program::is_small && is_one_small_kernel(plan_of<Planned>)) {
     Buffer* const buffer = Buffer::load(target);
     if (buffer == nullptr || !buffer->is_private_on_host() || shares_any<Program>(held.inputs) ||
         Watcher::is_watching())

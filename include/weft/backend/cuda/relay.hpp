@@ -86,10 +86,9 @@ class Relay {
     Index bytes = 0;
     bool comes_in = false;
     bool goes_out = false;
-    bool is_unaligned =
-        false;  ///< Whether it is a slice that has been where no kernel can read it, and so is always relayed.
-    void* address = nullptr;  ///< In the last call,
-    bool moved = false;       ///< and whether it had another in the call before.
+    bool is_unaligned = false;  ///< A slice that was once where no kernel can read it is always relayed.
+    void* address = nullptr;    ///< In the last call,
+    bool moved = false;         ///< and whether it had another in the call before.
     /// A bit for each of the last 64 calls, which is set if it had moved and no recording could have followed it.
     std::uint64_t history = 0;
     std::optional<Workspace> fixed;  ///< Its copy, while it is relayed.
