@@ -2,7 +2,7 @@
 #   // expect: TEXT     the first diagnostic holds TEXT, spaces aside, since compilers place them differently
 #   // compiler: TEXT   it holds one of these; with none, it must hold a `weft: ` message
 #   // here             the top of the output points at one of these lines
-#   // generates code   the error comes only when code is generated
+#   // generates code   the error comes only when code is generated, and then clang knows no line of the caller
 # The manual must quote the compiler's words, or else the first TEXT.
 cmake_minimum_required(VERSION 3.25)
 
@@ -134,7 +134,7 @@ foreach(line IN LISTS source)
     holds("${top}" "${name}:${number}:" shown)
   endif()
 endforeach()
-if(NOT shown)
+if(NOT shown AND NOT ("// generates code" IN_LIST source AND command MATCHES "clang"))
   list(APPEND faults "The first ${top_lines} lines point at no line that ends with `// here`")
 endif()
 

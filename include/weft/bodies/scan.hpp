@@ -107,9 +107,7 @@ struct Scan {
   constexpr Closure for_replicas_apart(const Closure& closure, Vars& operands, AxisSet axes) const {
     const auto communicates = [&](const Traits& traits) { return (traits.communicates & axes) != 0; };
     if (any_operation({nullptr, {}, {}, closure.body}, communicates))
-      refuse(
-          "weft: replicas would wait for ever: this loop or cond has a collective, and its test or count differs "
-          "between them; all_reduce that first");
+      refuse("weft: replicas would wait for ever at a collective in this loop or cond; all_reduce its test or count");
     Vars captured;
     for (const Var& value : closure.captured) captured.push(build::vary(value, axes));
     const auto again = [&](Vars values) {
