@@ -1,5 +1,6 @@
 // DLPack on the host: what is refused, and when memory is freed. tools/check_dlpack.py tries real producers.
 #include <gtest/gtest.h>
+#include <vector>
 
 #include <cstdint>
 #include <initializer_list>
@@ -38,14 +39,18 @@ struct Producer {
 const float* elements_of(const auto* managed) { return static_cast<const float*>(managed->dl_tensor.data); }
 
 TEST(FromDlpack, SharesTheElementsUntilTheLastUseEnds) {
+  // An expression would copy a small tensor.
   Producer producer;
+  std::vector<float> elements(1 + 2 * 100, 3.f);
+  producer.tensor.data = elements.data();
+  producer.shape[1] = producer.strides[0] = 100;
   {
-    std::optional tensor = from_dlpack<Matrix>(&producer.managed);
-    EXPECT_EQ(tensor->data(), producer.elements + 1);
-    const auto doubled = *tensor * 2.f;
+    std::optional tensor = from_dlpack<Tensor<float, 2, 100>>(&producer.managed);
+    EXPECT_EQ(tensor->data(), elements.data() + 1);
+    const auto doubled = sum<1>(*tensor * 2.f);
     tensor.reset();
     EXPECT_EQ(producer.deletions, 0);
-    expect_values(eval(doubled), {2, 4, 6, 8, 10, 12});
+    expect_values(eval(doubled), {600, 600});
   }
   EXPECT_EQ(producer.deletions, 1);
 }

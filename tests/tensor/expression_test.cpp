@@ -78,6 +78,18 @@ auto doubled(const auto& x) {
 }
 
 // As one type, this would have 2^40 leaves.
+TEST(Expression, SharesALargeOperandAndCopiesASmallOneAlike) {
+  Tensor large = ones<float, 200, 3>();
+  Vector small{1, 2, 3};
+  const auto totals = [&] {
+    const Tensor local = large + 1;
+    return sum<0>(large * small + local);
+  }();
+  large(0, 0) = small(0) = 100;
+  large = large * 2;
+  expect_values(eval(totals), {600, 800, 1000});
+}
+
 TEST(Expression, StaysSmallWhenEachValueIsUsedTwice) {
   expect_values(eval(doubled<40>(Vector{1, 0, -3})), {0x1p40, 0, -0x3p40});
 }
