@@ -47,10 +47,10 @@ TEST(FromDlpack, SharesTheElementsUntilTheLastUseEnds) {
   {
     std::optional tensor = from_dlpack<Tensor<float, 2, 100>>(&producer.managed);
     EXPECT_EQ(tensor->data(), elements.data() + 1);
-    const auto doubled = sum<1>(*tensor * 2.f);
+    const auto doubled = *tensor * 2.f;
     tensor.reset();
     EXPECT_EQ(producer.deletions, 0);
-    expect_values(eval(doubled), {600, 600});
+    test::expect_flat(eval(doubled), [](Index) { return 6; });
   }
   EXPECT_EQ(producer.deletions, 1);
 }
