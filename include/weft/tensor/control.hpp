@@ -135,10 +135,10 @@ constexpr Evaluated<First> tested_loop(const Test& test, const F& f, const First
   } else if constexpr (!check_flag<Evaluated<std::invoke_result_t<const Test&, const Carry&>>>()) {
     return {};
   } else {
-    using Loop = TestedLoop<Most, Test, F, Carry>;
-    const auto traced = [&] { return Loop::trace(test, f, first); };
+    using Tested = TestedLoop<Most, Test, F, Carry>;
+    const auto traced = [&] { return Tested::trace(test, f, first); };
     if (WEFT_TRACING) return with_stack_room(traced);
-    return Loop::run(test, f, first);
+    return Tested::run(test, f, first);
   }
 }
 
