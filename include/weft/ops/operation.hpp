@@ -303,20 +303,23 @@ struct RulesOf {
     return false;
   }
 
+  /// One of Weft's own that has a decomposition says if the CPU has a kernel for it too.
+  static constexpr bool runs_on_cpu = HasCpuKernel<Op> || !has_decomposition || requires { Op::has_cpu_kernel; };
+
   static constexpr Rules rules{.id = Registered<Op>::id,
                                .name = Registered<Op>::name,
                                .has_derivative = has_derivative || has_pull_back,
                                .has_batching = has_batching,
                                .has_decomposition = has_decomposition,
-                               .has_kernel = {HasCpuKernel<Op> || !has_decomposition || requires {Op::has_cpu_kernel;
-}, HasGpuKernel<Op> || !has_decomposition
-}  // namespace weft::detail
-, .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>, .pull_back = pull_back, .batch = batch,
-    .push_forward = push_forward, .decompose = decompose, .results = results, .reads = reads
-}
-;
-}
-;
+                               .has_kernel = {runs_on_cpu, HasGpuKernel<Op> || !has_decomposition},
+                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>,
+                               .pull_back = pull_back,
+                               .batch = batch,
+                               .push_forward = push_forward,
+                               .decompose = decompose,
+                               .results = results,
+                               .reads = reads};
+};
 
 namespace build {
 
