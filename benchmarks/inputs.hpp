@@ -1,6 +1,7 @@
 // The back end that the workloads are built for, and tensors on it filled with the inputs that the peers use.
 #pragma once
 
+#include <vector>
 #include <cstdint>
 #include <weft/span.hpp>
 
@@ -41,18 +42,29 @@ Tensor<std::int32_t, Dims...> indices(std::uint32_t seed, std::uint32_t count) {
   return to(device(), tensor);
 }
 
+/// Of the leaves of a tree on the host, laid end to end.
+Digest digest_of(const auto& tree) {
+  std::vector<float> all;
+  const auto append = [&](const auto& leaf) {
+    for (const auto& value : span_of(leaf)) all.push_back(static_cast<float>(value));
+  };
+  for_each_leaf(append, tree);
+  return digest(all);
+}
+
 /// Compiles `f`, to time it on these arguments.
 template <class F, class... Args>
 Trial function_trial(F f, const Args&... arguments) {
   const auto compiled = compile<Backend>(f);
-  auto result = to(host, compiled(arguments...));
-  return {[=] { benchmark::DoNotOptimize(compiled(arguments...)); }, digest(span_of(result)), 0, wait_for_device};
+  return {[=] { benchmark::DoNotOptimize(compiled(arguments...)); }, digest_of(to(host, compiled(arguments...))),
+          explain(compiled, arguments...).workspace_bytes, wait_for_device};
 }
 
 /// To time `step`, which updates some of these arguments and returns the loss.
+template <std::size_t CheckedSteps = 10>
 Trial step_trial(auto step, auto... arguments) {
   const Index workspace_bytes = explain(step, arguments...).workspace_bytes;
-  return training_trial([=]() mutable { return step(arguments...); }, workspace_bytes, wait_for_device);
+  return training_trial<CheckedSteps>([=]() mutable { return step(arguments...); }, workspace_bytes, wait_for_device);
 }
 
 }  // namespace bench

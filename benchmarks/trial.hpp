@@ -17,7 +17,6 @@ namespace bench {
 namespace detail {
 
 inline constexpr std::uint32_t checksum_seed = 0;
-inline constexpr std::size_t checked_steps = 10;
 inline constexpr int repetitions = 1000;
 
 /// MurmurHash3's finalizer, over the seed and the index.
@@ -79,8 +78,9 @@ struct Trial {
 
 /// `step()` updates a model and returns the loss before the update. The output is the first few losses, which depend
 /// on the gradients and the optimizer too.
+template <std::size_t CheckedSteps = 10>
 Trial training_trial(std::invocable auto step, std::int64_t workspace_bytes, void (*wait)()) {
-  std::array<float, detail::checked_steps> losses{};
+  std::array<float, CheckedSteps> losses{};
   for (float& loss : losses) loss = step().item();
   return {std::move(step), digest(losses), workspace_bytes, wait};
 }

@@ -1,4 +1,6 @@
 // Times the float32 sum of two replicas on `Threads`, on `Mpi` and with MPI's own call, and checks each result.
+#include <utility>
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <functional>
@@ -79,10 +81,22 @@ double time_raw_mpi(int rank) {
   for_each_leaf(
       [&](const auto& from, auto& to) { leaves.push_back({from.data(), to.data(), static_cast<int>(to.size())}); },
       input, sum);
+  // Several leaves are packed for one call, as anyone who writes MPI would pack them.
+  std::vector<float> packed;
+  const auto sum_packed = [&] {
+    packed.clear();
+    for (const Call& leaf : leaves) packed.insert(packed.end(), leaf.input, leaf.input + leaf.count);
+    MPI_Allreduce(MPI_IN_PLACE, packed.data(), static_cast<int>(packed.size()), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    const float* next = packed.data();
+    for (const Call& leaf : leaves) std::copy_n(std::exchange(next, next + leaf.count), leaf.count, leaf.output);
+  };
   const auto repeat = [&](int calls) {
     for (int call = 0; call < calls; ++call) {
-      for (const Call& leaf : leaves)
-        MPI_Allreduce(leaf.input, leaf.output, leaf.count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+      if (leaves.size() > 1) {
+        sum_packed();
+      } else {
+        MPI_Allreduce(leaves[0].input, leaves[0].output, leaves[0].count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+      }
     }
   };
   const double microseconds = bench::median_microseconds(repeat, bench::Job::slowest);

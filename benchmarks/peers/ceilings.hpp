@@ -26,6 +26,20 @@ inline float multiply_adds(Eigen::Index flops) {
   }(std::make_index_sequence<chains>{});
 }
 
+/// Sums nearly all of `values` as several streams, since one would leave the memory waiting.
+inline float read_all(const float* values, Eigen::Index count) {
+  namespace simd = Eigen::internal;
+  using Packet = simd::packet_traits<float>::type;
+  constexpr Eigen::Index lanes = simd::packet_traits<float>::size;
+  return [&]<Eigen::Index... Stream>(std::integer_sequence<Eigen::Index, Stream...>) {
+    const Eigen::Index length = count / sizeof...(Stream) / lanes * lanes;
+    Packet sums[] = {simd::pset1<Packet>(Stream)...};
+    for (Eigen::Index i = 0; i < length; i += lanes)
+      ((sums[Stream] = simd::padd(sums[Stream], simd::ploadu<Packet>(values + Stream * length + i))), ...);
+    return (simd::predux(sums[Stream]) + ...);
+  }(std::make_integer_sequence<Eigen::Index, 4>{});
+}
+
 template <class Array>
 void scaled_copy(Array& y, const Array& x) {
   y = 2.f * x;

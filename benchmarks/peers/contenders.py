@@ -14,6 +14,11 @@ SCRIPTS: dict[str, list[str | Path]] = {
     "pytorch": [HERE / "torch_peer.py", "eager"],
     "torch.compile": [HERE / "torch_peer.py", "compile"],
 }
+CPU_SCRIPTS: dict[str, list[str | Path]] = {
+    **{label: [*script, "cpu"] for label, script in SCRIPTS.items()},
+    "onnxruntime": [HERE / "onnx_peer.py"],
+    "numpy": [HERE / "numpy_peer.py"],
+}
 # Enough that the loop's start does not show, and a multiple of any processor's arithmetic in one trip round it.
 PEAK_FLOPS = 3 * 2**23
 
@@ -31,21 +36,23 @@ class Contenders:
         cores = allowed_cores()[-core_count:]
         return cls(
             Worker("weft", [program, "--serve"], cores),
-            {label: Worker(label, [sys.executable, *script, "cpu"], cores) for label, script in SCRIPTS.items()},
+            {label: Worker(label, [sys.executable, *script], cores) for label, script in CPU_SCRIPTS.items()},
             Worker("eigen", [program.with_name("weft_eigen_peer")], cores) if core_count == 1 else None,
         )
 
     def rivals(self, problem: Problem) -> dict[str, Entry]:
-        labels = {*problem.peers, *(["eigen"] if problem.is_kernel else [])}
         workers = filter(None, [*self.peers.values(), self.eigen])
-        return {worker.label: Entry(worker, str(problem)) for worker in workers if worker.label in labels}
+        return {worker.label: Entry(worker, str(problem)) for worker in workers if worker.label in problem.peers}
 
     def ceiling(self, problem: Problem) -> Entry | None:
-        """A copy of the same size for a memory-bound kernel, and otherwise PEAK_FLOPS of multiply-adds."""
-        if not self.eigen or not (problem.is_memory_bound or problem.flops):
-            return None
-        bound = Problem("copy", problem.sizes) if problem.is_memory_bound else Problem("fma", (PEAK_FLOPS,))
-        return Entry(self.eigen, str(bound))
+        """A copy of the same size, a read of the matrix that one row meets, or else PEAK_FLOPS of multiply-adds."""
+        if problem.is_memory_bound:
+            bound = Problem("copy", problem.sizes)
+        elif problem.is_row:
+            bound = Problem("read", problem.sizes[1:])
+        else:
+            bound = Problem("fma", (PEAK_FLOPS,))
+        return Entry(self.eigen, str(bound)) if self.eigen and (problem.is_memory_bound or problem.flops) else None
 
     def close(self) -> None:
         for worker in filter(None, [self.weft, *self.peers.values(), self.eigen]):

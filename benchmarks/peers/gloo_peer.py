@@ -34,8 +34,11 @@ def time_workload(name: str, rank: int) -> float:
     def seconds(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
-            for leaf in leaves:
-                distributed.all_reduce(leaf)
+            # Several leaves are packed for one call, as DistributedDataParallel packs them.
+            packed = torch.cat(leaves) if count > 1 else values
+            distributed.all_reduce(packed)
+            if count > 1:
+                torch.split_with_sizes_copy(packed, [size] * count, out=leaves)
         slowest = torch.tensor(time.perf_counter() - start)
         distributed.all_reduce(slowest, distributed.ReduceOp.MAX)
         return float(slowest)

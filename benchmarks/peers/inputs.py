@@ -19,6 +19,8 @@ Labels = NDArray[np.int32]
 LAYER_NORM_EPSILON = 1e-5
 LEARNING_RATE, BETA1, BETA2, ADAM_EPSILON = 1e-3, 0.9, 0.999, 1e-8
 MIXED_LEARNING_RATE, MIXED_WEIGHT_SCALE = 1e-4, 0.035
+WEIGHT_DECAY, SGD_LEARNING_RATE, MOMENTUM = 1e-2, 1e-3, 0.9
+BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM = 1e-5, 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +40,7 @@ def _hash(seed: int, count: int) -> NDArray[np.uint32]:
     return bits
 
 
-@functools.cache
+@functools.lru_cache(maxsize=64)
 def uniform(shape: tuple[int, ...], seed: int, scale: float = 1.0) -> Floats:
     """Values from -scale to scale, in row-major order. Callers share the array."""
     unit = (_hash(seed, math.prod(shape)) >> 8) * 2.0**-23 - 1.0
@@ -53,16 +55,26 @@ def kernel_operands(problem: Problem) -> list[NDArray[Any]]:
     sizes, row = problem.sizes, problem.sizes[1:]
     if problem.family == "scatter":
         return [uniform(sizes, 1), _indices(sizes[:1], 2, sizes[0])]
-    shapes = {
-        "bias_gelu": [sizes, row, sizes],
-        "softmax": [sizes],
-        "layer_norm": [sizes, row, row],
-        "matmul": [sizes[:2], sizes[1:]],
-        "copy": [sizes],
-        "column_sum": [sizes],
-        "transpose": [sizes],
-    }
-    return [uniform(shape, seed) for seed, shape in enumerate(shapes[problem.family], start=1)]
+    if problem.family == "resnet":
+        return [uniform((sizes[0], sizes[1], sizes[1], 3), 1), *_resnet(7, workloads.RESNET_CLASSES)]
+    match problem.family, sizes:
+        case "bias_gelu", _:
+            shapes = [sizes, row, sizes]
+        case "layer_norm", _:
+            shapes = [sizes, row, row]
+        case "matmul" | "matmul_bfloat16", _:
+            shapes = [sizes[:2], sizes[1:]]
+        case "matmul_transposed", (rows, inner, columns):
+            shapes = [(rows, inner), (columns, inner)]
+        case "attention" | "attention_gradient", _:
+            shapes = [sizes] * (3 if problem.family == "attention" else 4)
+        case "conv" | "conv_gradients", (*_, channels, _, groups):
+            shapes = [sizes[:4], (3, 3, channels // groups, channels), sizes[:4]][: 2 if problem.family == "conv" else 3]
+        case "conv_transposed", (*_, channels):
+            shapes = [sizes, (4, 4, channels, channels // 2)]
+        case _:
+            shapes = [sizes]
+    return [uniform(shape, seed) for seed, shape in enumerate(shapes, start=1)]
 
 
 def program_operands(problem: Problem) -> list[NDArray[Any]]:
@@ -142,6 +154,32 @@ def _mixed_bert(batch: int, length: int, width: int, depth: int) -> Training:
     return Training(parameters, [tokens, real, labels], MIXED_LEARNING_RATE)
 
 
+def _gpt2(batch: int, length: int) -> Training:
+    words, width = workloads.GPT2_WORDS, workloads.GPT2_WIDTH
+    leaves = _Leaves(width, MIXED_WEIGHT_SCALE)
+    parameters = leaves.draw((words, width), (workloads.GPT2_POSITIONS, width))
+    parameters += leaves.blocks(workloads.GPT2_DEPTH) + leaves.norm()
+    return Training(parameters, [_indices((batch, length), seed, words) for seed in (1, 2)], MIXED_LEARNING_RATE)
+
+
+def _resnet(stem: int, classes: int) -> list[Floats]:
+    """Each convolution's weights are followed by its norm's scale, shift, running mean and running variance."""
+    widths = workloads.RESNET_WIDTHS
+    shapes = [(stem, stem, 3, widths[0])]
+    for before, width in itertools.pairwise((widths[0], *widths)):
+        shortcut = [(1, 1, before, width)] if before != width else []
+        shapes += [(3, 3, before, width), (3, 3, width, width), *shortcut, *[(3, 3, width, width)] * 2]
+    leaves, parameters = _Leaves(0, MIXED_WEIGHT_SCALE), []
+    for shape in shapes:
+        weight, scale, shift, mean, variance = leaves.draw(shape, *[shape[3:]] * 4)
+        parameters += [weight, scale + np.float32(1), shift, mean, variance + np.float32(1)]
+    return parameters + leaves.draw(*_layers(widths[-1], classes))
+
+
+def _resnet_step(batch: int, side: int) -> Training:
+    return Training(_resnet(3, CLASSES), [uniform((batch, side, side, 3), 1), _labels(batch)], SGD_LEARNING_RATE)
+
+
 def _ensemble(members: int, points: int, first: int, second: int, observations: int) -> Training:
     """The members' parameters, targets and masks are stacked. The points and the table are shared."""
 
@@ -163,5 +201,8 @@ def training(problem: Problem) -> Training:
         "ensemble": _ensemble,
         "mixed_vit": _mixed_vit,
         "mixed_bert": _mixed_bert,
+        "gpt2": _gpt2,
+        "gpt2_bfloat16": _gpt2,
+        "resnet_step": _resnet_step,
     }
     return makers[problem.family](*problem.sizes)

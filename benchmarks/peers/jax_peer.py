@@ -10,8 +10,10 @@ import jax
 import jax.numpy as jnp
 
 import inputs
+import jax_layers
 import serve
 import workloads
+from jax_layers import cross_entropy, layer_norm
 from workloads import PATCH, Problem
 
 Array: TypeAlias = Any
@@ -20,17 +22,13 @@ State: TypeAlias = tuple[list[Array], list[Array], list[Array], Array]
 LossAndGrads: TypeAlias = Callable[..., tuple[Array, list[Array]]]
 
 
-def layer_norm(x: Array, scale: Array, shift: Array, epsilon: float = inputs.LAYER_NORM_EPSILON) -> Array:
-    centred = x - x.mean(-1, keepdims=True)
-    variance = jnp.square(centred).mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt(variance + epsilon) * scale + shift
-
-
 KERNELS: dict[str, Callable[..., Array]] = {
     "bias_gelu": lambda x, bias, residual: jax.nn.gelu(x + bias, approximate=True) + residual,
     "softmax": jax.nn.softmax,
     "layer_norm": layer_norm,
     "matmul": jnp.matmul,
+    "matmul_bfloat16": jnp.matmul,
+    "matmul_transposed": lambda a, b: a @ b.T,
     "copy": jnp.copy,
     "column_sum": lambda x: x.sum(0),
     "transpose": jnp.transpose,
@@ -40,10 +38,6 @@ KERNELS: dict[str, Callable[..., Array]] = {
 
 def linear(x: Array, leaves: Iterator[Array]) -> Array:
     return x @ next(leaves) + next(leaves)
-
-
-def cross_entropy(logits: Array, labels: Array) -> Array:
-    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1).mean()
 
 
 def mlp_loss(parameters: list[Array], x: Array, labels: Array) -> Array:
@@ -156,13 +150,17 @@ def loss_and_grads(problem: Problem, attention: str) -> LossAndGrads:
         "ensemble": ensemble_loss_and_grads,
         "mixed_vit": jax.value_and_grad(functools.partial(mixed_vit_loss, depth, attention)),
         "mixed_bert": jax.value_and_grad(functools.partial(mixed_bert_loss, depth, attention)),
+        "gpt2": jax.value_and_grad(functools.partial(jax_layers.gpt2_loss, jnp.float32)),
+        "gpt2_bfloat16": jax.value_and_grad(functools.partial(jax_layers.gpt2_loss, jnp.bfloat16)),
     }
     return functions[problem.family]
 
 
-def adam_step(function: LossAndGrads, learning_rate: float, state: State, batch: list[Array]) -> tuple[State, Array]:
+def adam_step(function: LossAndGrads, learning_rate: float, decay: float, state: State, batch: list[Array]) -> tuple[State, Array]:
     parameters, means, squares, count = state
     loss, grads = function(parameters, *batch)
+    if decay:
+        parameters = [p * (1 - learning_rate * decay) if p.ndim > 1 else p for p in parameters]
     count += 1
     means = jax.tree.map(lambda m, g: inputs.BETA1 * m + (1 - inputs.BETA1) * g, means, grads)
     squares = jax.tree.map(lambda v, g: inputs.BETA2 * v + (1 - inputs.BETA2) * g * g, squares, grads)
@@ -175,29 +173,34 @@ def adam_step(function: LossAndGrads, learning_rate: float, state: State, batch:
 
 
 def kernel_trial(problem: Problem, on_gpu: bool) -> serve.Trial:
-    operands = [jnp.array(operand) for operand in inputs.kernel_operands(problem)]
-    function = KERNELS[problem.family]
+    stored = jnp.bfloat16 if problem.is_bfloat16 else None
+    operands = [jnp.array(operand, stored) for operand in inputs.kernel_operands(problem)]
+    function = KERNELS.get(problem.family) or jax_layers.kernel_for(problem)
     # The previous output is donated, so that a call allocates nothing.
     compiled = jax.jit(lambda _, *args: function(*args), donate_argnums=0, keep_unused=True)
-    output = function(*operands)
+    output = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *operands))
 
     def kernel() -> Array:
         nonlocal output
         output = compiled(output, *operands)
-        return output if on_gpu else output.block_until_ready()
+        return output if on_gpu else jax.block_until_ready(output)
 
-    return serve.Trial(kernel, jax.device_get(kernel()), wait=lambda: output.block_until_ready())
+    return serve.Trial(kernel, jax.tree.leaves(jax.device_get(kernel())), wait=lambda: jax.block_until_ready(output))
 
 
 def training_trial(problem: Problem, on_gpu: bool, attention: str) -> serve.Trial:
     training = inputs.training(problem)
     batch = [jnp.array(part) for part in training.batch]
     parameters = [jnp.array(parameter) for parameter in training.parameters]
-    means, squares = (jax.tree.map(jnp.zeros_like, parameters) for _ in range(2))
-    state = (parameters, means, squares, jnp.zeros(()))
-    compiled = jax.jit(
-        functools.partial(adam_step, loss_and_grads(problem, attention), training.learning_rate), donate_argnums=0
-    )
+    zeros = functools.partial(jax.tree.map, jnp.zeros_like, parameters)
+    state: Any
+    if problem.family == "resnet_step":
+        state, update = (parameters, zeros()), functools.partial(jax_layers.resnet_step, training.learning_rate)
+    else:
+        decay = inputs.WEIGHT_DECAY if problem.family.startswith("gpt2") else 0
+        state = (parameters, zeros(), zeros(), jnp.zeros(()))
+        update = functools.partial(adam_step, loss_and_grads(problem, attention), training.learning_rate, decay)
+    compiled = jax.jit(update, donate_argnums=0)
     memory = compiled.lower(state, batch).compile().memory_analysis()
 
     def step() -> Array:
@@ -206,7 +209,7 @@ def training_trial(problem: Problem, on_gpu: bool, attention: str) -> serve.Tria
         return loss if on_gpu else loss.block_until_ready()
 
     return serve.Trial(
-        step, serve.first_losses(step), memory.temp_size_in_bytes, wait=lambda: jax.block_until_ready(state)
+        step, serve.first_losses(problem, step), memory.temp_size_in_bytes, wait=lambda: jax.block_until_ready(state)
     )
 
 

@@ -15,6 +15,10 @@ from typing import Self
 
 SAMPLE_SECONDS = 0.04
 TOLERANCE = 1e-4
+# A call that takes longer than this needs no warm-up, and gets a third of the rounds.
+LONG_SECONDS = 0.3
+# These would make OpenBLAS use the kernels of another processor.
+IGNORED_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 ENVIRONMENT = {
     # Otherwise glibc hands large temporaries back to the kernel, and a peer's time is mostly page faults.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -76,8 +80,9 @@ class Worker:
             if self._cores and sys.platform == "linux":
                 os.sched_setaffinity(0, self._cores)
 
-        threads = dict.fromkeys(["WEFT_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(self._threads))
-        environment = os.environ | ENVIRONMENT | threads
+        names = ["WEFT_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+        inherited = {name: value for name, value in os.environ.items() if name not in IGNORED_VARIABLES}
+        environment = inherited | ENVIRONMENT | dict.fromkeys(names, str(self._threads))
         pipe = subprocess.PIPE
         # With a function to call first, starting a process is not safe among threads.
         first = pin if self._cores else None
@@ -117,14 +122,18 @@ def calls_in_a_sample(seconds: Callable[[int], float]) -> int:
 
 
 def race(entries: Iterable[Entry], rounds: int) -> dict[Entry, Result]:
-    """Each entry's median over the rounds, in each of which every entry has one turn."""
+    """Each entry's median over the rounds, in each of which the entries take turns."""
     summaries = {entry: entry.worker.ask(f"prepare {entry.name}") for entry in dict.fromkeys(entries)}
     counts = {entry: calls_in_a_sample(entry.seconds) for entry in summaries}
     samples: dict[Entry, list[float]] = {entry: [] for entry in summaries}
-    for _ in range(rounds):
+    for turn in range(rounds):
         for entry, calls in counts.items():
+            is_long = turn > 0 and samples[entry][0] > LONG_SECONDS * 1e6
+            if is_long and turn % 3 > 0:
+                continue
             # The turn before left its own data in the caches.
-            entry.seconds(math.ceil(calls / 4))
+            if not is_long:
+                entry.seconds(math.ceil(calls / 4))
             samples[entry].append(entry.seconds(calls) / calls * 1e6)
             # A stall during the first count would otherwise leave every sample short.
             counts[entry] = math.ceil(SAMPLE_SECONDS * 1e6 / min(samples[entry]))

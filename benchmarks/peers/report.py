@@ -101,12 +101,20 @@ def show(tables: list[Table], csv: bool, notes: Sequence[str] = ()) -> None:
     progress(" ".join([*notes, _score(tables)]))
 
 
-def processor() -> str:
+def _cpuinfo() -> dict[str, str]:
     cpuinfo = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo.read_text(), re.MULTILINE)) if cpuinfo.exists() else {}
+    return dict(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo.read_text(), re.MULTILINE)) if cpuinfo.exists() else {}
+
+
+def processor_flags() -> set[str]:
+    fields = _cpuinfo()
+    return set(fields.get("flags", fields.get("Features", "")).split())
+
+
+def processor() -> str:
+    fields, flags = _cpuinfo(), processor_flags()
     if "model name" not in fields:
         return platform.processor() or platform.machine()
-    flags = fields.get("flags", "").split()
     details = [f"{key} {fields[key]}" for key in ("cpu family", "model") if key in fields]
     details += [name for flag, name in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in flags][:1]
     details += ["virtual"] if "hypervisor" in flags else []

@@ -7,6 +7,7 @@ release           none; what was prepared is freed
 
 import contextlib
 import dataclasses
+import gc
 import os
 import sys
 import time
@@ -19,7 +20,7 @@ import inputs
 from workloads import Problem
 
 CHECKSUM_SEED = 0
-CHECKED_STEPS = 10
+CHECKED_STEPS, PUBLISHED_STEPS = 10, 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,14 +43,15 @@ class Trial:
             return time.perf_counter() - start
 
     def summary(self) -> list[float]:
-        values = np.array(self.output, dtype=np.float64).ravel()
+        parts = self.output if isinstance(self.output, list) else [self.output]
+        values = np.concatenate([np.asarray(part, dtype=np.float64).ravel() for part in parts])
         checksum = values @ inputs.uniform(values.shape, CHECKSUM_SEED)
         return [float(checksum), float(np.linalg.norm(values)), self.workspace_bytes]
 
 
-def first_losses(step: Callable[[], Any]) -> list[float]:
+def first_losses(problem: Problem, step: Callable[[], Any]) -> list[float]:
     """`step` makes one update and returns the loss before it."""
-    return [step().item() for _ in range(CHECKED_STEPS)]
+    return [step().item() for _ in range(PUBLISHED_STEPS if problem.is_published else CHECKED_STEPS)]
 
 
 def serve(prepare: Callable[[Problem], Trial]) -> None:
@@ -60,14 +62,15 @@ def serve(prepare: Callable[[Problem], Trial]) -> None:
     for request in sys.stdin:
         match request.split():
             case ["prepare", name]:
-                trial = prepare(Problem.parse(name))
-                answer = trial.summary()
+                trials[name] = prepare(Problem.parse(name))
+                answer = trials[name].summary()
                 # The output may be a view of a buffer, which JAX could then not reuse.
-                trials[name] = trial = dataclasses.replace(trial, output=None)
+                trials[name] = dataclasses.replace(trials[name], output=None)
             case ["time", name, calls]:
                 answer = [trials[name].seconds(int(calls))]
             case ["release"]:
                 trials.clear()
+                gc.collect()
                 answer = []
             case _:
                 sys.exit(f"weft: the request {request!r} is unknown.")

@@ -1,15 +1,13 @@
-"""The workloads in PyTorch, with its fused Adam. Usage: torch_peer.py eager|compile|trace cpu|cuda
+"""The workloads in PyTorch, with its fused optimizers. Usage: torch_peer.py eager|compile|trace cpu|cuda
 
 `trace` captures the graphs as `compile` does, and generates no code for them.
 """
 
-import ctypes
 import dataclasses
 import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
@@ -18,6 +16,7 @@ from torch.nn import functional
 
 import inputs
 import serve
+import torch_layers
 import workloads
 from workloads import PATCH, Problem
 
@@ -31,6 +30,8 @@ KERNELS: dict[str, Function] = {
         x, scale.shape, scale, shift, inputs.LAYER_NORM_EPSILON
     ),
     "matmul": lambda a, b: a @ b,
+    "matmul_bfloat16": lambda a, b: a @ b,
+    "matmul_transposed": functional.linear,
     "copy": lambda x: x.clone(),
     "column_sum": lambda x: x.sum(0),
     "transpose": lambda x: x.T.contiguous(),
@@ -144,22 +145,44 @@ def ensemble_loss(parameters: list[Tensor], target: Tensor, mask: Tensor, x: Ten
 
 
 def kernel_trial(problem: Problem, setup: Setup) -> serve.Trial:
-    operands = [torch.tensor(operand, device=setup.device) for operand in inputs.kernel_operands(problem)]
-    kernel = setup.prepare(KERNELS[problem.family])
-    with torch.inference_mode():
-        return serve.Trial(
-            lambda: kernel(*operands), kernel(*operands).cpu().numpy(), context=torch.inference_mode, wait=setup.wait
-        )
+    given = [torch.tensor(operand, device=setup.device) for operand in inputs.kernel_operands(problem)]
+    operands = torch_layers.laid_out(problem, given)
+    kernel = setup.prepare(KERNELS.get(problem.family) or torch_layers.kernel_for(problem))
+    differentiates = problem.family == "attention_gradient"
+    context = torch.enable_grad if differentiates else torch.inference_mode
+    for operand in operands[:3] if differentiates else []:
+        operand.requires_grad_()
+
+    def call() -> Tensor:
+        if differentiates:
+            return torch.autograd.grad(kernel(*operands[:3]), operands[:3], operands[3])
+        return kernel(*operands)
+
+    with context():
+        output = [x.float().cpu().numpy() for x in torch_layers.as_in_weft(problem, call())]
+    return serve.Trial(call, output, context=context, wait=setup.wait)
+
+
+def optimizer_for(problem: Problem, parameters: list[Tensor], rate: float) -> Any:
+    """It also asks for the gradients of those that it trains."""
+    if problem.family == "resnet_step":
+        trained = [x.requires_grad_() for i, x in enumerate(parameters) if i % 5 < 3]
+        return torch.optim.SGD(trained, rate, inputs.MOMENTUM, fused=True)
+    decay = inputs.WEIGHT_DECAY if problem.family.startswith("gpt2") else 0
+    groups = [
+        {"params": [x.requires_grad_() for x in parameters if x.ndim > 1], "weight_decay": decay},
+        {"params": [x.requires_grad_() for x in parameters if x.ndim <= 1], "weight_decay": 0},
+    ]
+    options = rate, (inputs.BETA1, inputs.BETA2), inputs.ADAM_EPSILON
+    return torch.optim.AdamW(groups, *options, fused=True) if decay else torch.optim.Adam(parameters, *options, fused=True)
 
 
 def training_trial(problem: Problem, setup: Setup) -> serve.Trial:
     training = inputs.training(problem)
     batch = [torch.tensor(part, device=setup.device) for part in training.batch]
     batch = [part.long() if part.dtype == torch.int32 else part for part in batch]
-    parameters = [torch.tensor(parameter, device=setup.device, requires_grad=True) for parameter in training.parameters]
-    adam = torch.optim.Adam(
-        parameters, training.learning_rate, (inputs.BETA1, inputs.BETA2), inputs.ADAM_EPSILON, fused=True
-    )
+    parameters = torch_layers.laid_out(problem, [torch.tensor(x, device=setup.device) for x in training.parameters])
+    optimizer = optimizer_for(problem, parameters, training.learning_rate)
     losses: dict[str, Function] = {
         "mlp": mlp_loss,
         "lstm": lstm_loss,
@@ -167,17 +190,20 @@ def training_trial(problem: Problem, setup: Setup) -> serve.Trial:
         "ensemble": ensemble_loss,
         "mixed_vit": functools.partial(mixed_vit_loss, problem.sizes[-1]),
         "mixed_bert": functools.partial(mixed_bert_loss, problem.sizes[-1]),
+        "gpt2": functools.partial(torch_layers.gpt2_loss, False),
+        "gpt2_bfloat16": functools.partial(torch_layers.gpt2_loss, True),
+        "resnet_step": torch_layers.resnet_loss,
     }
     loss_of = setup.prepare(losses[problem.family], replay=True)
 
     def step() -> Tensor:
-        adam.zero_grad()
+        optimizer.zero_grad()
         loss = loss_of(parameters, *batch)
         loss.backward()
-        adam.step()
+        optimizer.step()
         return loss.detach() / problem.sizes[0] if problem.family == "ensemble" else loss
 
-    return serve.Trial(step, serve.first_losses(step), wait=setup.wait)
+    return serve.Trial(step, serve.first_losses(problem, step), wait=setup.wait)
 
 
 def gaussian_process_loss(logs: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -206,17 +232,6 @@ def prepare(problem: Problem, setup: Setup) -> serve.Trial:
     return (kernel_trial if problem.is_kernel else training_trial)(problem, setup)
 
 
-def require_vector_code() -> None:
-    """conda-forge's PyTorch does not link its generated code to Sleef, and then silently falls back to scalars."""
-    sleef = Path(sys.prefix, "lib", "libsleef.so")
-    if sleef.exists():
-        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
-        # PyTorch probes for vector support in a child process.
-        os.environ["LD_PRELOAD"] = f"{sleef} {os.environ.get('LD_PRELOAD', '')}"
-    if not pick_vec_isa():
-        sys.exit("weft: torch.compile cannot build vector code here, so its times would mislead. Is Sleef installed?")
-
-
 def main() -> None:
     mode, device = sys.argv[1:]
     setup = Setup(mode, device)
@@ -225,8 +240,8 @@ def main() -> None:
     torch.set_flush_denormal(True)
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("weft: this PyTorch sees no GPU.")
-    if device == "cpu" and mode == "compile":
-        require_vector_code()
+    if device == "cpu" and mode == "compile" and not pick_vec_isa():
+        sys.exit("weft: torch.compile cannot build vector code here, so its times would mislead.")
 
     serve.serve(lambda problem: prepare(problem, setup))
 

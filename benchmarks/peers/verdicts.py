@@ -4,9 +4,12 @@ import dataclasses
 
 import workloads
 from contenders import PEAK_FLOPS
-from race import Result
-from report import Cell, Table
+from race import TOLERANCE, Result
+from report import Cell, Table, processor_flags
 from workloads import PEERS, Problem
+
+# A quarter of the spacing of bfloat16, since the contenders round different sums to it.
+BFLOAT16_TOLERANCE = 2**-9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,58 +18,65 @@ class Comparison:
 
     name: str
     problem: Problem
-    target: float
+    wanted: float
     weft: Result
     rivals: dict[str, Result]
     ceiling: Result | None
 
     @property
-    def speedup(self) -> float:
-        return min(self.rivals[peer].microseconds for peer in self.problem.peers) / self.weft.microseconds
+    def best_peer(self) -> float:
+        return min(result.microseconds for result in self.rivals.values())
 
     @property
-    def share(self) -> float | None:
-        """Of the copy's bandwidth, or of the peak rate of arithmetic."""
+    def speedup(self) -> float:
+        return self.best_peer / self.weft.microseconds
+
+    @property
+    def target(self) -> float:
+        if self.problem.is_row and self.ceiling:
+            return min(self.wanted, workloads.READ_SHARE * self.best_peer / self.ceiling.microseconds)
+        return self.wanted
+
+    @property
+    def is_measured(self) -> bool:
+        """A target in bfloat16 is about instructions that not every processor has."""
+        return not self.problem.is_bfloat16 or bool({"avx512_bf16", "bf16"} & processor_flags())
+
+    @property
+    def holds(self) -> bool:
+        return self.speedup >= self.target
+
+    def share(self, microseconds: float) -> float | None:
+        """Of the bandwidth of the copy or the read, or of the peak rate of arithmetic in float."""
         if not self.ceiling:
             return None
         if self.problem.is_memory_bound:
             work = self.problem.bytes_moved / Problem("copy", self.problem.sizes).bytes_moved
         else:
-            work = (self.problem.flops or 0) / PEAK_FLOPS
-        return work * self.ceiling.microseconds / self.weft.microseconds
-
-    @property
-    def is_near_copy(self) -> bool:
-        if not (self.ceiling and self.share and self.problem.is_memory_bound):
-            return False
-        return self.weft.microseconds <= workloads.NEAR_COPY * self.ceiling.microseconds
-
-    @property
-    def holds(self) -> bool:
-        return self.speedup >= self.target or self.is_near_copy
+            work = 1 if self.problem.is_row else (self.problem.flops or 0) / PEAK_FLOPS
+        return work * self.ceiling.microseconds / microseconds
 
     def disagreements(self) -> list[str]:
+        tolerance = BFLOAT16_TOLERANCE if self.problem.is_bfloat16 else TOLERANCE
         return [
             f"weft: the output of {self.name} differs from {label}'s: checksum {self.weft.checksum:.7g} against "
             f"{theirs.checksum:.7g}, norm {self.weft.norm:.7g} against {theirs.norm:.7g}."
             for label, theirs in self.rivals.items()
-            if not self.weft.agrees_with(theirs)
+            if not self.weft.agrees_with(theirs, tolerance)
         ]
 
     def row(self) -> list[Cell]:
-        ours, eigen = self.weft.microseconds, self.rivals.get("eigen")
-        copy = self.ceiling if self.problem.is_memory_bound else None
+        theirs = self.share(self.best_peer)
         return [
             self.name,
-            ours,
+            self.weft.microseconds,
             *(self.rivals[peer].microseconds if peer in self.rivals else None for peer in PEERS),
             self.speedup,
             self.target,
-            self.holds,
-            eigen.microseconds if eigen else None,
-            eigen.microseconds / ours if eigen else None,
-            copy.microseconds if copy else None,
-            self.share,
+            self.holds if self.is_measured else "not measured",
+            self.share(self.weft.microseconds),
+            theirs,
+            "slow peer" if theirs and theirs < workloads.SLOW_SHARE else "",
         ]
 
 
@@ -77,13 +87,15 @@ def speed_table(comparisons: list[Comparison]) -> Table:
         "jax_us": "JAX",
         "pytorch_us": "PyTorch",
         "torch.compile_us": "`torch.compile`",
+        "onnxruntime_us": "ONNX Runtime",
+        "numpy_us": "NumPy",
+        "eigen_us": "Eigen",
         "speedup": "Speedup",
         "target": "Target",
         "holds": "Holds",
-        "eigen_us": "Eigen, µs",
-        "over_eigen": "Speedup over Eigen",
-        "copy_us": "Copy, µs",
         "share_of_ceiling": "Share of ceiling",
+        "peers_share": "Best peer's share",
+        "flag": "Flag",
     }
     return Table(columns, [comparison.row() for comparison in comparisons])
 
@@ -101,8 +113,16 @@ def _ratio(name: str, what: str, first: float, second: float, *, least: float = 
     ]
 
 
-def two_core_row(name: str, one: Result, two: Result) -> list[Cell]:
-    return _ratio(name, "µs on one core / on two", one.microseconds, two.microseconds, least=workloads.TWO_CORE_SPEEDUP)
+def two_core_row(name: str, one: Result, two: Result, least: float) -> list[Cell]:
+    return _ratio(name, "µs on one core / on two", one.microseconds, two.microseconds, least=least)
+
+
+def precision_row(name: str, narrow: Result, wide: Result) -> list[Cell]:
+    return _ratio(name, "µs in bfloat16 / in float", narrow.microseconds, wide.microseconds, most=1)
+
+
+def limit_row(name: str, workspace_bytes: float) -> list[Cell]:
+    return _ratio(name, "MiB of workspace / its limit", workspace_bytes / 2**20, workloads.WORKSPACE_LIMITS[name], most=1)
 
 
 def workspace_row(name: str, weft: Result, jax: Result) -> list[Cell]:

@@ -47,11 +47,18 @@ constexpr int keep_residual(Body& body, int id, int carries) {
   return body.results.push(id);
 }
 
+/// Whether a node has the value of an operand that is not carried.
+constexpr bool is_operand(const Body& body, int id, int carries) {
+  while (body.graph[id].is_identity() && body.graph[id].is_elementwise()) id = body.graph[id].inputs[0];
+  return id >= carries && id < body.parameters;
+}
+
 /// Whether a node of a differentiated body goes into the backward body. One that only renames a value does, so that no
-/// value is kept twice.
-constexpr bool belongs_to_backward(const Body& body, int id) {
+/// value is kept twice, and so does a cast of an operand, such as a weight under mixed precision.
+constexpr bool belongs_to_backward(const Body& body, int id, int carries) {
   const Node& node = body.graph[id];
   if (node.kind == NodeKind::result) return node.inputs[0] >= body.traced_nodes;
+  if (node.kind == NodeKind::cast && is_operand(body, node.inputs[0], carries)) return true;
   return id >= body.traced_nodes || (node.is_identity() && node.is_elementwise());
 }
 
@@ -79,7 +86,7 @@ constexpr void derive_backward(Body& body, const List<bool>& wanted, const List<
     }
   }
   const Closure closure =
-      cut_out(graph, tracer.parameters(), results, [&](int id) { return belongs_to_backward(body, id); });
+      cut_out(graph, tracer.parameters(), results, [&](int id) { return belongs_to_backward(body, id, carries); });
   backward.body = closure.body;
   for (const Var& residual : closure.captured) backward.residuals.push(keep_residual(body, residual.id, carries));
 }

@@ -27,8 +27,9 @@ struct TensorType {
 
 using TensorTypes = List<TensorType>;
 
-/// The kinds of device that plans are made for.
-enum class Target : std::uint8_t { cpu, gpu };
+/// The kinds of device that plans are made for. `cudnn` is a GPU that has that library.
+enum class Target : std::uint8_t { cpu, gpu, cudnn };
+inline constexpr int target_count = 3;
 
 /// The members of an operation, with one word for each number.
 struct PackedAttributes {
@@ -73,6 +74,7 @@ struct Traits {
   Repeat repeat = Repeat::fixed;
   bool is_unbounded = false;   ///< Whether it may run more often than `iterations`, and so has no stacks.
   bool may_be_serial = false;  ///< Whether its body becomes one kernel if it is tiny.
+  unsigned lacks_kernel = 0;   ///< A bit for each `Target` on which it is lowered to other nodes.
 };
 
 /// The functions of one type of operation. Each gets an operation's node, or else its attributes.
@@ -82,7 +84,6 @@ struct Rules {
   bool has_derivative;
   bool has_batching;
   bool has_decomposition;
-  bool has_kernel[2];  ///< For each `Target`.
   bool is_foreign;     ///< Whether its kernels are the user's.
 
   /// The first two stop the compiler if the operation lacks the rule.
@@ -91,6 +92,8 @@ struct Rules {
   /// For an operation with a body. The tangents of any other come from its `pull_back`.
   Duals (*push_forward)(const Var& node, const Duals& operands);
   Vars (*decompose)(const PackedAttributes& attributes, const Vars& operands);
+  /// What a target with no kernel for it runs: its decomposition, unless it knows better.
+  Vars (*lower)(const PackedAttributes& attributes, const Vars& operands, Target target);
   TensorTypes (*results)(const PackedAttributes& attributes, const TensorTypes& operands);
   /// For one that takes an epilogue, whether it can read an operand of this shape through this layout.
   bool (*reads)(const Layout& layout, const Shape& shape);
@@ -108,7 +111,8 @@ struct Instance {
     return rules->id == other.rules->id && body == other.body && attributes == other.attributes &&
            traits.in_place == other.traits.in_place && traits.scratch_bytes == other.traits.scratch_bytes &&
            traits.can_fail == other.traits.can_fail && traits.depth == other.traits.depth &&
-           traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host;
+           traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host &&
+ traits.lacks_kernel == other.traits.lacks_kernel;
   }
 };
 

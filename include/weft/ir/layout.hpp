@@ -52,6 +52,23 @@ struct Layout {
 
   constexpr bool is_contiguous() const { return digits == 0 || (digits == 1 && strides[0] == 1); }
 
+  constexpr bool is_whole() const { return offset == 0 && is_contiguous(); }
+
+  /// Its positions as matrices of `rows` by `columns`, where neighbours in memory are those in a column.
+  struct Transposition {
+    Index rows = 0;  ///< 0 if there are no such matrices.
+    Index columns = 0;
+  };
+
+  /// Matrices with a side under `least` do not count.
+  constexpr Transposition transposition(Index least) const {
+    Index columns = 1;
+    for (int i = digits - 1; i >= 0 && strides[digits - 1] > 1; columns *= extents[i--]) {
+      if (strides[i] == 1 && extents[i] >= least && columns >= least) return {extents[i], columns};
+    }
+    return {};
+  }
+
   constexpr bool repeats() const {
     for (int i = 0; i < digits; ++i) {
       if (strides[i] == 0) return true;

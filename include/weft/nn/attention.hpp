@@ -1,87 +1,122 @@
 // Multi-head attention, and its masks.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
-#include "weft/nn/dropout.hpp"
+#include "weft/backend/cpu/attention/kernels.hpp"
 #include "weft/nn/linear.hpp"
-#include "weft/tensor/softmax.hpp"
-#include "weft/tensor/views.hpp"
+#include "weft/nn/masks.hpp"
+#include "weft/nn/mode.hpp"
+#include "weft/ops/attention_mask.hpp"
+#include "weft/ops/collective.hpp"
 
 namespace weft {
 namespace detail {
 
-template <class Scores, class Mask>
-constexpr auto masked(const Scores& scores, [[maybe_unused]] const Mask& mask) {
-  if constexpr (std::is_same_v<Mask, None>) {
-    return scores;
+/// Its last three operands are a mask, a bias and the key of dropout, of which it reads those that it `Has`.
+template <Index Heads, double Rate, bool HasMask, bool HasBias>
+struct AttentionRule {
+  static constexpr Var lower(Graph& graph, const Var& q, const Var& k, const Var& v, const Var& mask, const Var& bias,
+                             const Var& key) {
+    const Index batch = std::max({q.shape()[0], k.shape()[0], v.shape()[0]});
+    const Index width = q.shape()[2] / Heads;
+    const Index key_heads = k.shape()[2] / width;
+    const auto split = [&](const Var& x, Index heads) {
+      const Shape shape = x.shape().with(0, batch);
+      return build::reshape(build::broadcast(x, shape), shape.with(2, heads).then(shape[2] / heads));
+    };
+    Var seed;
+    if constexpr (Rate > 0) {  // As in `dropout`, replicas with different weights drop different ones.
+      const Var replica = build::replica_index(graph, q.varying() | k.varying() | mask.varying() | bias.varying());
+      seed = elementwise<FoldInOp>(key, build::cast(replica, DType::u64));
+    }
+    const Var mixed = with_stack_room([&] {
+      return build::attention(split(q, Heads), split(k, key_heads), split(v, key_heads), HasMask ? mask : Var{},
+                              HasBias ? bias : Var{}, seed, inverse_root(width), Rate);
+    });
+    return build::reshape(mixed, {3, {batch, q.shape()[1], mixed.shape().size(2, 4)}});
+  }
+};
+
+template <Index Heads, class Q, class K, class V>
+constexpr bool check_attention() {
+  constexpr bool are_sequences = Q::rank == 3 && K::rank == 3 && V::rank == 3;
+  static_assert(are_sequences, "weft: attention takes [batch, tokens, width]");
+  static_assert(FloatElement<typename V::value_type>, "weft: attention needs floats; use cast<float>(x)");
+  static_assert(std::is_same_v<typename Q::value_type, typename V::value_type> &&
+                    std::is_same_v<typename K::value_type, typename V::value_type>,
+                "weft: these operands have different element types; convert one with cast<T>(x)");
+  constexpr bool has_heads = !are_sequences || (Heads > 0 && Q::shape[2] % Heads == 0);
+  static_assert(has_heads, "weft: the number of heads must divide the width");
+  if constexpr (are_sequences && has_heads) {
+    constexpr Index width = Q::shape[2] / Heads;
+    constexpr Index key_heads = K::shape[2] % width == 0 ? K::shape[2] / width : 0;
+    constexpr bool has_groups = key_heads > 0 && Heads % key_heads == 0 && V::shape[2] % key_heads == 0;
+    static_assert(has_groups,
+                  "weft: the heads of the keys are as wide as the queries', and their number divides the queries' heads "
+                  "and the values' width");
+    constexpr Shape batch{1, {std::max({Q::shape[0], K::shape[0], V::shape[0]})}};
+    static_assert(K::shape[1] == V::shape[1] && broadcasts_to(Q::shape.axes(0, 1), batch) &&
+                      broadcasts_to(K::shape.axes(0, 1), batch) && broadcasts_to(V::shape.axes(0, 1), batch),
+                  "weft: attention needs a value for each key, and one size of batch");
+    return has_groups;
+  }
+  return false;
+}
+
+/// A mask or a bias as an operand. `None` becomes one that is never read.
+template <class T, Shape Scores, class X>
+constexpr auto score_operand([[maybe_unused]] const X& x) {
+  if constexpr (std::is_same_v<X, None>) {
+    return scalar<bool>(false);
   } else {
-    static_assert(broadcasts_to(Mask::shape, Scores::shape) && Mask::rank != 3,
+    static_assert(broadcasts_to(X::shape, Scores) && X::rank != 3,
                   "weft: a mask is [queries, keys], or broadcasts from four axes to [batch, heads, queries, keys]; "
                   "for [batch, keys] use nn::padding_mask");
-    return where(mask, scores, -infinity);
+    static_assert(std::is_same_v<typename X::value_type, T>,
+                  "weft: a mask is bool, and a bias has the queries' type; pass that as nn::ScoreBias{bias, mask}");
+    return x;
   }
 }
 
-/// A product that mixed precision leaves in float.
-struct ExactProductRule {
-  static constexpr Var lower(Graph& /*graph*/, const Var& a, const Var& b) { return build::matmul(a, b); }
-};
-
-/// The scores of each query against each key, never in 16 bits. Softmax depends on their differences, which rounding
-/// would lose, and they can exceed a half's range even when the output does not.
-template <class Q, class K>
-constexpr auto scores_of(const Q& queries, const K& keys) {
-  constexpr Shape shape = checked_matmul_shape<typename Q::Evaluated, typename K::Evaluated>();
-  return make_expression<ExactProductRule, typename Q::value_type, shape>(queries, keys);
-}
-
-/// [batch, tokens, width] to [batch, Heads, tokens, width / Heads].
-template <Index Heads, class X>
-constexpr auto split_heads(const X& x) {
-  static_assert(X::rank == 3, "weft: attention takes [batch, tokens, width]");
-  return swapaxes<1, 2>(reshape<X::shape[0], X::shape[1], Heads, -1>(x));
-}
-
-template <class X>
-constexpr auto join_heads(const X& x) {
-  return reshape<X::shape[0], X::shape[2], -1>(swapaxes<1, 2>(x));
+template <Index Heads, double Rate, class Q, class K, class V, class Mask, class Bias>
+constexpr auto attended(const Q& q, const K& k, const V& v, const Mask& mask, const Bias& bias, const auto& key) {
+  using T = typename V::value_type;
+  constexpr Shape scores{4, {std::max({Q::shape[0], K::shape[0], V::shape[0]}), Heads, Q::shape[1], K::shape[1]}};
+  static_assert(Rate == 0 || scores.size() <= Index{1} << 32, "weft: one key gives at most 2^32 numbers; split it");
+  constexpr Shape shape{3, {scores[0], scores[2], V::shape[2] * Q::shape[2] / K::shape[2]}};
+  using Rule = AttentionRule<Heads, Rate, !std::is_same_v<Mask, None>, !std::is_same_v<Bias, None>>;
+  return eval(make_expression<Rule, T, shape>(q, k, v, score_operand<bool, scores>(mask), score_operand<T, scores>(bias), key));
 }
 
 }  // namespace detail
 
 namespace nn {
 
-/// Lets each of `Tokens` see itself and those before it. Masks combine with `&`.
-template <Index Tokens>
-constexpr auto causal_mask() {
-  return iota<std::int32_t, Tokens>() <= iota<std::int32_t, Tokens, 1>();
-}
-
-/// Hides the keys for which `real`, of shape [batch, keys], is false.
-template <Expression Real>
-constexpr auto padding_mask(const Real& real) {
-  static_assert(Real::rank == 2, "weft: a padding mask is made from [batch, tokens]");
-  return reshape<Real::shape[0], 1, 1, Real::shape[1]>(real);
-}
-
-/// Attention with `Heads` heads between projections of shape [batch, tokens, width]. A query sees a key where `mask`
-/// is true, and one that sees none gets zeros. `Rate` is the dropout of the weights.
+/// Attention with `Heads` heads between projections of shape [batch, tokens, width]. Keys and values may have fewer
+/// heads, which groups of the queries' share. A query sees a key where `mask` is true, and one that sees none gets
+/// zeros. `Rate` is the dropout of the weights.
 template <Index Heads, double Rate = 0.0, Expression Q, Expression K, Expression V, class Mask = None,
           Mode M = Evaluation>
-constexpr auto attention(const Q& queries, const K& keys, const V& values, const Mask& mask = {}, const M& mode = {}) {
-  constexpr Index width = Q::shape[Q::rank - 1];
-  static_assert(width % Heads == 0, "weft: the number of heads must divide the width");
-  static_assert(std::is_same_v<typename Q::value_type, typename V::value_type> &&
-                    std::is_same_v<typename K::value_type, typename V::value_type>,
-                "weft: these operands have different element types; convert one with cast<T>(x)");
-  using detail::split_heads, detail::widened;
-  const auto scaled = split_heads<Heads>(widened(queries) * detail::inverse_root(width / Heads));
-  const Tensor scores = detail::scores_of(scaled, swapaxes<2, 3>(split_heads<Heads>(widened(keys))));
-  const Tensor weights = softmax(detail::masked(scores, mask));
-  const auto mixed = matmul(Dropout<Rate>{}(weights, mode), split_heads<Heads>(widened(values)));
-  return eval(detail::narrowed<typename V::value_type>(detail::join_heads(mixed)));
+constexpr auto attention(const Q& queries, const K& keys, const V& values, const Mask& mask = {},
+                         [[maybe_unused]] const M& mode = {}) {
+  static_assert(Rate >= 0 && Rate <= 1, "weft: a dropout rate must be from 0 to 1");
+  const auto attend = [&](const auto& visible, const auto& bias) {
+    if constexpr (!detail::check_attention<Heads, typename Q::Evaluated, typename K::Evaluated, typename V::Evaluated>()) {
+      return eval(queries);  // Draws no further errors.
+    } else if constexpr (M::training && Rate > 0) {
+      return detail::attended<Heads, Rate>(queries, keys, values, visible, bias, mode.key.bits);
+    } else {
+      return detail::attended<Heads, 0.0>(queries, keys, values, visible, bias, detail::scalar<bool>(false));
+    }
+  };
+  if constexpr (requires { mask.bias; }) {
+    return attend(mask.mask, mask.bias);
+  } else {
+    return attend(mask, None{});
+  }
 }
 
 /// [batch, tokens, Width] to the same.

@@ -20,11 +20,11 @@ template <nn::Bias HasBias, class T, Index Out>
 using BiasOf = std::conditional_t<HasBias == nn::Bias::yes, Tensor<T, Out>, None>;
 
 template <class B>
-constexpr auto affine(const auto& x, const auto& weight, [[maybe_unused]] const B& bias) {
+constexpr auto plus_bias(const auto& product, [[maybe_unused]] const B& bias) {
   if constexpr (Expression<B>) {
-    return matmul(x, weight) + bias;
+    return product + bias;
   } else {
-    return matmul(x, weight);
+    return product;
   }
 }
 
@@ -46,7 +46,7 @@ struct Linear {
   Tensor<T, In, Out> weight;
   detail::BiasOf<HasBias, T, Out> bias;
 
-  constexpr auto operator()(const Expression auto& x) const { return detail::affine(x, weight, bias); }
+  constexpr auto operator()(const Expression auto& x) const { return detail::plus_bias(matmul(x, weight), bias); }
 
   /// Weights uniform within 1 / sqrt(In) of zero, and no bias.
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "weft/ops/take.hpp"
 #include "weft/nn/activations.hpp"
 #include "weft/ops/check.hpp"
 #include "weft/ops/softmax.hpp"
@@ -25,42 +26,69 @@ struct UnlessFaintOp {
 };
 
 /// Of logits whose classes are along `Axis`, the last.
+///
+/// A short row stays in one kernel, whose passes share their terms. A long one takes several kernels, so each computes
+/// its own terms from the logits, and nothing else of their size is stored but the gradient, which takes their place.
 template <int Axis>
 class CrossEntropyRule {
  public:
   static constexpr Var lower(Graph& /*graph*/, const Var& logits, const Var& labels) {
-    const Shape shape = logits.shape();
-    const Var label = build::reshape(build::check(labels, shape[Axis], Checked::label), shape.with(Axis, 1));
+    const Var label = checked(logits, labels);
     const Var wide = build::widen(logits);
-    const Terms terms = terms_of(wide, label);
     // Selecting the label's score, instead of indexing it, keeps the loss and its gradient within row kernels.
-    const Var loss = elementwise<LogTotalOp>(terms.rivals) - Rows::total(where(terms.is_label, terms.gaps, 0));
+    const Var own_gap = is_long(wide) ? elementwise<GapOp>(build::take_along_axis(wide, label, Axis, label.shape()), Rows::top(wide))
+                                      : Rows::total(where(is_label(wide, label), gaps(wide), 0));
+    const Var loss = elementwise<LogTotalOp>(rivals(wide, label)) - own_gap;
     return build::reshape(build::with_derivative("cross_entropy", pull_back, loss, wide, label), labels.shape());
+  }
+
+  /// The cross-entropy against a uniform distribution, from the terms of that against the labels.
+  static constexpr Var against_uniform(const Var& logits, const Var& labels) {
+    const Var label = checked(logits, labels);
+    const Var wide = build::widen(logits);
+    const Var loss = elementwise<LogTotalOp>(rivals(wide, label)) - Rows::total(gaps(wide)) / wide.shape()[Axis];
+    return build::reshape(build::with_derivative("uniform_cross_entropy", pull_back_uniform, loss, wide, label), labels.shape());
   }
 
  private:
   using Rows = Softmax<1U << Axis>;
 
-  struct Terms {
-    Var is_label;
-    Var gaps;
-    Var excess;  ///< The odds, less 1 for the label. A loss is small only if its label is the top, where this is 0.
-    Var rivals;  ///< Their sum.
-  };
+  static constexpr Var checked(const Var& logits, const Var& labels) {
+    return build::reshape(build::check(labels, logits.shape()[Axis], Checked::label), logits.shape().with(Axis, 1));
+  }
 
-  static constexpr Terms terms_of(const Var& logits, const Var& label) {
-    const Var is_label = build::coordinate(*logits.graph, logits.shape(), Axis) == label;
-    const Var gaps = Rows::gaps(logits);
-    const Var excess = elementwise<OddsOp>(gaps) - build::cast(is_label, logits.type());
-    return {is_label, gaps, excess, elementwise<RivalsOp>(Rows::total(excess), Rows::top(logits))};
+  static constexpr bool is_long(const Var& logits) { return logits.shape()[Axis] > longest_reduction; }
+
+  /// In a long row, what is computed from this is not merged with any earlier term.
+  static constexpr Var afresh(const Var& x, const Var& logits) { return is_long(logits) ? build::opaque(x) : x; }
+
+  static constexpr Var gaps(const Var& logits) { return elementwise<GapOp>(afresh(logits, logits), Rows::top(logits)); }
+  static constexpr Var is_label(const Var& logits, const Var& label) {
+    return build::coordinate(*logits.graph, logits.shape(), Axis) == afresh(label, logits);
+  }
+
+  /// The sum of the odds, less 1 for the label. A loss is small only if its label is the top, where that term is 0.
+  static constexpr Var rivals(const Var& logits, const Var& label) {
+    const Var chosen = build::coordinate(*logits.graph, logits.shape(), Axis) == label;
+    return elementwise<RivalsOp>(Rows::total(Rows::odds(logits) - build::cast(chosen, logits.type())), Rows::top(logits));
   }
 
   /// The probabilities less 1 for the label, with that 1 taken out before it can cancel.
+  static constexpr Var slope(const Var& logits, const Var& label) {
+    const Var chosen = is_label(logits, label);
+    const Var others = rivals(logits, label);
+    const Var surplus = elementwise<OddsOp>(gaps(logits)) - build::cast(chosen, logits.type()) - where(chosen, others, 0);
+    const Var value = elementwise<UnlessFaintOp>(surplus) * (1 / (1 + others));
+    return build::with_derivative("cross_entropy_slope", Rows::pull_back_as_probabilities, value, logits);
+  }
+
   static constexpr void pull_back(const Var& g, const Var& /*y*/, const Var* x, Var* cotangents) {
-    const Terms terms = terms_of(x[0], x[1]);
-    const Var surplus = terms.excess - where(terms.is_label, terms.rivals, 0);
-    const Var slope = elementwise<UnlessFaintOp>(surplus) * (1 / (1 + terms.rivals));
-    cotangents[0] = g * build::with_derivative("cross_entropy_slope", Rows::pull_back_as_probabilities, slope, x[0]);
+    cotangents[0] = g * slope(x[0], x[1]);
+  }
+
+  static constexpr void pull_back_uniform(const Var& g, const Var& /*y*/, const Var* x, Var* cotangents) {
+    const double even = 1 / static_cast<double>(x[0].shape()[Axis]);
+    cotangents[0] = g * (slope(x[0], x[1]) + build::cast(is_label(x[0], x[1]), x[0].type()) - even);
   }
 };
 
@@ -82,10 +110,9 @@ struct SmoothedCrossEntropyRule {
   static constexpr Var lower(Graph& graph, const Var& logits, const Var& labels, const Var& smoothing,
                              const Var& ignores, const Var& ignored) {
     const Var is_ignored = ignores & (build::cast(labels, DType::i64) == ignored);
-    const Var own = CrossEntropyRule<Axis>::lower(graph, logits, where(is_ignored, 0, labels));
-    using Rows = Softmax<1U << Axis>;
-    const Var uniform =
-        -build::reshape(Rows::total(Rows::log_probabilities(build::widen(logits))), own.shape()) / logits.shape()[Axis];
+    const Var counted = where(is_ignored, 0, labels);
+    const Var own = CrossEntropyRule<Axis>::lower(graph, logits, counted);
+    const Var uniform = CrossEntropyRule<Axis>::against_uniform(logits, counted);
     return where(is_ignored, 0, TimesOp::times(1 - smoothing, own) + where(smoothing > 0, smoothing * uniform, 0));
   }
 };

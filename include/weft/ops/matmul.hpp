@@ -84,13 +84,16 @@ constexpr Var matmul(const Var& a, const Var& b) {
   return product(broadcast(a, batch.then(rows).then(depth)), broadcast(b, batch.then(depth).then(columns)));
 }
 
-/// A product as the user wrote it, which mixed precision narrows. Its operands vary before they are cast, so that
+/// A `product` as the user wrote it, which mixed precision narrows. Its operands vary before they are cast, so that
 /// their gradients are summed over replicas in float.
-constexpr Var matmul_in_precision(const Var& a, const Var& b) {
+template <class Product>
+constexpr Var in_precision(const Product& product, const Var& a, const Var& b) {
   const DType narrow = a.graph->product_type;
-  if (a.type() != DType::f32 || narrow == DType::f32) return matmul(a, b);
-  return cast(matmul(cast(vary(a, b.varying()), narrow), cast(vary(b, a.varying()), narrow)), DType::f32);
+  if (a.type() != DType::f32 || narrow == DType::f32) return product(a, b);
+  return cast(product(cast(vary(a, b.varying()), narrow), cast(vary(b, a.varying()), narrow)), DType::f32);
 }
+
+constexpr Var matmul_in_precision(const Var& a, const Var& b) { return in_precision(matmul, a, b); }
 
 }  // namespace build
 }  // namespace weft::detail

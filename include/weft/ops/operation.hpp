@@ -303,20 +303,31 @@ struct RulesOf {
     return false;
   }
 
-  /// One of Weft's own that has a decomposition says if the CPU has a kernel for it too.
-  static constexpr bool runs_on_cpu = HasCpuKernel<Op> || !has_decomposition || requires { Op::has_cpu_kernel; };
+  static constexpr Vars lower(const PackedAttributes& attributes, const Vars& operands, [[maybe_unused]] Target target) {
+    if constexpr (requires(const Op& op) { op.for_cudnn(operands); }) {
+      const Op op = unpack<Op>(attributes);
+      if (target == Target::cudnn && op.suits_cudnn(types_of(operands))) return op.for_cudnn(operands);
+    }
+    return decompose(attributes, operands);
+  }
+
+  /// One of Weft's own that has a decomposition says where it has a kernel too.
+  static constexpr bool has_kernel([[maybe_unused]] const Op& op, Target target, [[maybe_unused]] const TensorTypes& operands) {
+    if constexpr (requires { op.has_kernel(target, operands); }) return op.has_kernel(target, operands);
+    return !has_decomposition || (target == Target::cpu ? HasCpuKernel<Op> : HasGpuKernel<Op>);
+  }
 
   static constexpr Rules rules{.id = Registered<Op>::id,
                                .name = Registered<Op>::name,
                                .has_derivative = has_derivative || has_pull_back,
                                .has_batching = has_batching,
                                .has_decomposition = has_decomposition,
-                               .has_kernel = {runs_on_cpu, HasGpuKernel<Op> || !has_decomposition},
-                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op>,
+                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op> || requires { Op::is_foreign; },
                                .pull_back = pull_back,
                                .batch = batch,
                                .push_forward = push_forward,
                                .decompose = decompose,
+                               .lower = lower,
                                .results = results,
                                .reads = reads};
 };
@@ -353,6 +364,9 @@ constexpr Vars operation(Graph& graph, const Op& op, const Vars& operands) {
   Instance instance{&RulesOf<Op>::rules, pack(op), {}};
   if constexpr (RulesOf<Op>::has_traits) instance.traits = op.traits(types);
   instance.traits.can_fail = instance.traits.can_fail || CanFail<Op>;
+  for (int target = 0; RulesOf<Op>::has_decomposition && target < target_count; ++target) {
+    if (!RulesOf<Op>::has_kernel(op, static_cast<Target>(target), types)) instance.traits.lacks_kernel |= 1U << target;
+  }
   return operation(graph, instance, operands, op.results(types));
 }
 

@@ -87,9 +87,7 @@ struct Scatter {
     const Var joined = Scatter{axis, x.members() * length, 0, replaces}(
         table.exists() ? build::joined_tables(table, axis) : table, build::move_axis(x.stack(updates), 0, axis),
         build::joined_indices(build::spell_out(x[updates + 1], span), length));
-    const Shape shape = joined.shape();
-    const Shape apart = shape.axes(0, axis).then(x.members()).then(length).then(shape, axis + 1, shape.rank);
-    return {build::move_axis(build::reshape(joined, apart), axis, 0)};
+    return {build::split_tables(joined, axis, x.members())};
   }
 };
 

@@ -61,10 +61,12 @@ class Softmax {
 
   static constexpr Var gaps(const Var& x) { return elementwise<GapOp>(x, top(x)); }
 
+  static constexpr Var odds(const Var& x) { return elementwise<OddsOp>(gaps(x)); }
+  static constexpr Var share(const Var& x) { return elementwise<ShareOp>(total(odds(x)), top(x)); }
+
   static constexpr Var probabilities(const Var& x) {
-    const Var odds = elementwise<OddsOp>(gaps(x));
-    return build::with_derivative("softmax", pull_back_probabilities, odds * elementwise<ShareOp>(total(odds), top(x)),
-                                  x);
+    const Var own = odds(x);
+    return build::with_derivative("softmax", pull_back_probabilities, own * share(x), x);
   }
 
   static constexpr Var log_probabilities(const Var& x) {
@@ -74,7 +76,7 @@ class Softmax {
   }
 
   static constexpr Var log_sum_exp(const Var& x) {
-    const Var followers = where(x < top(x), elementwise<OddsOp>(gaps(x)), 0);
+    const Var followers = where(x < top(x), odds(x), 0);
     const Var rivals = total(followers) + (total(leaders(x)) - 1);
     return build::with_derivative("logsumexp", pull_back_log_sum_exp, top(x) + elementwise<LogTotalOp>(rivals), x);
   }

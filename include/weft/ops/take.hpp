@@ -51,5 +51,12 @@ constexpr Var joined_tables(const Var& stack, int axis) {
   return reshape(move_axis(stack, 0, axis), member.with(axis, shape[0] * member[axis]));
 }
 
+/// The reverse: `axis` of `joined` is cut among so many `members`, which become the first axis.
+constexpr Var split_tables(const Var& joined, int axis, Index members) {
+  const Shape shape = joined.shape();
+  const Shape apart = shape.axes(0, axis).then(members).then(shape[axis] / members).then(shape, axis + 1, shape.rank);
+  return move_axis(reshape(joined, apart), axis, 0);
+}
+
 }  // namespace build
 }  // namespace weft::detail

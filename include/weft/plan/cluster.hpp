@@ -18,7 +18,7 @@ struct Cluster {
 
 /// The most steps that one thread may take over one launch of a serial kernel. On a GPU that is about as long as a
 /// launch takes. A CPU uses its vectors in there, and gains only the cost of dispatch.
-constexpr Index serial_limit(Target target) { return target == Target::gpu ? 512 : 8192; }
+constexpr Index serial_limit(Target target) { return target == Target::cpu ? 8192 : 512; }
 
 /// Copies a graph into an empty one, with a `Cluster` for each run of consecutive tiny nodes that has one that asks for
 /// it.

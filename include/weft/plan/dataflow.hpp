@@ -1,6 +1,8 @@
 // The planner's first pass: the live part of a graph, with every view turned into an index map on its consumer's read.
 #pragma once
 
+#include <utility>
+
 #include "weft/ops/operation.hpp"
 #include "weft/plan/liveness.hpp"
 #include "weft/plan/value.hpp"
@@ -21,7 +23,7 @@ class Dataflow {
  public:
   /// `bodies` has the routine of each of the variants in `needs`.
   constexpr Dataflow(const Graph& traced, const Signature& called_as, const Liveness& needs,
-                     const List<Routine>& bodies)
+                     const List<Routine>& bodies, Target target)
       : graph(traced), signature(called_as), liveness(needs), routines(bodies), uses_(traced.size()) {
     layouts.push_unique({});
     values.reserve(graph.size() + signature.outputs.size());
@@ -30,6 +32,7 @@ class Dataflow {
       if (liveness.live[id]) uses[id] = lower(id);
     }
     for (const Output& output : signature.outputs) deliver(output);
+    if (casts_operands_) read_through_casts(target);
     if (layouts.size() > 1) sink_views();
   }
 
@@ -208,7 +211,10 @@ class Dataflow {
     const Shape& shape = shape_of(id);
     Value value{ValueKind::product, node.type, shape.size(), id, domain_around(shape, shape.rank - 2, shape.rank - 1),
                 node.arity};
-    for (int i = 0; i < node.arity; ++i) value.operands[i] = readable(*graph.instance(node).rules, node.inputs[i]);
+    for (int i = 0; i < node.arity; ++i) {
+      value.operands[i] = readable(*graph.instance(node).rules, node.inputs[i]);
+      casts_operands_ = casts_operands_ || values[value.operands[i].value].kind == ValueKind::cast;
+    }
     return add(value);
   }
 
@@ -283,6 +289,43 @@ class Dataflow {
     ++value.readers;
   }
 
+  /// What operand `i` of a product was cast from, if reading that is no dearer: it is narrower, or it is an argument,
+  /// whose 16-bit copy would take a pass of its own. Otherwise it is the operand.
+  constexpr Use before_cast(const Value& product, int i) {
+    const Use& operand = product.operands[i];
+    const Value& cast = values[operand.value];
+    if (cast.kind != ValueKind::cast) return operand;
+    Use source = cast.operands[0];
+    const Value& from = values[source.value];
+    const bool widens = from.type != DType::boolean && size_of(from.type) < size_of(cast.type) &&
+                        (is_float(cast.type) || !is_float(from.type));
+    const bool narrows = from.kind == ValueKind::argument && from.type == DType::f32 && cast.type != DType::f32;
+    if (from.is_inline() || !(compute_type(cast.type) == DType::f32 ? widens || narrows : widens && size_of(cast.type) == 4))
+      return operand;
+    const Node& node = graph[product.node];
+    const Shape& shape = shape_of(node.inputs[i]);
+    const bool composes = operand.layout == 0 || try_view(source, Layout(layouts[operand.layout]));
+    return composes && graph.instance(node).rules->reads(layout_of(source, shape.size()), shape) ? source : operand;
+  }
+
+  /// A product casts its operands to its own type as it reads them, so those casts need not be stored. A GPU's library
+  /// can do that only for two operands of one 16-bit type.
+  constexpr void read_through_casts(Target target) {
+    for (Value& product : values) {
+      if (product.kind != ValueKind::product) continue;
+      const Use sources[] = {before_cast(product, 0), before_cast(product, 1)};
+      const DType type = values[sources[0].value].type;
+      if (target != Target::cpu && (compute_type(type) == type || values[sources[1].value].type != type)) continue;
+      for (int i = 0; i < 2; ++i) {
+        ++values[sources[i].value].readers;
+        Value& cast = values[std::exchange(product.operands[i], sources[i]).value];
+        if (--cast.readers > 0) continue;
+        --values[cast.operands[0].value].readers;
+        cast = {ValueKind::constant};  // No kernel computes one of these.
+      }
+    }
+  }
+
   /// How the element-wise operations and reductions that read a value do so.
   struct Viewers {
     int layout = 0;  ///< That of the first one found.
@@ -327,6 +370,7 @@ class Dataflow {
 
   List<Use> uses_;       ///< For each node.
   List<int> positions_;  ///< The value of each result of each body.
+  bool casts_operands_ = false;
 };
 
 }  // namespace weft::detail

@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 constexpr bool lacks_kernel(const Instance& instance, Target target) {
-  return !instance.rules->has_kernel[static_cast<int>(target)];
+  return contains(instance.traits.lacks_kernel, static_cast<int>(target));
 }
 
 constexpr bool needs_decomposing(const Graph& graph, Target target) {
@@ -32,7 +32,7 @@ constexpr List<int> decompose_into(Graph& graph, const Graph& source, Target tar
       Vars operands;
       for (int i = 0; i < node.arity; ++i) operands.push(graph.var(copies[source.inputs_of(node)[i]]));
       const int first = parts.size();
-      parts.append(source.instance(node).rules->decompose(source.instance(node).attributes, operands));
+      parts.append(source.instance(node).rules->lower(source.instance(node).attributes, operands, target));
       copies[id] = node.attributes.tuple ? first : parts[first].id;
     } else {
       copies[id] = graph.add_copy(source, id, copies).id;

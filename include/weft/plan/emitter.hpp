@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "weft/ops/matmul.hpp"
 #include "weft/ops/collective.hpp"
 #include "weft/plan/order.hpp"
 
@@ -67,6 +68,7 @@ class Emitter {
   constexpr Index serial_work_of(const Group& group, const Kernel& kernel) const {
     if (kernel.kind == KernelKind::body) return kernel.is_serial ? 1 : 0;
     if (!is_fused(kernel.kind)) return flow_.invocations[flow_.values[group.first].entry].instance->traits.serial_work;
+    if (kernel.type_count > 0) return 0;
     Index steps = kernel.instruction_count;
     for (int i = 0; kernel.kind == KernelKind::product && i < kernel.instruction_count; ++i) {
       const Instruction& step = plan_.instructions[kernel.first_instruction + i];
@@ -104,22 +106,23 @@ class Emitter {
     kernel.needs_host = call.risks.needs_host;
     if (kernel.kind == KernelKind::body) return emit_body(call, kernel);
     name_operation(*call.instance, kernel);
-    if (kernel.kind == KernelKind::operation) emit_types(call, kernel);
-  }
-
-  constexpr void emit_types(const Invocation& call, Kernel& kernel) {
-    const Graph& graph = flow_.graph;
-    const Node& node = graph[call.node];
-    const Traits& traits = call.instance->traits;
+    if (kernel.kind != KernelKind::operation) return;
     if (call.operand_count + call.result_count > max_slots)
       refuse("weft: an operation has at most 256 operands and results");
+    emit_types(flow_.graph[call.node], kernel);
+  }
+
+  constexpr void emit_types(const Node& node, Kernel& kernel) {
+    const Graph& graph = flow_.graph;
+    const Traits& traits = graph.instance(node).traits;
     kernel.first_type = plan_.types.size();
-    for (int i = call.in_place; i < node.arity; ++i) {
+    for (int i = traits.in_place; i < node.arity; ++i) {
       const Node& operand = graph[graph.inputs_of(node)[i]];
       plan_.types.push({operand.type, graph.shape(operand.shape)});
     }
     plan_.types.append(result_types(graph, node));
     if (traits.scratch_bytes > 0) plan_.types.push({DType::u8, {1, {traits.scratch_bytes}}});
+    kernel.type_count = plan_.types.size() - kernel.first_type;
   }
 
   constexpr void emit_body(const Invocation& call, Kernel& kernel) {
@@ -171,6 +174,7 @@ class Emitter {
         break;
       case ValueKind::product:
         name_operation(flow_.graph.instance(node), kernel);
+        if (kernel.operation != Registered<Matmul>::id) emit_types(node, kernel);
         step.code = Code::product;
         step.immediate = flow_.graph.instance(node).traits.depth;
         for (int i = 0; i < value.arity; ++i)
@@ -271,7 +275,7 @@ class Emitter {
     for (int number = plan_.kernels.size() - 1; number >= 0; --number) {
       if (known[number].instruction_count != kernel.instruction_count || !same(known[number], kernel)) continue;
       plan_.instructions.truncate(first_instruction_);
-      if (kernel.kind == KernelKind::operation) plan_.types.truncate(kernel.first_type);
+      if (kernel.type_count > 0) plan_.types.truncate(kernel.first_type);
       return number;
     }
     return plan_.kernels.push(kernel);
@@ -284,7 +288,7 @@ class Emitter {
              x.reversed == y.reversed && x.repeat == y.repeat && x.inputs == y.inputs;
     }
     if (x.operation != 0 && (x.inputs != y.inputs || x.attributes != y.attributes)) return false;
-    for (int i = 0; x.kind == KernelKind::operation && i < x.slots; ++i) {
+    for (int i = 0; i < x.type_count; ++i) {
       if (plan_.types[x.first_type + i] != plan_.types[y.first_type + i]) return false;
     }
     const Instruction* const steps = plan_.instructions.begin();

@@ -62,43 +62,6 @@ struct LayoutIn {
   static constexpr Layout layout = CodeOf<Program>::layouts[Number];
 };
 
-template <class Program, int Number, int Self>
-inline constexpr Instruction instruction_of = InstructionsOf<Program, Number>::instructions[Self];
-
-template <class Program, int Number, int Self>
-constexpr auto detail_of() {
-  constexpr Instruction step = instruction_of<Program, Number, Self>;
-  if constexpr (step.code == Code::apply) {
-    return std::type_identity<TypeWithId<step.immediate>>{};
-  } else if constexpr (step.code == Code::take) {
-    using IndexMap = MapOf<LayoutIn<Program, instruction_of<Program, Number, step.a>.layout>>;
-    return std::type_identity<Indexed<MapOf<LayoutIn<Program, step.layout>>, IndexMap>>{};
-  } else if constexpr (step.code == Code::position || step.slot >= 0) {
-    return std::type_identity<MapOf<LayoutIn<Program, step.layout>>>{};
-  } else {
-    return std::type_identity<void>{};
-  }
-}
-
-template <class Program, int Number, int Self>
-struct StepOf {
-  static constexpr Instruction s = instruction_of<Program, Number, Self>;
-  using Detail = typename decltype(detail_of<Program, Number, Self>())::type;
-  using Type = Step<Self, ActionOf<s.code, s.type, static_cast<std::uint64_t>(s.immediate), Detail>, s.per_line,
-                    s.stage, s.passes, s.a, s.b, s.c, s.slot, s.store>;
-};
-
-template <class Program, int Number>
-struct FusedKernel {
-  static constexpr Kernel k = kernel_of<Program, Number>;
-
-  template <int... I>
-  static auto spell(std::integer_sequence<int, I...>) -> Fused<k.kind, k.domain.outer, k.domain.length, k.domain.inner,
-                                                               k.slots, typename StepOf<Program, Number, I>::Type...>;
-
-  using Type = decltype(spell(std::make_integer_sequence<int, k.instruction_count>{}));
-};
-
 /// An operation with its attributes as a type. `Slots` has the `TensorRef` of each slot.
 template <class Op, class Words, class... Slots>
 struct Whole;
@@ -136,7 +99,7 @@ struct SlotOf {
 template <class Program, int Number>
 struct WholeKernel {
   static constexpr Kernel k = kernel_of<Program, Number>;
-  static constexpr int slots = k.slots;
+  static constexpr int slots = k.type_count;
 
   template <int... W, int... S>
   static auto spell(std::integer_sequence<int, W...>, std::integer_sequence<int, S...>)
@@ -145,6 +108,45 @@ struct WholeKernel {
 
   using Type = decltype(spell(std::make_integer_sequence<int, PackedAttributes::capacity>{},
                               std::make_integer_sequence<int, slots>{}));
+};
+
+template <class Program, int Number, int Self>
+inline constexpr Instruction instruction_of = InstructionsOf<Program, Number>::instructions[Self];
+
+template <class Program, int Number, int Self>
+constexpr auto detail_of() {
+  constexpr Instruction step = instruction_of<Program, Number, Self>;
+  if constexpr (step.code == Code::apply) {
+    return std::type_identity<TypeWithId<step.immediate>>{};
+  } else if constexpr (step.code == Code::take) {
+    using IndexMap = MapOf<LayoutIn<Program, instruction_of<Program, Number, step.a>.layout>>;
+    return std::type_identity<Indexed<MapOf<LayoutIn<Program, step.layout>>, IndexMap>>{};
+  } else if constexpr (step.code == Code::product && kernel_of<Program, Number>.type_count > 0) {
+    return std::type_identity<typename WholeKernel<Program, Number>::Type>{};
+  } else if constexpr (step.code == Code::position || step.slot >= 0) {
+    return std::type_identity<MapOf<LayoutIn<Program, step.layout>>>{};
+  } else {
+    return std::type_identity<void>{};
+  }
+}
+
+template <class Program, int Number, int Self>
+struct StepOf {
+  static constexpr Instruction s = instruction_of<Program, Number, Self>;
+  using Detail = typename decltype(detail_of<Program, Number, Self>())::type;
+  using Type = Step<Self, ActionOf<s.code, s.type, static_cast<std::uint64_t>(s.immediate), Detail>, s.per_line,
+                    s.stage, s.passes, s.a, s.b, s.c, s.slot, s.store>;
+};
+
+template <class Program, int Number>
+struct FusedKernel {
+  static constexpr Kernel k = kernel_of<Program, Number>;
+
+  template <int... I>
+  static auto spell(std::integer_sequence<int, I...>) -> Fused<k.kind, k.domain.outer, k.domain.length, k.domain.inner,
+                                                               k.slots, typename StepOf<Program, Number, I>::Type...>;
+
+  using Type = decltype(spell(std::make_integer_sequence<int, k.instruction_count>{}));
 };
 
 }  // namespace weft::detail

@@ -74,8 +74,10 @@ struct Kernel {
   bool can_fail = false;     ///< By itself, and not in a collective.
   bool needs_host = false;   ///< As in `Risks`.
   bool is_launched = false;  ///< Whether it runs anywhere but inside a serial kernel.
-  int inputs = 0;            ///< The slots of an operation that it only reads,
-  int first_type = 0;        ///< and where the types of all its slots start.
+  int inputs = 0;            ///< The slots of an operation that it only reads.
+  /// The types of its slots. One with an epilogue has those of its operands and its result instead, unless it is a matmul.
+  int first_type = 0;
+  int type_count = 0;
 
   int first_launch = 0;  ///< Of a body.
   int launch_count = 0;

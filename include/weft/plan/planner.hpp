@@ -32,7 +32,7 @@ class Planner {
     for (const Variant& variant : liveness.variants)
       bodies.push(with_stack_room([&] { return add(variant.body->graph, signature_of(variant, liveness.flags)); }));
 
-    const Dataflow flow(graph, signature, liveness, bodies);
+    const Dataflow flow(graph, signature, liveness, bodies, target_);
     const Fusion fusion(flow);
     Emitter emitter(flow, fusion, plan_);
     return MemoryPlanner(flow, emitter, plan_, serial_limit(target_)).routine;

@@ -50,9 +50,14 @@ WEFT_INLINE simd::Scalar<T> read_padded(const T* from, Position position) {
   return place >= 0 && place < Pad::kept ? simd::read_one(from + Map::address(position)) : simd::Scalar<T>(0);
 }
 
-/// The step of a product kernel that holds the product.
+/// The step of a product kernel that holds the product, and those of its operands.
 template <class... Steps>
 using ProductStep = typename Nth<((Steps::code == Code::product ? Steps::self : 0) + ...), Steps...>::Type;
+
+template <class... Steps>
+using LeftStep = typename Nth<ProductStep<Steps...>::a, Steps...>::Type;
+template <class... Steps>
+using RightStep = typename Nth<ProductStep<Steps...>::b, Steps...>::Type;
 
 /// The result of an action that touches no memory, on `N` lanes.
 template <class Action, int N, class A, class B, class C>

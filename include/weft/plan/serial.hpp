@@ -49,17 +49,19 @@ class InOrder {
 
   template <class S>
   WEFT_INLINE static simd::Scalar<typename S::Type> product(void* const* addresses, Index i) {
-    using Left = typename Nth<S::a, Steps...>::Type;
-    using Right = typename Nth<S::b, Steps...>::Type;
+    using T = typename S::Type;
+    using Left = LeftStep<Steps...>;
+    using Right = RightStep<Steps...>;
     constexpr Index depth = S::immediate;
     const auto term = [&](Index k) {
-      return read<Left>(addresses, i / Inner * depth + k) *
-             read<Right>(addresses, (i / (Length * Inner) * depth + k) * Inner + i % Inner);
+      const Index right = (i / (Length * Inner) * depth + k) * Inner + i % Inner;
+      return simd::cast_to<T, typename Left::Type>(read<Left>(addresses, i / Inner * depth + k)) *
+             simd::cast_to<T, typename Right::Type>(read<Right>(addresses, right));
     };
     auto total = term(0);
     WEFT_SHORT_LOOP
     for (Index k = 1; k < depth; ++k) total = total + term(k);
-    return simd::round_to<typename S::Type>(total);
+    return simd::round_to<T>(total);
   }
 
   template <class S>

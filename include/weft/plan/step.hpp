@@ -10,8 +10,8 @@
 namespace weft::detail {
 
 /// What a step does, without where its operands come from. A program has many steps but few actions, so a function of
-/// an action is compiled far less often. `Detail` is the `Map` of one that has a layout, or the primitive that it
-/// applies.
+/// an action is compiled far less often. `Detail` is the `Map` of one that has a layout, the primitive that it
+/// applies, or the `Whole` of a product that is not a matmul.
 template <Code C, DType T, std::uint64_t Immediate, class Detail>
 struct ActionOf {
   static constexpr Code code = C;

@@ -5,7 +5,6 @@
 
 #include "weft/core/shape.hpp"
 #include "weft/runtime/buffer.hpp"
-#include "weft/runtime/huge_pages.hpp"
 
 namespace weft::detail {
 
@@ -22,7 +21,6 @@ class Workspace {
   [[gnu::noinline]] void grow(std::size_t bytes, const Memory& memory) {
     Buffer::release(std::exchange(held_.buffer, nullptr));
     held_.buffer = Buffer::allocate(bytes, memory);
-    if (&memory == &host_memory) prefer_huge_pages(held_.buffer->data(), bytes);
   }
 
   Buffer::Reference held_{nullptr};

@@ -6,6 +6,7 @@
 #include <new>
 #include <string>
 
+#include "weft/runtime/huge_pages.hpp"
 #include "weft/core/error.hpp"
 
 namespace weft {
@@ -41,6 +42,7 @@ class HostMemory final : public Memory {
   void* allocate(std::size_t bytes) const override {
     void* data = ::operator new(bytes, cache_line, std::nothrow);
     if (data == nullptr) fail("out of host memory: could not allocate ", bytes, " bytes");
+    prefer_huge_pages(data, bytes);
     return data;
   }
   void deallocate(void* data) const noexcept override { ::operator delete(data, cache_line); }

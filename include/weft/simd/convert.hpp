@@ -33,6 +33,13 @@ WEFT_INLINE Lanes<To, N> convert(Lanes<From, N> x) {
   }
 }
 
+/// The nearest bfloat16 in the upper half of each lane, and anything in the lower.
+template <int N>
+WEFT_INLINE Lanes<std::uint32_t, N> upper_bfloat16(Lanes<float, N> x) {
+  const auto bits = reinterpret<std::uint32_t>(x);
+  return where(x != x, 0x7FC00000U, bits + 0x7FFF + (bits >> 16 & 1));  // NOLINT(misc-redundant-expression)
+}
+
 /// The bits of the nearest half or bfloat16.
 template <NarrowFloat T, int N>
 WEFT_INLINE Lanes<std::uint16_t, N> narrow(Lanes<float, N> x) {
@@ -45,9 +52,7 @@ WEFT_INLINE Lanes<std::uint16_t, N> narrow(Lanes<float, N> x) {
       return bits;
     }));
 #else
-    const auto bits = reinterpret<std::uint32_t>(x);
-    const auto nearest_even = bits + 0x7FFF + (bits >> 16 & 1);
-    return convert<std::uint16_t>(where(x != x, 0x7FC0, nearest_even >> 16));  // NOLINT(misc-redundant-expression)
+    return convert<std::uint16_t>(upper_bfloat16(x) >> 16);
 #endif
 #ifdef EIGEN_VECTORIZE_AVX512
   } else if constexpr (N == 16) {
@@ -83,10 +88,22 @@ WEFT_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
 /// Rounds to the precision of `T`. Kernels do so after each operation, so that fusion changes no result.
 template <class T, int N>
 WEFT_INLINE Lanes<Compute<T>, N> round_to(Lanes<Compute<T>, N> x) {
-  if constexpr (NarrowFloat<T>) {
+  if constexpr (std::is_same_v<T, bfloat16> && N > 1) {
+    return reinterpret<float>(upper_bfloat16(x) & 0xFFFF0000U);
+  } else if constexpr (NarrowFloat<T>) {
     return widen<T>(narrow<T>(x));
   } else {
     return x;
+  }
+}
+
+/// Elements of the type `From`, cast to the type `To`.
+template <class To, class From, int N>
+WEFT_INLINE Lanes<Compute<To>, N> cast_to(Lanes<Compute<From>, N> x) {
+  if constexpr (std::is_same_v<To, From>) {
+    return x;
+  } else {
+    return round_to<To>(convert<Compute<To>>(x));
   }
 }
 

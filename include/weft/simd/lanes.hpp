@@ -197,20 +197,35 @@ WEFT_INLINE Lanes<T, N> lane_numbers() {
   }(std::make_integer_sequence<int, N>{});
 }
 
-template <int Distance, class T, int N, int... I>
-WEFT_INLINE Lanes<T, N> exchange(Lanes<T, N> x, std::integer_sequence<int, I...> /*lanes*/) {
+template <class Pick, class T, int N, int... I>
+WEFT_INLINE Lanes<T, N> shuffle(Lanes<T, N> a, Lanes<T, N> b, std::integer_sequence<int, I...> /*lanes*/) {
+  if constexpr (N == 1) {
+    return Pick::source(0) == 0 ? a : b;
+  } else {
 #ifdef __CUDACC__
-  // nvcc loses a pack expansion among the arguments of the builtin.
-  return Lanes<T, N>::of(Vector<T, N>{x.raw[I ^ Distance]...});
+    // nvcc loses a pack expansion among the arguments of the builtin.
+    return Lanes<T, N>::of(Vector<T, N>{(Pick::source(I) < N ? a : b).raw[Pick::source(I) % N]...});
 #else
-  return Lanes<T, N>::of(__builtin_shufflevector(x.raw, x.raw, (I ^ Distance)...));
+    return Lanes<T, N>::of(__builtin_shufflevector(a.raw, b.raw, Pick::source(I)...));
 #endif
+  }
 }
+
+/// Lane `i` gets lane `Pick::source(i)` of `a` and `b` laid end to end.
+template <class Pick, class T, int N>
+WEFT_INLINE Lanes<T, N> shuffle(Lanes<T, N> a, Lanes<T, N> b) {
+  return shuffle<Pick>(a, b, std::make_integer_sequence<int, N>{});
+}
+
+template <int Distance>
+struct Exchanged {
+  static constexpr int source(int lane) { return lane ^ Distance; }
+};
 
 /// Swaps each lane with the one whose number differs in the bit `Distance`.
 template <int Distance, class T, int N>
 WEFT_INLINE Lanes<T, N> exchange(Lanes<T, N> x) {
-  return exchange<Distance>(x, std::make_integer_sequence<int, N>{});
+  return shuffle<Exchanged<Distance>>(x, x);
 }
 
 /// The same bits, as another type of the same size.

@@ -67,6 +67,25 @@ WEFT_INLINE void store_bytes(void* to, Raw raw) {
   }
 }
 
+/// `load_bytes` for a number of `bytes` that is known only at run time, and at most a vector's.
+template <class Raw>
+WEFT_INLINE Raw load_some_bytes(const void* from, Index bytes) {
+#ifdef WEFT_BYTE_MASKS
+  [[maybe_unused]] const std::uint64_t mask = bytes < 64 ? (1ULL << bytes) - 1 : ~0ULL;
+  if constexpr (sizeof(Raw) == 64) return Raw(_mm512_maskz_loadu_epi8(mask, from));
+  if constexpr (sizeof(Raw) == 32) return Raw(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask), from));
+  if constexpr (sizeof(Raw) == 16) return Raw(_mm_maskz_loadu_epi8(static_cast<__mmask16>(mask), from));
+#elif defined(EIGEN_VECTORIZE_AVX)
+  if constexpr (sizeof(Raw) == 32) {
+    const auto mask = lane_numbers<std::int32_t, 8>().raw < static_cast<std::int32_t>(bytes / 4);
+    if (bytes % 4 == 0) return Raw(_mm256_maskload_ps(static_cast<const float*>(from), __m256i(mask)));
+  }
+#endif
+  Raw raw = {};
+  __builtin_memcpy(&raw, from, static_cast<std::size_t>(bytes));
+  return raw;
+}
+
 #undef WEFT_BYTE_MASKS
 
 /// How `T` lies in memory.
@@ -117,6 +136,20 @@ WEFT_INLINE Lanes<Compute<T>, N> load(const T* from) {
   return from_stored<T>(Lanes<Stored<T>, N>::of(load_bytes<Count * sizeof(T), Vector<Stored<T>, N>>(from)));
 }
 
+/// `load` of a `count` that is known only at run time. It may be any number, and counts as 0 or `N` beyond those.
+template <int N, class T>
+WEFT_INLINE Lanes<Compute<T>, N> load_up_to(const T* from, Index count) {
+  if (count >= N) return load<N>(from);
+  const Index bytes = (count > 0 ? count : 0) * Index{sizeof(T)};
+  return from_stored<T>(Lanes<Stored<T>, N>::of(load_some_bytes<Vector<Stored<T>, N>>(from, bytes)));
+}
+
+/// `load`, and then a cast to `T`.
+template <class T, int N, int Count = N, class From>
+WEFT_INLINE Lanes<Compute<T>, N> load_as(const From* from) {
+  return cast_to<T, From>(load<N, Count>(from));
+}
+
 /// Writes the first `Count` lanes.
 template <int N, int Count = N, class T>
 WEFT_INLINE void store(T* to, Lanes<Compute<T>, N> x) {
@@ -141,6 +174,16 @@ WEFT_INLINE void with_count(Index vector, const F& f) {
   if constexpr (Length % N != 0) {
     if (vector == Length / N) f(std::integral_constant<int, Length % N>{});
   }
+}
+
+/// Calls `f<Count>(first)` for each vector of `N` lanes in a row of `Length`, of which only the last may be partial.
+template <int N, Index Length, class F>
+WEFT_HOST_INLINE void for_each_vector(const F& f) {
+  constexpr int tail = Length % N;
+  if constexpr (Length >= N) {
+    for (Index first = 0; first < Length - tail; first += N) f.template operator()<N>(first);
+  }
+  if constexpr (tail > 0) f.template operator()<tail>(Length - tail);
 }
 
 /// Reads one element into every lane.

@@ -1,8 +1,11 @@
 // Matrix products.
 #pragma once
 
+#include <type_traits>
+#include <limits>
+
 #include "weft/ops/matmul.hpp"
-#include "weft/tensor/tensor.hpp"
+#include "weft/tensor/elementwise.hpp"
 
 namespace weft {
 namespace detail {
@@ -10,6 +13,12 @@ namespace detail {
 struct MatmulRule {
   static constexpr Var lower(Graph& /*graph*/, const Var& a, const Var& b) { return build::matmul_in_precision(a, b); }
 };
+
+/// Whether `To` holds every value of `From`.
+template <class From, class To>
+inline constexpr bool widens_to =
+    std::numeric_limits<From>::digits <= std::numeric_limits<To>::digits &&
+    (FloatElement<To> || (!FloatElement<From> && (std::is_signed_v<To> || !std::is_signed_v<From>)));
 
 template <class A, class B>
 constexpr Shape checked_matmul_shape() {
@@ -37,6 +46,16 @@ template <Expression A, Expression B>
 constexpr auto matmul(const A& a, const B& b) {
   constexpr Shape shape = detail::checked_matmul_shape<typename A::Evaluated, typename B::Evaluated>();
   return detail::make_expression<detail::MatmulRule, typename A::value_type, shape>(a, b);
+}
+
+/// The same with a `Result` of another type than the operands, which may differ too. The sums are in `Result`, or in
+/// float if that has 16 bits. Narrow operands are widened as they are read, and never stored wide.
+template <Element Result, Expression A, Expression B>
+constexpr auto matmul(const A& a, const B& b) {
+  using Total = detail::Compute<Result>;
+  static_assert(detail::widens_to<typename A::value_type, Total> && detail::widens_to<typename B::value_type, Total>,
+                "weft: the sums of this matmul cannot hold its operands; choose a wider result, or cast<T>(x) them");
+  return cast<Result>(matmul(cast<Total>(a), cast<Total>(b)));
 }
 
 }  // namespace weft

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "weft/ops/primitives/threefry.hpp"
+#include "weft/ops/random.hpp"
 #include "weft/tensor/composite.hpp"
 #include "weft/tensor/creation.hpp"
 
@@ -38,22 +38,19 @@ template <Index... Dims>
 struct RandomBitsRule {
   static_assert(Extents<Dims...>::shape.size() <= Index{1} << 32, "weft: one key gives at most 2^32 numbers; split it");
 
-  static constexpr Var lower(Graph& graph, const Var& key) {
-    return elementwise<RandomBitsOp>(build::cast(key, DType::u32),
-                                     build::cast(floor_divide(key, std::uint64_t{1} << 32), DType::u32),
-                                     build::iota(graph, DType::u32, Extents<Dims...>::shape));
-  }
+  static constexpr Shape shape = Extents<Dims...>::shape;
+
+  static constexpr Var lower(Graph& /*graph*/, const Var& key) { return build::random_bits(key, shape); }
 };
 
 /// Keeps as many bits as `T` holds exactly, so that the result is below 1 and the same everywhere.
 template <class T, Index... Dims>
 struct UniformRule {
-  static constexpr Var lower(Graph& graph, const Var& key) {
+  static constexpr Var lower(Graph& /*graph*/, const Var& key) {
     constexpr int digits = std::numeric_limits<T>::digits;
     constexpr DType type = compute_type(dtype_of<T>);
     const auto draw = [&](const Var& from, int bits) {
-      const Var word = RandomBitsRule<Dims...>::lower(graph, from) & ((1U << bits) - 1);
-      return build::cast(build::cast(word, DType::i32), type) * (1.0 / (1U << bits));
+      return build::random_fraction(from, RandomBitsRule<Dims...>::shape, bits, type);
     };
     if constexpr (digits < 32) {
       return build::cast(draw(key, digits), dtype_of<T>);

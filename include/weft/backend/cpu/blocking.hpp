@@ -65,18 +65,27 @@ constexpr Blocking blocking_for(Index rows, Index columns, Index depth, Index la
   return best;
 }
 
-/// `Deep` is whether the left operand is stored by columns, as in the gradient of a weight.
-template <class T, Index Batch, Index Rows, Index Columns, Index Depth, bool Deep>
+/// `Deep` is whether the left operand is stored by columns, as in the gradient of a weight. Depths are in elements,
+/// except that of the `cut`, which is in words.
+template <class Instruction, Index Batch, Index Rows, Index Columns, Index Depth, bool Deep>
 struct ProductShape {
+  using Dot = Instruction;
+  static constexpr Index word_bytes = sizeof(typename Dot::Word);
   static constexpr Index batch = Batch;
   static constexpr Index rows = Rows;
   static constexpr Index columns = Columns;
   static constexpr Index depth = Depth;
   static constexpr bool deep = Deep;
-  static constexpr Index result_bytes = Rows * Columns * Index{sizeof(T)};
-  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, result_bytes) : 1;
-  static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth) : Depth;
-  static constexpr Blocking cut = blocking_for(Rows, Columns, part_depth, simd::lanes_for(sizeof(T)), sizeof(T), Deep);
+  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows * Columns * word_bytes) : 1;
+  static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth * Dot::terms) : Depth;
+  static constexpr Blocking cut =
+      blocking_for(Rows, Columns, ceil_div(part_depth, Dot::terms), Dot::V::lanes, word_bytes, Deep);
+  static constexpr Index block_depth = std::min(cut.depth * Dot::terms, Depth);
+
+  /// The left operand is packed this many bands at a time. An odd number of cache lines spreads it over the cache.
+  static constexpr Index packed_bands = std::min<Index>(cut.bands, Deep ? 16 : 1);
+  static constexpr Index packed_rows = packed_bands * cut.height;
+  static constexpr Index pitch_for(Index length) { return round_up(length, 32) + 16; }
 };
 
 }  // namespace weft::detail::cpu

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "weft/backend/cpu/entries.hpp"
+#include "weft/backend/cpu/entry_table.hpp"
 #include "weft/backend/cpu/pool.hpp"
 #include "weft/comm/communicator.hpp"
 #include "weft/plan/backend.hpp"

@@ -24,9 +24,12 @@ struct Entry {
   void (*on_replica)(Communicator&, const Kernel&, const Place*, void* const* addresses) = nullptr;
 };
 
-/// Specialized, with an `entry(kernel)`, by the header that includes the library.
+/// The header of an operation's kernel specializes this with `entry(kernel)`, or with `entry<SlotCount, Steps...>(kernel)`
+/// if it takes an epilogue. Only a program that can use the operation then has to read that header.
 template <class Op>
-struct LibraryKernel;
+struct OperationKernel {
+  static constexpr bool is_missing = true;
+};
 
 /// The addresses that follow those of a kernel's slots.
 inline constexpr int own_scratch = 0;

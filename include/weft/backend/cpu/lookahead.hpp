@@ -16,38 +16,72 @@ inline constexpr Index worth_fetching = 16 << 10;
 
 enum class Soon : std::uint8_t { read, written, later };
 
-/// Asks for the cache line of `array[index]`, which may lie past the end.
-template <Soon Use, class T>
-WEFT_HOST_INLINE void fetch(const T* array, Index index) {
-  const std::uintptr_t address =
-      reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(index) * sizeof(T);
+/// That of `array[index]`, which may lie past the end.
+template <class T>
+WEFT_HOST_INLINE const char* address_of(const T* array, Index index) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
-  __builtin_prefetch(reinterpret_cast<const void*>(address), Use == Soon::written ? 1 : 0, Use == Soon::later ? 2 : 3);
+  return reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(index) * sizeof(T));
 }
 
-/// Fetches `Rows` by `Columns` of the matrices `M` in `Shares` equal shares, while the part before is being multiplied.
+/// Asks for the cache line of `array[index]`.
+template <Soon Use, class T>
+WEFT_HOST_INLINE void fetch(const T* array, Index index) {
+  __builtin_prefetch(address_of(array, index), Use == Soon::written ? 1 : 0, Use == Soon::later ? 2 : 3);
+}
+
+/// Pieces of memory that a tile asks for one by one between its multiplications. Asked for all at once, they would fill
+/// the processor's queue of misses, and stop the arithmetic.
+class Prefetches {
+ public:
+  /// As wide as the usual tile.
+  static constexpr Index piece_bytes = simd::register_bytes >= 64 ? 4 * cache_line : cache_line;
+
+  /// The piece that starts at `array[index]`, which may lie past the end. It is dropped if there is no room.
+  template <class T>
+  WEFT_HOST_INLINE void add(const T* array, Index index) {
+    if (count_ < capacity) pieces_[count_++] = address_of(array, index);
+  }
+
+  Index size() const { return count_; }
+
+  WEFT_HOST_INLINE void fetch_piece(Index piece) const {
+    WEFT_HOST_UNROLL
+    for (Index byte = 0; byte < piece_bytes; byte += cache_line) fetch<Soon::later>(pieces_[piece], byte);
+  }
+
+ private:
+  static constexpr Index capacity = 96;
+
+  const char* pieces_[capacity];
+  Index count_ = 0;
+};
+
+/// Deals `Rows` by `Columns` of the matrices `M` to `Shares` tiles, which multiply the part before.
 template <class M, Index Rows, Index Columns, Index Shares>
 class Lookahead {
-  using T = typename M::Step::Type;
-  static constexpr Index line = cache_line / sizeof(T);
+  using T = typename M::Stored;
+  static constexpr Index piece = Prefetches::piece_bytes / sizeof(T);
   static constexpr bool by_rows = M::column_stride <= 1 && (Columns > 1 || M::row_stride > 1);
   static constexpr Index stride = by_rows ? M::row_stride : M::column_stride;
   static constexpr bool dense = stride == (by_rows ? Columns : Rows);
   static constexpr Index runs = dense ? 1 : by_rows ? Rows : Columns;
-  static constexpr std::size_t lines_per_run = ceil_div(Rows * Columns / runs, line);
+  static constexpr std::size_t pieces_per_run = ceil_div(Rows * Columns / runs, piece);
+  static constexpr std::size_t pieces = runs * pieces_per_run;
 
  public:
-  explicit Lookahead(const T* first) : first_(first) {}
+  void start(const T* first) {
+    first_ = first;
+    next_ = 0;
+  }
 
-  WEFT_HOST_INLINE void fetch_share() {
-    for (Index i = 0; i < ceil_div(runs * lines_per_run, Shares); ++i, ++next_) {
-      fetch<Soon::later>(first_, dense ? next_ * line : next_ / lines_per_run * stride + next_ % lines_per_run * line);
-    }
+  WEFT_HOST_INLINE void add_share(Prefetches& prefetches) {
+    for (Index i = 0; i < ceil_div(pieces, Shares) && next_ < pieces; ++i, ++next_)
+      prefetches.add(first_, dense ? next_ * piece : next_ / pieces_per_run * stride + next_ % pieces_per_run * piece);
   }
 
  private:
-  const T* first_;
-  std::size_t next_ = 0;
+  const T* first_ = nullptr;
+  std::size_t next_ = pieces;
 };
 
 }  // namespace weft::detail::cpu

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "weft/backend/cpu/body.hpp"
+#include "weft/backend/cpu/staging.hpp"
 
 namespace weft::detail::cpu {
 
@@ -37,6 +37,41 @@ struct MapKernel {
   }
 
   static constexpr Entry entry{{run, units, cost}};
+};
+
+/// A map that reads a transposed operand, whose rows have `Columns`. A unit is a tile.
+template <Index Size, Index Columns, int SlotCount, class... Steps>
+struct TiledMapKernel {
+  static constexpr Index rows = Size / Columns;
+  static constexpr Index height = std::min<Index>(rows, 64);
+  static constexpr Index width = round_up(even_part(Columns, 128), 16);
+  static constexpr Index across = ceil_div(Columns, width);
+  using Tiles = Staging<rows, Columns, height, width, SlotCount, Steps...>;
+  using B = Body<Tiles::slots, 1, typename Tiles::template InPlaceOf<Steps>...>;
+  static constexpr int tail = Columns % B::lanes;
+
+  [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
+    for (; unit < last_unit; ++unit) {
+      const Index first_row = unit / across * height;
+      const Index last_row = std::min(first_row + height, rows);
+      const Index first = unit % across * width;
+      const Index last = std::min(first + width, Columns);
+      typename B::Memory memory;
+      typename B::Values values;
+      Tiles::fill(addresses, first_row, last_row - first_row, first, last - first, memory.addresses);
+      for (Index row = first_row; row < last_row; ++row) {
+        for (Index column = first; Columns >= B::lanes && column + B::lanes <= last; column += B::lanes) {
+          B::prefetch(memory, Cursor<Columns, B::lanes>{row + 4, column});
+          B::visit(memory, Cursor<Columns, B::lanes>{row, column}, values);
+        }
+        if constexpr (tail > 0) {
+          if (last == Columns) B::visit(memory, Cursor<Columns, tail>{row, Columns - tail}, values);
+        }
+      }
+    }
+  }
+
+  static constexpr Entry entry{{run, ceil_div(rows, height) * across, Size * Index{sizeof...(Steps) + 2}}, Tiles::scratch_bytes};
 };
 
 /// Longer than any array.
@@ -87,6 +122,8 @@ constexpr Entry map_entry() {
   if constexpr (Size >= lanes && (is_flat<Steps>() && ...)) {
     using Flat = FlatKernel<Size % lanes, SlotCount, typename Unsized<Steps>::Type...>;
     return {{Flat::run, Size, Size * Index{sizeof...(Steps)}, 1024}};
+  } else if constexpr (transposed_columns<Steps...> > 0 && Size >= 256) {
+    return TiledMapKernel<Size, transposed_columns<Steps...>, SlotCount, Steps...>::entry;
   } else {
     return MapKernel<Size, SlotCount, Steps...>::entry;
   }

@@ -1,81 +1,132 @@
-// Copies a part of a product's operand into the order in which a tile reads it.
+// Copies a part of a product's operand into the words, and the order, in which a tile reads it.
 #pragma once
 
-#include <Eigen/Core>
-#include <utility>
+#include <algorithm>
+#include <cstdint>
 
+#include "weft/simd/dot.hpp"
 #include "weft/simd/memory.hpp"
-#include "weft/simd/polynomial.hpp"
+#include "weft/simd/transpose.hpp"
 
 namespace weft::detail::cpu {
 
-/// Copies one packet's number of columns, each of `Rows` elements, turning them into rows.
-template <int Rows, class T, int... I>
-WEFT_HOST_INLINE void transpose_block(std::integer_sequence<int, I...> /*lanes*/, const T* from, Index from_stride,
-                                      T* to, Index to_stride) {
-  using Packet = typename Eigen::internal::packet_traits<T>::type;
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wignored-attributes"  // A packet type has them, and Eigen's own code does the same.
-  Eigen::internal::PacketBlock<Packet, sizeof...(I)> block;
-#pragma GCC diagnostic pop
-  ((block.packet[I] = Packet(simd::load<sizeof...(I), Rows>(from + I * from_stride).raw)), ...);
-  Eigen::internal::ptranspose(block);
-  ((I < Rows ? Eigen::internal::pstoreu(to + I * to_stride, block.packet[I]) : void()), ...);
-}
+/// Makes the words of a `Dot` from stored elements, which it first casts to the product's type `T`. Elements beyond the
+/// counts that it is given are zeros.
+template <class Dot, class T>
+class Packer {
+  using Word = typename Dot::Word;
+  using V = typename Dot::V;
+  static constexpr int lanes = V::lanes;
+  static constexpr int terms = Dot::terms;
 
-/// Copies `rows` rows of `Columns` elements into contiguous rows of whole vectors, filled up with zeros.
-template <Index Columns, Index RowStride, Index ColumnStride, class T>
-[[gnu::noinline, gnu::flatten]] void pack_panel(const T* from, Index rows, Compute<T>* to) {
-  constexpr int lanes = simd::lanes_for(sizeof(Compute<T>));
-  constexpr Index width = round_up(Columns, lanes);
-  constexpr int tail = Columns % lanes;
-  constexpr bool transposes = RowStride == 1 && ColumnStride != 1 && simd::fills_packet<T, lanes>() && Columns >= lanes;
-  Index transposed_rows = 0;
-  if constexpr (transposes) {
-    // A panel that reaches the end of the operand's columns has this many rows left over, which may be worth a block.
-    constexpr int last_rows = ColumnStride % lanes * 3 > lanes ? ColumnStride % lanes : 0;
-    const Index whole_rows = rows / lanes * lanes;
-    transposed_rows = rows - whole_rows == last_rows ? rows : whole_rows;
-    for (Index column = 0; column < Columns - tail; column += lanes) {
-      const auto transpose = [&]<int Rows>(Index row) {
-        transpose_block<Rows>(std::make_integer_sequence<int, lanes>{}, from + column * ColumnStride + row,
-                              ColumnStride, to + row * width + column, width);
-      };
-      for (Index row = 0; row < whole_rows; row += lanes) transpose.template operator()<lanes>(row);
-      if constexpr (last_rows > 0) {
-        if (transposed_rows > whole_rows) transpose.template operator()<last_rows>(whole_rows);
+ public:
+  /// Writes `depth` by `Columns` of a right operand as rows of whole vectors, `Pitch` apart. It may write up to a
+  /// vector's number of rows more.
+  template <Index Columns, Index DepthStride, Index ColumnStride, Index Pitch = round_up(Columns, lanes), class S>
+  [[gnu::noinline, gnu::flatten]] static void panel(const S* from, Index depth, Word* to) {
+    if constexpr (ColumnStride > 1) {
+      simd::for_each_vector<lanes, Columns>([&]<int Count>(Index column) {
+        for (Index k = 0; k < depth; k += lanes * terms) {
+          V square[lanes];
+          const auto read = [&](Index count) {
+            WEFT_HOST_UNROLL
+            for (int i = 0; i < lanes; ++i) square[i] = i < Count ? along(from + (column + i) * ColumnStride + k, count) : 0;
+          };
+          depth - k >= lanes * terms ? read(lanes * terms) : read(depth - k);
+          simd::transpose(square);
+          WEFT_HOST_UNROLL
+          for (int i = 0; i < lanes; ++i) simd::store<lanes>(to + (k / terms + i) * Pitch + column, square[i]);
+        }
+      });
+    } else {
+      for (Index k = 0; k < depth; k += terms, to += Pitch) {
+        simd::for_each_vector<lanes, Columns>([&]<int Count>(Index column) {
+          simd::store<lanes>(to + column, across<DepthStride>(from + k * DepthStride + column, Count, depth - k));
+        });
       }
     }
   }
 
-  const auto copy = [&]<int Count>(Index row, Index column) {
-    const T* const first = from + row * RowStride + column * ColumnStride;
-    if constexpr (ColumnStride == 1) {
-      simd::store<lanes>(to + row * width + column, simd::load<lanes, Count>(first));
-    } else {
-      const auto element = [&](int lane) { return Compute<T>(first[lane * ColumnStride]); };
-      simd::store<lanes>(to + row * width + column, simd::generate<Compute<T>, lanes, Count>(element));
-    }
-  };
-  if constexpr (Columns >= lanes) {
-    for (Index row = transposed_rows; row < rows; ++row) {
-      for (Index column = 0; column < Columns - tail; column += lanes) copy.template operator()<lanes>(row, column);
+  /// Writes the row before a packed panel, from which a tile starts if the left operand has an offset.
+  template <Index Width>
+  static void cancel_offset(Word* packed, Index words) {
+    for (Index column = 0; column < Width; column += lanes) {
+      V total = 0;
+      for (Index k = 0; k < words; ++k)
+        total = Dot::add(total, with_offset(0), simd::load<lanes>(packed + k * Width + column));
+      simd::store<lanes>(packed - Width + column, -total);
     }
   }
-  if constexpr (tail > 0) {
-    for (Index row = 0; row < rows; ++row) copy.template operator()<tail>(row, Columns - tail);
-  }
-}
 
-/// Copies `lines` runs of `length` elements as they lie, but `Pitch` apart and in their type of computation.
-template <Index Stride, Index Pitch, class T>
-[[gnu::noinline, gnu::flatten]] void pack_runs(const T* from, Index lines, Index length, Compute<T>* to) {
-  constexpr int lanes = simd::lanes_for(sizeof(Compute<T>));
-  for (Index line = 0; line < lines; ++line, from += Stride, to += Pitch) {
-    Index i = 0;
-    for (; i + lanes <= length; i += lanes) simd::store<lanes>(to + i, simd::load<lanes>(from + i));
-    for (; i < length; ++i) to[i] = Compute<T>(from[i]);
+  /// Writes `rows` by `depth` of a left operand as it lies, by rows or by columns, which are `Pitch` apart.
+  template <Index RowStride, Index DepthStride, Index Pitch, class S>
+  [[gnu::noinline, gnu::flatten]] static void band(const S* from, Index rows, Index depth, Word* to) {
+    if constexpr (DepthStride > 1) {
+      for (Index k = 0; k < depth; k += terms, to += Pitch) {
+        for (Index i = 0; i < rows; i += lanes)
+          simd::store<lanes>(to + i, with_offset(across<DepthStride>(from + k * DepthStride + i, rows - i, depth - k)));
+      }
+    } else {
+      for (Index i = 0; i < rows; ++i, from += RowStride, to += Pitch) {
+        for (Index k = 0; k < depth; k += lanes * terms)
+          simd::store<lanes>(to + k / terms, with_offset(along(from + k, depth - k)));
+      }
+    }
   }
-}
+
+ private:
+  template <int First>
+  struct EveryOther {
+    static constexpr int source(int lane) { return 2 * lane + First; }
+  };
+
+  template <class S>
+  WEFT_HOST_INLINE static V elements(const S* from, Index count) {
+    return simd::cast_to<T, S>(simd::load_up_to<lanes>(from, count));
+  }
+
+  /// The bits that `x` contributes to a word, as its term number `term`.
+  WEFT_HOST_INLINE static auto placed(V x, int term) {
+    constexpr int bits = 32 / terms;
+    const auto word = simd::reinterpret<std::uint32_t>(x);
+    return (std::is_integral_v<Word> ? word & ((1U << bits) - 1) : word >> (32 - bits)) << (bits * term);
+  }
+
+  /// A vector of words from `count` elements that follow each other along the depth.
+  template <class S>
+  WEFT_HOST_INLINE static V along(const S* from, Index count) {
+    if constexpr (terms == 1) {
+      return elements(from, count);
+    } else if constexpr (std::is_same_v<S, typename Dot::Element>) {
+      if (count >= lanes * terms) return V::of(simd::load_bytes<sizeof(V), typename V::Raw>(from));
+      return V::of(simd::load_some_bytes<typename V::Raw>(from, count * Index{sizeof(S)}));
+    } else {
+      const V head = elements(from, count);
+      const V tail = elements(from + std::min<Index>(lanes, count), count - lanes);
+      return simd::reinterpret<Word>(placed(simd::shuffle<EveryOther<0>>(head, tail), 0) |
+                                     placed(simd::shuffle<EveryOther<1>>(head, tail), 1));
+    }
+  }
+
+  /// One word for each of `count` neighbours, of whose terms only `depth` exist.
+  template <Index DepthStride, class S>
+  WEFT_HOST_INLINE static V across(const S* from, Index count, [[maybe_unused]] Index depth) {
+    if constexpr (terms == 1) {
+      return elements(from, count);
+    } else {
+      auto word = placed(elements(from, count), 0);
+      WEFT_HOST_UNROLL
+      for (int term = 1; term < terms; ++term) {
+        if (term < depth) word = word | placed(elements(from + term * DepthStride, count), term);
+      }
+      return simd::reinterpret<Word>(word);
+    }
+  }
+
+  WEFT_HOST_INLINE static V with_offset(V words) {
+    if constexpr (Dot::left_offset != 0) return words ^ V(Dot::left_offset * 0x01010101U);
+    return words;
+  }
+};
 
 }  // namespace weft::detail::cpu

@@ -4,83 +4,84 @@
 
 #include <algorithm>
 
-#include "weft/backend/cpu/body.hpp"
+#include "weft/backend/cpu/epilogue.hpp"
 #include "weft/backend/cpu/product_loops.hpp"
 
 namespace weft::detail::cpu {
 
-template <Index Batch, Index Rows, Index Columns, int SlotCount, class... Steps>
+/// The instruction for the product among `Steps`.
+template <class... Steps>
+using DotOf = simd::DotFor<typename ProductStep<Steps...>::Type, typename LeftStep<Steps...>::Type,
+                           typename RightStep<Steps...>::Type>;
+
+/// The problem that `matmul` poses. It `is_regular`: every matrix has the whole depth, and their rows are the result's.
+template <Index Batch, Index Rows, Index Columns, class... Steps>
+struct MatrixProduct {
+  static constexpr Index depth = ProductStep<Steps...>::immediate;
+  using Left = Matrices<LeftStep<Steps...>, Rows, depth>;
+  using Right = Matrices<RightStep<Steps...>, depth, Columns>;
+  using Shape = ProductShape<DotOf<Steps...>, Batch, Rows, Columns, depth, (Left::column_stride > 1)>;
+  static constexpr bool is_regular = true;
+
+  static Index depth_of(Index /*batch*/) { return depth; }
+  /// In another problem it is negative for a row that has no place in the result.
+  static Index result_row(Index batch, Index row) { return batch * Rows + row; }
+};
+
+/// `Problem` has the members of a `MatrixProduct`, and `Finish` is an `Epilogue`.
+template <class Problem, class Finish>
 class ProductKernel {
-  using B = Body<SlotCount, 1, Steps...>;
-  using Memory = typename B::Memory;
-  using Product = ProductStep<Steps...>;
-  static constexpr Index depth = Product::immediate;
-  using Left = Matrices<typename Nth<Product::a, Steps...>::Type, Rows, depth>;
-  using Right = Matrices<typename Nth<Product::b, Steps...>::Type, depth, Columns>;
-  using C = Compute<typename Product::Type>;
-  using Shape = ProductShape<C, Batch, Rows, Columns, depth, (Left::column_stride > 1)>;
+  using Shape = typename Problem::Shape;
+  using Memory = typename Finish::Memory;
+  using Sum = typename Finish::Sum;
   static constexpr Blocking cut = Shape::cut;
   static constexpr Index parts = Shape::parts;
-  static constexpr Index blocks = ceil_div(Columns, cut.width);
+  static constexpr Index blocks = ceil_div(Shape::columns, cut.width);
+  static constexpr Index size = Shape::batch * Shape::rows * Shape::columns;
 
   /// With no epilogue, tiles go straight to the result. Otherwise sums wait for the rest of the depth: a few bands of
   /// them in a thread's own memory, or if the depth is in parts, all of them where every thread can reach them.
-  static constexpr bool direct = sizeof...(Steps) == 3 && std::is_same_v<C, typename Product::Type> && parts == 1;
-  static constexpr bool waits_alone = !direct && parts == 1 && cut.depth < depth;
+  static constexpr bool direct = Problem::is_regular && Finish::is_empty && parts == 1;
+  static constexpr bool waits_alone = !direct && parts == 1 && Shape::block_depth < Shape::depth;
   static constexpr Index bands_at_once = waits_alone ? even_part(cut.bands, 64) : cut.bands;
-  static constexpr Index stride = direct ? Columns : parts > 1 ? round_up(Columns, cache_line / sizeof(C)) : cut.width;
-  using Loops = ProductLoops<Shape, Left, Right, stride, direct>;
+  static constexpr Index stride = direct      ? Shape::columns
+                                  : parts > 1 ? round_up(Shape::columns, cache_line / sizeof(Sum))
+                                              : cut.width;
+  using Loops = ProductLoops<Problem, typename Finish::Type, stride, direct>;
 
   struct Scratch {
     typename Loops::Packed packed;
-    alignas(64) C sums[(waits_alone ? bands_at_once : 1) * cut.height * cut.width];
+    alignas(64) Sum sums[(waits_alone ? bands_at_once : 1) * cut.height * cut.width];
   };
 
-  template <int Count>
-  WEFT_HOST_INLINE static void finish(const Memory& memory, const C* sums, Cursor<Columns, Count> cursor) {
-    typename B::Values values;
-    auto& total = at<Product::self>(values) = simd::load<B::lanes>(sums);
-    for (Index part = 1; part < parts; ++part) total = total + simd::load<B::lanes>(sums + part * Rows * stride);
-    B::visit(memory, cursor, values);
-  }
-
-  WEFT_HOST_INLINE static void finish_row(const Memory& memory, const C* sums, Index row, Index column, Index count) {
-    constexpr int tail = Columns % B::lanes;
-    Index j = 0;
-    if constexpr (Columns >= B::lanes) {
-      for (; j + B::lanes <= count; j += B::lanes) finish<B::lanes>(memory, sums + j, {row, column + j});
-    }
-    if constexpr (tail > 0) {
-      if (j < count) finish<tail>(memory, sums + j, {row, Columns - tail});
-    }
-  }
-
   struct Sink {
+    static constexpr bool fetches = parts == 1 && size >= worth_fetching;
+
     const Memory& memory;
     const Block& block;
-    C* sums;  ///< Of the whole matrix, or else of the bands from `first_band` on.
+    Sum* sums;  ///< Of the whole matrix, or else of the bands from `first_band` on.
     Index first_band;
 
-    WEFT_HOST_INLINE C* sums_of(Index band) const {
+    WEFT_HOST_INLINE Sum* sums_of(Index band) const {
       if constexpr (direct || parts > 1) return sums + cut.first_row(band) * stride + block.column;
       return sums + (waits_alone ? (band - first_band) * cut.height * stride : 0);
     }
 
     template <int Width>
-    WEFT_HOST_INLINE void expect([[maybe_unused]] Index row, [[maybe_unused]] Index j) const {
-      if constexpr (parts == 1 && Batch * Rows * Columns >= worth_fetching) {
-        if (!direct && !Loops::is_last(block)) return;
-        WEFT_HOST_UNROLL
-        for (Index i = 0; i < cut.height; ++i)
-          B::prefetch(memory, Cursor<Columns, Width>{block.batch * Rows + row + i, block.column + j});
+    WEFT_HOST_INLINE void expect([[maybe_unused]] Index row, [[maybe_unused]] Index j,
+                                 [[maybe_unused]] Prefetches& wanted) const {
+      if constexpr (fetches) {
+        for (Index i = 0; i < cut.height && (direct || Loops::is_last(block)); ++i)
+          Finish::template expect<Width>(memory, Problem::result_row(block.batch, row + i), block.column + j, wanted);
       }
     }
 
     WEFT_HOST_INLINE void take([[maybe_unused]] Index row, [[maybe_unused]] Index rows,
-                               [[maybe_unused]] const C* band) const {
+                               [[maybe_unused]] const Sum* band) const {
       if constexpr (!direct && parts == 1) {
         for (Index i = 0; i < rows && Loops::is_last(block); ++i) {
-          finish_row(memory, band + i * stride, block.batch * Rows + row + i, block.column, Loops::columns_of(block));
+          if (const Index place = Problem::result_row(block.batch, row + i); Problem::is_regular || place >= 0)
+            Finish::finish(memory, band + i * stride, place, block.column, Loops::columns_of(block));
         }
       }
     }
@@ -88,39 +89,43 @@ class ProductKernel {
 
   [[gnu::flatten]] static void run(void* const* addresses, Index unit, Index last_unit) {
     const auto memory = Memory::of(addresses);
-    auto& scratch = *static_cast<Scratch*>(addresses[SlotCount + own_scratch]);
+    auto& scratch = *static_cast<Scratch*>(addresses[Finish::slots + own_scratch]);
     while (unit < last_unit) {
       const Index band = unit % cut.bands;
       const Index count = std::min({last_unit - unit, cut.bands - band, bands_at_once});
       const Index batch = unit / (cut.bands * blocks * parts);
       const Index part = unit / (cut.bands * blocks) % parts;
       const Index k = part * Shape::part_depth;
-      Block block{batch, unit / cut.bands % blocks * cut.width, k, k, std::min(k + Shape::part_depth, depth)};
+      Block block{batch, unit / cut.bands % blocks * cut.width, k, k,
+                  std::min(k + Shape::part_depth, Problem::depth_of(batch))};
       Sink sink{memory, block, scratch.sums, band};
-      if constexpr (direct) sink.sums = static_cast<C*>(memory.addresses[Product::store]) + batch * Rows * Columns;
+      if constexpr (direct)
+        sink.sums = static_cast<Sum*>(memory.addresses[Finish::Product::store]) + batch * Shape::rows * stride;
       if constexpr (parts > 1)
-        sink.sums = static_cast<C*>(addresses[SlotCount + common_scratch]) + part * Rows * stride;
-      for (; block.k < block.last_k; block.k += cut.depth)
+        sink.sums = static_cast<Sum*>(addresses[Finish::slots + common_scratch]) + part * Shape::rows * stride;
+      do {  // A matrix of no depth still has its zeros.
         Loops::run(memory, block, band, band + count, scratch.packed, sink);
+        block.k += Shape::block_depth;
+      } while (block.k < block.last_k);
       unit += count;
     }
   }
 
   [[gnu::flatten]] static void join_parts(void* const* addresses, Index row, Index last_row) {
     const auto memory = Memory::of(addresses);
-    const auto* const sums = static_cast<const C*>(addresses[SlotCount + common_scratch]);
-    for (; row < last_row; ++row) finish_row(memory, sums + row * stride, row, 0, Columns);
+    const auto* const sums = static_cast<const Sum*>(addresses[Finish::slots + common_scratch]);
+    for (; row < last_row; ++row)
+      Finish::template finish<parts, Shape::rows * stride>(memory, sums + row * stride, row, 0, Shape::columns);
   }
 
  public:
   static constexpr Entry entry() {
-    constexpr Index steps = sizeof...(Steps);
     // A multiply-add costs a fraction of an operation that goes through memory.
-    Entry whole{{run, Batch * parts * blocks * cut.bands, Batch * Rows * Columns * (depth / 2 + steps)},
+    Entry whole{{run, Shape::batch * parts * blocks * cut.bands, size * (Shape::depth / 2 + Finish::steps)},
                 sizeof(Scratch)};
     if constexpr (parts > 1) {
-      whole.common_bytes = parts * Rows * stride * Index{sizeof(C)};
-      whole.sequel = {join_parts, Rows, Rows * Columns * (parts + steps)};
+      whole.common_bytes = parts * Shape::rows * stride * Index{sizeof(Sum)};
+      whole.sequel = {join_parts, Shape::rows, size * (parts + Finish::steps)};
     }
     return whole;
   }

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "weft/backend/cpu/body.hpp"
+#include "weft/backend/cpu/staging.hpp"
 
 namespace weft::detail::cpu {
 
@@ -133,5 +133,32 @@ struct RowKernel {
   static constexpr Index cost = Rows * Length * Index{sizeof...(Steps)};
   static constexpr Entry entry{{run, Rows, cost}};
 };
+
+/// The same with a transposed operand, a few rows of which are staged at a time.
+template <Index Rows, Index Length, int SlotCount, class... Steps>
+struct TiledRowKernel {
+  static constexpr Index height = std::min<Index>(Rows, Length <= 2048 ? 32 : 16);
+  using Tiles = Staging<Rows, Length, height, Length, SlotCount, Steps...>;
+  using Plain = RowKernel<Rows, Length, Tiles::slots, typename Tiles::template InPlaceOf<Steps>...>;
+
+  static void run(void* const* addresses, Index row, Index last_row) {
+    for (; row < last_row; row += height) {
+      void* staged[Tiles::slots];
+      Tiles::fill(addresses, row, std::min(height, last_row - row), 0, Length, staged);
+      Plain::run(staged, row, std::min(row + height, last_row));
+    }
+  }
+
+  static constexpr Entry entry{{run, Rows, Plain::cost, height}, Tiles::scratch_bytes};
+};
+
+template <Index Rows, Index Length, int SlotCount, class... Steps>
+constexpr Entry row_entry() {
+  if constexpr (transposed_columns<Steps...> == Length) {
+    return TiledRowKernel<Rows, Length, SlotCount, Steps...>::entry;
+  } else {
+    return RowKernel<Rows, Length, SlotCount, Steps...>::entry;
+  }
+}
 
 }  // namespace weft::detail::cpu

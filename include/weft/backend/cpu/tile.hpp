@@ -1,29 +1,35 @@
 // The inner loop of a matrix product: a tile of the result, held in registers.
 #pragma once
 
-#include <type_traits>
-
+#include "weft/backend/cpu/lookahead.hpp"
+#include "weft/simd/dot.hpp"
 #include "weft/simd/memory.hpp"
-#include "weft/simd/polynomial.hpp"
 
 namespace weft::detail::cpu {
 
 inline constexpr Index unrolled_depth = 4;
 
-/// `Rows` by `Columns` of `c = a b`, or of `c += a b`. The rows of `b` are contiguous and hold whole vectors.
-/// Unless it is `Ragged`, the depth is a multiple of `unrolled_depth`.
-template <class T, int Rows, int Columns, Index ARow, Index ADepth, Index BDepth, Index CRow, bool Ragged>
+/// `Rows` by `Columns` of `c = a b`, or of `c += a b`, on the words of a `Dot`. The rows of `b` are contiguous and hold
+/// whole vectors. Unless it is `Ragged`, the depth is a multiple of `unrolled_depth`.
+template <class Dot, int Rows, int Columns, Index ARow, Index ADepth, Index BDepth, Index CRow, bool Ragged>
 struct Tile {
-  static constexpr int lanes = simd::lanes_for(sizeof(T));
+  using T = typename Dot::Word;
+  using V = typename Dot::V;
+  static constexpr int lanes = V::lanes;
   static constexpr int vectors = static_cast<int>(ceil_div(Columns, lanes));
-  using V = simd::Lanes<T, lanes>;
 
-  [[gnu::noinline, gnu::flatten]] static void multiply(const T* a, const T* b, Index depth, T* c, bool add) {
+  /// `wanted` is one `Prefetches`, or nothing.
+  template <class... Wanted>
+  [[gnu::noinline, gnu::flatten]] static void multiply(const T* a, const T* b, Index depth, T* c, bool add,
+                                                       const Wanted&... wanted) {
     V sums[Rows][vectors];
     WEFT_HOST_UNROLL
-    for (int i = 0; i < Rows * vectors; ++i) sums[i / vectors][i % vectors] = 0;
+    for (int i = 0; i < Rows * vectors; ++i)
+      sums[i / vectors][i % vectors] = Dot::left_offset == 0 ? V(0) : simd::load<lanes>(b - BDepth + i % vectors * lanes);
 
+    [[maybe_unused]] Index pieces = (wanted.size() + ... + 0);
     for (; depth >= unrolled_depth; depth -= unrolled_depth) {
+      ((pieces > 0 ? wanted.fetch_piece(--pieces) : void()), ...);
       // If g++ sees that one row of `a` runs into the next, it carries elements between iterations, on the stack.
       asm("" : "+r"(a));
       WEFT_HOST_UNROLL
@@ -31,6 +37,9 @@ struct Tile {
     }
     if constexpr (Ragged) {
       for (; depth > 0; --depth, a += ADepth, b += BDepth) accumulate(a, b, sums);
+    }
+    if constexpr (sizeof...(Wanted) > 0) {
+      while (pieces > 0) (wanted.fetch_piece(--pieces), ...);
     }
 
     WEFT_HOST_UNROLL
@@ -51,7 +60,7 @@ struct Tile {
     WEFT_HOST_UNROLL
     for (Index i = 0; i < Rows; ++i) {
       WEFT_HOST_UNROLL
-      for (Index j = 0; j < vectors; ++j) sums[i][j] = multiply_add(V(a[i * ARow]), row[j], sums[i][j]);
+      for (Index j = 0; j < vectors; ++j) sums[i][j] = Dot::add(sums[i][j], V(a[i * ARow]), row[j]);
     }
   }
 
@@ -63,7 +72,7 @@ struct Tile {
   /// When a tile takes every register, g++ would rather load a vector again for each row.
   WEFT_HOST_INLINE static V in_register(V x) {
 #if defined(__x86_64__) && defined(__OPTIMIZE__)
-    if constexpr (std::is_floating_point_v<T> && lanes > 1) asm("" : "+v"(x.raw));
+    if constexpr (lanes > 1) asm("" : "+v"(x.raw));
 #endif
     return x;
   }

@@ -14,8 +14,9 @@ class TinyProductKernel {
   using B = Body<SlotCount, 1, Steps...>;
   using Product = ProductStep<Steps...>;
   static constexpr Index depth = Product::immediate;
-  using Left = Matrices<typename Nth<Product::a, Steps...>::Type, Rows, depth>;
-  using Right = typename Nth<Product::b, Steps...>::Type;
+  using T = typename Product::Type;
+  using Left = Matrices<LeftStep<Steps...>, Rows, depth>;
+  using Right = RightStep<Steps...>;
   using Row = typename B::template Value<Product>;
 
   /// A row of a transpose is put together in registers.
@@ -24,13 +25,13 @@ class TinyProductKernel {
                                      std::integer_sequence<int, Column...> /*columns*/) {
     using At = Addresses<typename Right::Indexing, Columns, B::lanes>;
     const Cursor<Columns, Columns> cursor{row, 0};
-    if constexpr (At::stride == 1) return simd::load<B::lanes, Columns>(first + At::of(cursor));
-    return {std::in_place, typename Row::Raw{simd::read_one(first + At::of(cursor, Column)).raw...}};
+    if constexpr (At::stride == 1) return simd::load_as<T, B::lanes, Columns>(first + At::of(cursor));
+    return {std::in_place, typename Row::Raw{simd::load_as<T, 1>(first + At::of(cursor, Column)).raw...}};
   }
 
   [[gnu::flatten]] static void run(void* const* addresses, Index batch, Index last_batch) {
     const auto memory = B::Memory::of(addresses);
-    const auto* const rights = static_cast<const typename Right::Type*>(memory.addresses[Right::slot]);
+    const auto* const rights = elements_of<Right>(memory);
     for (; batch < last_batch; ++batch) {
       Row right[depth];
       WEFT_HOST_UNROLL
@@ -41,7 +42,7 @@ class TinyProductKernel {
         Row& total = at<Product::self>(values) = 0;
         WEFT_HOST_UNROLL
         for (Index k = 0; k < depth; ++k)
-          total = multiply_add(simd::splat<B::lanes>(Left::element(memory, batch, row, k)), right[k], total);
+          total = multiply_add(Row(simd::load_as<T, 1>(Left::fetch(memory, {batch, row, k})).raw), right[k], total);
         B::visit(memory, Cursor<Columns, Columns>{batch * Rows + row, 0}, values);
       }
     }

@@ -72,7 +72,7 @@ inline constexpr auto bundled = [] {
 
 template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
 constexpr auto plain_gemm_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
-  return launch_plain_gemm<typename ProductStep<Steps...>::Type>;
+  return launch_plain_gemm<typename LeftStep<Steps...>::Type, typename ProductStep<Steps...>::Type>;
 }
 
 template <class Words, class Result>

@@ -69,7 +69,8 @@ class Gemm {
     while (steps_[product_].code != Code::product) ++product_;
     const Instruction& product = steps_[product_];
     const auto [batch, rows, columns] = kernel.domain;
-    type = product.type;
+    type = steps_[product.a].type;
+    result_type = product.type;
     shape = {1, rows, columns, product.immediate, {}, {}, {0, columns, 1}};
     a_starts_ = split(product.a, rows, shape.depth, shape.a);
     b_starts_ = split(product.b, shape.depth, columns, shape.b);
@@ -89,12 +90,12 @@ class Gemm {
     }
   }
 
-  GemmAddresses addresses(Index call, void* const* slots, void* result, DType result_type) const {
+  GemmAddresses addresses(Index call, void* const* slots, void* result, DType stored_as) const {
     const Index first = call * call_step_;
     const Instruction& product = steps_[product_];
     return {element(slots[steps_[product.a].slot], a_starts_.address(first), type),
             element(slots[steps_[product.b].slot], b_starts_.address(first), type),
-            element(result, first * shape.rows * shape.columns, result_type)};
+            element(result, first * shape.rows * shape.columns, stored_as)};
   }
 
   /// Every byte offset at which a matrix starts, ORed together.
@@ -108,13 +109,13 @@ class Gemm {
   }
 
   /// The whole batch, for a list of the addresses of its matrices.
-  BatchMap batch(void* const* slots, void* result, DType result_type) const {
+  BatchMap batch(void* const* slots, void* result, DType stored_as) const {
     const Instruction& product = steps_[product_];
     return {{slots[steps_[product.a].slot], slots[steps_[product.b].slot], result},
             a_starts_,
             b_starts_,
             size_of(type),
-            shape.rows * shape.columns * size_of(result_type),
+            shape.rows * shape.columns * size_of(stored_as),
             calls * shape.count};
   }
 
@@ -131,7 +132,7 @@ class Gemm {
   /// The rest of the kernel, if cuBLASLt can do all of it: widening to float, and then either a whole addend, or a bias
   /// and a ReLU after that. A 16-bit product is then rounded at most once, at the end.
   std::optional<Epilogue> epilogue() const {
-    Epilogue found{type};
+    Epilogue found{result_type};
     int last = product_;
     int used = 3;
     const auto advance = [&](Code code, std::int64_t immediate) {
@@ -166,7 +167,8 @@ class Gemm {
     return found;
   }
 
-  DType type;
+  DType type;  ///< Of the operands.
+  DType result_type;
   GemmShape shape;
   Index calls;
 

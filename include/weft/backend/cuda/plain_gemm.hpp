@@ -8,8 +8,8 @@ namespace weft::detail::cuda {
 inline constexpr int gemm_tile = 16;
 inline constexpr int gemm_threads = gemm_tile * gemm_tile;
 
-template <class T>
-__global__ void __launch_bounds__(gemm_threads) plain_gemm_kernel(GemmShape shape, const T* a, const T* b, T* d) {
+template <class T, class Result>
+__global__ void __launch_bounds__(gemm_threads) plain_gemm_kernel(GemmShape shape, const T* a, const T* b, Result* d) {
   __shared__ Compute<T> a_tile[gemm_tile][gemm_tile];
   __shared__ Compute<T> b_tile[gemm_tile][gemm_tile];
   const unsigned y = threadIdx.x / gemm_tile;
@@ -37,10 +37,10 @@ __global__ void __launch_bounds__(gemm_threads) plain_gemm_kernel(GemmShape shap
     write_packet(d + batch * shape.d.batch + row * shape.d.row + column, sum);
 }
 
-template <class T>
+template <class T, class Result>
 void launch_plain_gemm(const GemmShape& shape, const GemmAddresses& at, cudaStream_t stream) {
-  launch(plain_gemm_kernel<T>, shape.count * ceil_div(shape.rows, gemm_tile) * ceil_div(shape.columns, gemm_tile),
-         gemm_threads, stream, shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<T*>(at.d));
+  launch(plain_gemm_kernel<T, Result>, shape.count * ceil_div(shape.rows, gemm_tile) * ceil_div(shape.columns, gemm_tile),
+         gemm_threads, stream, shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<Result*>(at.d));
 }
 
 }  // namespace weft::detail::cuda

@@ -15,19 +15,19 @@ class Product {
  public:
   /// Room for the result, and for a list of the addresses of the batch's matrices.
   static Index scratch_bytes(const PlanView& plan, const Kernel& kernel) {
-    return result_bytes(kernel, Gemm(plan, kernel).type) + 3 * list_length(kernel.domain.outer) * Index{sizeof(void*)};
+    return result_bytes(kernel, Gemm(plan, kernel).result_type) + 3 * list_length(kernel.domain.outer) * Index{sizeof(void*)};
   }
 
   /// `epilogue` is what cuBLASLt may do, if it can. `sample` is a call on any contents, which are not written.
   /// This may wait for the GPU.
   Product(const PlanView& plan, const Kernel& kernel, const std::optional<Gemm::Epilogue>& epilogue, bool tf32,
           const Blas& blas, const Call& sample)
-      : gemm_(plan, kernel), epilogue_{gemm_.type}, list_offset_(result_bytes(kernel, gemm_.type)) {
+      : gemm_(plan, kernel), epilogue_{gemm_.result_type}, list_offset_(result_bytes(kernel, gemm_.result_type)) {
     if (epilogue) {
       epilogue_ = *epilogue;
       choose(blas, tf32);
       if (blas_ && (!epilogue_.relu || relu_keeps_nan(blas, sample))) return;
-      epilogue_ = {gemm_.type};
+      epilogue_ = {gemm_.result_type};
     }
     choose(blas, tf32);
   }

@@ -25,12 +25,8 @@ constexpr Transposition transposition_of() {
     constexpr Layout layout = S::Indexing::layout;
     constexpr int bytes = sizeof(typename S::Type);
     if (layout.digits == 0 || layout.strides[layout.digits - 1] * bytes < sector_bytes) return {};
-    Index columns = 1;
-    for (int i = layout.digits - 1; i >= 0; columns *= layout.extents[i--]) {
-      // Most of a tile would be idle in a smaller matrix.
-      if (layout.strides[i] == 1 && layout.extents[i] >= 16 && columns >= 16)
-        return {layout.extents[i], columns, bytes};
-    }
+    // Most of a tile would be idle in a smaller matrix.
+    return {layout.transposition(16).rows, layout.transposition(16).columns, bytes};
   }
   return {};
 }

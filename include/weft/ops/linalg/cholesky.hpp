@@ -13,7 +13,7 @@ namespace weft::detail {
 /// factorization backwards (Murray, 2016), which takes a fifth of the arithmetic of the formula.
 struct CholeskyPullback {
   static constexpr std::string_view name = "cholesky pullback";
-  static constexpr bool has_cpu_kernel = true;
+  static constexpr bool has_kernel(Target target, const TensorTypes& /*x*/) { return target == Target::cpu; }
   static constexpr bool is_large = true;
 
   static constexpr TensorTypes results(const TensorTypes& x) { return {x[0]}; }

@@ -40,40 +40,40 @@ struct MatrixKernel {
 };
 
 template <>
-struct LibraryKernel<TriangularSolve> : MatrixKernel<LibraryKernel<TriangularSolve>> {
+struct OperationKernel<TriangularSolve> : MatrixKernel<OperationKernel<TriangularSolve>> {
   static void run(const TriangularSolve& op, const auto& a, const auto& sides, auto* /*scratch*/) {
     linalg::solve_triangular(a, {op.upper, op.transposed, op.unit_diagonal}, sides);
   }
 };
 
 template <>
-struct LibraryKernel<Cholesky> : MatrixKernel<LibraryKernel<Cholesky>> {
+struct OperationKernel<Cholesky> : MatrixKernel<OperationKernel<Cholesky>> {
   static void run(const Cholesky& /*op*/, const auto& a, const auto& factor, auto* /*scratch*/) {
     linalg::cholesky(a, factor);
   }
 };
 
 template <>
-struct LibraryKernel<CholeskyPullback> : MatrixKernel<LibraryKernel<CholeskyPullback>, 1> {
+struct OperationKernel<CholeskyPullback> : MatrixKernel<OperationKernel<CholeskyPullback>, 1> {
   static void run(const CholeskyPullback& /*op*/, const auto& factor, const auto& g, auto* scratch) {
     linalg::cholesky_pullback(factor, g, scratch);
   }
 };
 
 template <>
-struct LibraryKernel<Lu> : MatrixKernel<LibraryKernel<Lu>> {
+struct OperationKernel<Lu> : MatrixKernel<OperationKernel<Lu>> {
   static void run(const Lu& /*op*/, const auto& a, linalg::Block<std::int32_t> swaps, auto* /*scratch*/) {
     linalg::lu(a, swaps.data(), 0, a.rows());
   }
 };
 
 template <>
-struct LibraryKernel<Qr> : MatrixKernel<LibraryKernel<Qr>, 2> {
+struct OperationKernel<Qr> : MatrixKernel<OperationKernel<Qr>, 2> {
   static void run(const Qr& /*op*/, const auto& a, const auto& r, auto* scratch) { linalg::qr(a, r, scratch); }
 };
 
 template <>
-struct LibraryKernel<Eigh> : MatrixKernel<LibraryKernel<Eigh>, 1> {
+struct OperationKernel<Eigh> : MatrixKernel<OperationKernel<Eigh>, 1> {
   static void run(const Eigh& /*op*/, const auto& a, const auto& values, auto* scratch) {
     linalg::eigh(a, values, scratch);
   }
