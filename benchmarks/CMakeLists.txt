@@ -32,6 +32,7 @@ if(WEFT_BUILD_FOR_GPU)
 else()
   add_executable(weft_eigen_peer peers/eigen_peer.cpp)
   target_link_libraries(weft_eigen_peer PRIVATE weft_development)
+  add_subdirectory(cliffs EXCLUDE_FROM_ALL)
 endif()
 
 # The collectives are a program of their own, since it takes two ranks and two cores.

@@ -43,7 +43,14 @@ bench_build() {
   "$python" "$scripts/build_time.py" "$root/build/benchmarks" "$@"
 }
 
+# bench_cliffs [PATTERN]
+bench_cliffs() {
+  build benchmarks weft_cliffs -DWEFT_USE_MPI=OFF
+  "$root/build/benchmarks/benchmarks/cliffs/weft_cliffs" "$@"
+}
+
 bench() {
+  if [[ ${1:-} == cliffs ]]; then bench_cliffs "${@:2}"; return; fi
   local argument arguments=() backend peers=false record=false sizes="" suite="" target=weft_benchmarks
   backend=$(choice backend "cpu cuda" "$@")
   for argument; do

@@ -1,8 +1,8 @@
 // The back end that the workloads are built for, and tensors on it filled with the inputs that the peers use.
 #pragma once
 
-#include <vector>
 #include <cstdint>
+#include <vector>
 #include <weft/span.hpp>
 
 #ifdef WEFT_BENCHMARK_CUDA

@@ -5,8 +5,10 @@ namespace bench {
 namespace {
 
 const Workload kernels[] = {
-    {"bias_gelu", bias_gelu<512, 768>},         {"softmax", row_softmax<512, 768>},
-    {"layer_norm", row_layer_norm<512, 768>},   {"matmul_64", product<64, 64, 64>},
+    {"bias_gelu", bias_gelu<512, 768>},
+    {"softmax", row_softmax<512, 768>},
+    {"layer_norm", row_layer_norm<512, 768>},
+    {"matmul_64", product<64, 64, 64>},
     {"matmul_1024", product<1024, 1024, 1024>},
     {"matmul_logits", transposed_product<256, 768, 50257>},
     {"matmul_bfloat16", bfloat16_product<1024, 1024, 1024>},

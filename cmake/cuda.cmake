@@ -1,4 +1,4 @@
-# The targets weft::cuda, weft::cusolver and weft::nccl. Sources that include their headers must be compiled as CUDA.
+# The targets weft::cuda, weft::cusolver, weft::cudnn and weft::nccl. Sources that include their headers must be compiled as CUDA.
 
 if(TARGET weft::cuda)
   return()
@@ -33,6 +33,8 @@ weft_import_nvidia_library(cublasLt ${CUDAToolkit_VERSION_MAJOR})
 weft_import_nvidia_library(cublas ${CUDAToolkit_VERSION_MAJOR} HEADER cublas_v2.h)
 math(EXPR weft_cusolver_soname "${CUDAToolkit_VERSION_MAJOR} - 1")
 weft_import_nvidia_library(cusolver ${weft_cusolver_soname} HEADER cusolverDn.h)
+weft_import_nvidia_library(cudnn 9)
+find_path(WEFT_CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h PATHS ${WEFT_NVIDIA_PACKAGES} PATH_SUFFIXES include)
 weft_import_nvidia_library(nccl 2)
 
 if(NOT TARGET weft_found::cublasLt)
@@ -45,6 +47,14 @@ if(TARGET weft_found::cusolver AND TARGET weft_found::cublas)
   weft_add_target(weft::cusolver weft::cuda weft_found::cusolver weft_found::cublas)
 else()
   message(STATUS "cuSOLVER or cuBLAS was not found, so there is no weft::cusolver. Add their folders to CMAKE_PREFIX_PATH.")
+endif()
+
+if(TARGET weft_found::cudnn AND WEFT_CUDNN_FRONTEND_INCLUDE_DIR)
+  weft_add_target(weft::cudnn weft::cuda weft_found::cudnn)
+  target_include_directories(weft::cudnn INTERFACE ${WEFT_CUDNN_FRONTEND_INCLUDE_DIR})
+  target_compile_definitions(weft::cudnn INTERFACE WEFT_CUDNN)
+else()
+  message(STATUS "cuDNN or its front end was not found, so there is no weft::cudnn. Add their folders to CMAKE_PREFIX_PATH.")
 endif()
 
 if(NOT TARGET weft_found::nccl)

@@ -63,9 +63,15 @@ if(WEFT_BUILD_FOR_GPU AND NOT (TARGET weft::nccl AND TARGET weft::cusolver))
   message(FATAL_ERROR "weft: the GPU programs need NCCL and cuSOLVER. Add the folders that hold them to CMAKE_PREFIX_PATH.")
 endif()
 
+option(WEFT_PROGRAMS_USE_CUDNN "Link the GPU's examples and benchmarks to weft::cudnn, if there is one" ON)
+
 # Has nvcc compile the sources of `target`, here and in any other target of this folder, and links the real libraries.
 function(weft_build_for_gpu target)
   get_target_property(sources ${target} SOURCES)
   set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
   target_link_libraries(${target} PRIVATE weft::nccl weft::cusolver)
+  # Tests hold a GPU to the CPU's rounding, so they ask for cuDNN themselves.
+  if(WEFT_PROGRAMS_USE_CUDNN AND TARGET weft::cudnn AND NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "^${PROJECT_SOURCE_DIR}/tests")
+    target_link_libraries(${target} PUBLIC weft::cudnn)
+  endif()
 endfunction()

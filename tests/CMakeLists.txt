@@ -67,6 +67,7 @@ endif()
 
 # It replaces operator new, so it is a program by itself.
 weft_add_test_programs(allocation "^backend/cpu/allocation_test")
+weft_add_cudnn_test(gpu/backend/cuda/cudnn_gpu_test.cpp)
 foreach(prefix "" simulated/ gpu/)
   weft_add_test_programs(${prefix}suite "^${prefix}backend/suite/")
 endforeach()

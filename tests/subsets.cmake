@@ -5,7 +5,8 @@
 set(subset_asan
   tensor/tensor_test.cpp tensor/values_test.cpp tensor/expression_test.cpp
   tensor/compile_test.cpp plan/planner_test.cpp
-  backend/suite/views_test.cpp backend/suite/matmul_test.cpp examples simulator
+  backend/suite/views_test.cpp backend/suite/matmul_test.cpp backend/cpu/convolution_test.cpp
+  backend/cpu/attention_test.cpp examples simulator
   io config/config_test.cpp)
 
 # Whatever starts a thread.

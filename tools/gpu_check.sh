@@ -111,6 +111,7 @@ run_each_test() {
   local program test
   for program in "${@:2}"; do
     [[ -x $built/bin/$program ]] || continue
+    if $rehearse && [[ $program == *cudnn ]]; then record "$program" "not run" && continue; fi
     if ! timeout "$test_limit" "${on_device[@]}" "$built/bin/$program" --gtest_list_tests >"$scratch/list" 2>&1; then
       record "start/$program" FAILED
       keep "$stage: $program does not start" "$scratch/list"
@@ -133,6 +134,7 @@ stage_smoke() {
 stage_tests() {
   local chosen
   mapfile -t chosen < <(test_programs 1 1)
+  [[ " ${chosen[*]} " == *"cudnn "* ]] || record "cuDNN or its front end was not found" skipped
   build_programs 30 "${chosen[@]}"
   run_each_test "$jobs" "${chosen[@]}"
 }
@@ -212,8 +214,8 @@ configure_check() {
     options+=(-UCMAKE_PROJECT_weft_INCLUDE)
   fi
   if [[ ${CXX:-} ]]; then options+=(-DCMAKE_CUDA_HOST_COMPILER="$CXX"); fi
-  # The interpreter reads the PTX from the program itself.
-  if $rehearse; then options+=(-DCMAKE_CUDA_FLAGS=--compress-mode=none); fi
+  # The interpreter reads the PTX from the program itself, and has no cuDNN.
+  if $rehearse; then options+=(-DCMAKE_CUDA_FLAGS=--compress-mode=none -DWEFT_PROGRAMS_USE_CUDNN=OFF); fi
   cmake -S "$root" --preset gpu-check -B "$built" -G Ninja "${options[@]}" -DCMAKE_CUDA_ARCHITECTURES="$architecture" \
     -DWEFT_NVIDIA_PACKAGES="$(nvidia_packages)" -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="$launcher" \
     -DCMAKE_{RUNTIME,LIBRARY}_OUTPUT_DIRECTORY="$built/bin" &&

@@ -1,5 +1,4 @@
 // Times the float32 sum of two replicas on `Threads`, on `Mpi` and with MPI's own call, and checks each result.
-#include <utility>
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -7,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "../../examples/support/run_main.hpp"

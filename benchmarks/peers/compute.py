@@ -135,7 +135,11 @@ def main() -> None:
     if suite.comparisons:
         report.progress("All outputs agree.")
     if arguments.record:
-        bars = [chart.Bar(each.name, each.speedup, each.target, each.holds) for each in suite.comparisons if each.is_measured]
+        bars = [
+            chart.Bar(each.name, each.speedup, each.target, each.holds)
+            for each in suite.comparisons
+            if each.is_measured
+        ]
         report.record("compute", tables, suite.notes(), chart.draw(bars, report.processor()))
 
 

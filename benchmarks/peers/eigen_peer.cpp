@@ -51,9 +51,11 @@ bench::Trial prepare(const std::string& problem) {
   if (family == "fma" && sizes.size() == 1) {
     return trial_of([flops = sizes[0]](Rows& y) { y(0, 0) = bench::multiply_adds(flops); }, 1, 1);
   }
-  if (family == "copy" && sizes.size() == 2) return trial_of(bench::scaled_copy<Rows>, sizes[0], sizes[1], input(sizes[0], sizes[1], 1));
+  if (family == "copy" && sizes.size() == 2)
+    return trial_of(bench::scaled_copy<Rows>, sizes[0], sizes[1], input(sizes[0], sizes[1], 1));
   if (family == "read" && sizes.size() == 2) {
-    return trial_of([](Rows& y, const Rows& x) { y(0, 0) = bench::read_all(x.data(), x.size()); }, 1, 1, input(sizes[0], sizes[1], 1));
+    return trial_of([](Rows& y, const Rows& x) { y(0, 0) = bench::read_all(x.data(), x.size()); }, 1, 1,
+                    input(sizes[0], sizes[1], 1));
   }
   throw std::invalid_argument("weft: " + problem + " has no version in Eigen.");
 }

@@ -69,7 +69,9 @@ def kernel_operands(problem: Problem) -> list[NDArray[Any]]:
         case "attention" | "attention_gradient", _:
             shapes = [sizes] * (3 if problem.family == "attention" else 4)
         case "conv" | "conv_gradients", (*_, channels, _, groups):
-            shapes = [sizes[:4], (3, 3, channels // groups, channels), sizes[:4]][: 2 if problem.family == "conv" else 3]
+            shapes = [sizes[:4], (3, 3, channels // groups, channels), sizes[:4]][
+                : 2 if problem.family == "conv" else 3
+            ]
         case "conv_transposed", (*_, channels):
             shapes = [sizes, (4, 4, channels, channels // 2)]
         case _:

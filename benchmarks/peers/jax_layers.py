@@ -45,7 +45,7 @@ def pulled_back(function: Callable[..., Array], *operands: Array) -> Array:
 
 
 def classified(images: Array, leaves: Iterator[Array], statistics: list[Array] | None = None) -> Array:
-    """With `statistics`, it trains: it appends each batch's mean and variance there, and has the stem for small images."""
+    """With `statistics`, it trains, with the stem for small images, and appends each mean and variance there."""
 
     def normalized(x: Array, stride: int) -> Array:
         weight, scale, shift, mean, variance = (next(leaves) for _ in range(5))
@@ -57,7 +57,9 @@ def classified(images: Array, leaves: Iterator[Array], statistics: list[Array] |
 
     x = jax.nn.relu(normalized(images, 2 if statistics is None else 1))
     if statistics is None:
-        x = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)])
+        x = jax.lax.reduce_window(
+            x, -jnp.inf, jax.lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)]
+        )
     return resnet.stages(x, normalized, jax.nn.relu).mean((1, 2)) @ next(leaves) + next(leaves)
 
 

@@ -156,7 +156,9 @@ def loss_and_grads(problem: Problem, attention: str) -> LossAndGrads:
     return functions[problem.family]
 
 
-def adam_step(function: LossAndGrads, learning_rate: float, decay: float, state: State, batch: list[Array]) -> tuple[State, Array]:
+def adam_step(
+    function: LossAndGrads, learning_rate: float, decay: float, state: State, batch: list[Array]
+) -> tuple[State, Array]:
     parameters, means, squares, count = state
     loss, grads = function(parameters, *batch)
     if decay:

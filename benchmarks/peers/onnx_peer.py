@@ -73,8 +73,8 @@ def classified(images: Value, parameters: list[NDArray[Any]]) -> Value:
         return y.then("BatchNormalization", *norm, epsilon=inputs.BATCH_NORM_EPSILON)
 
     x = normalized(images, 2).then("Relu").then("MaxPool", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    x = resnet.stages(x, normalized, lambda y: y.then("Relu"))
-    return x.then("GlobalAveragePool").then("Flatten").then("Gemm", *map(graph.constant, leaves))
+    features: Value = resnet.stages(x, normalized, lambda y: y.then("Relu"))
+    return features.then("GlobalAveragePool").then("Flatten").then("Gemm", *map(graph.constant, leaves))
 
 
 def result_of(graph: Graph, problem: Problem) -> Value:

@@ -33,8 +33,8 @@ def laid_out(problem: Problem, operands: list[Tensor]) -> list[Tensor]:
     return [x.bfloat16() for x in operands] if problem.family == "matmul_bfloat16" else operands
 
 
-def as_in_weft(problem: Problem, results: Tensor) -> list[Tensor]:
-    results = list(results) if isinstance(results, tuple) else [results]
+def as_in_weft(problem: Problem, given: Tensor) -> list[Tensor]:
+    results = list(given) if isinstance(given, tuple) else [given]
     if problem.family.startswith("attention"):
         return [x.transpose(1, 2) for x in results]
     if problem.family.startswith("conv"):

@@ -174,7 +174,9 @@ def optimizer_for(problem: Problem, parameters: list[Tensor], rate: float) -> An
         {"params": [x.requires_grad_() for x in parameters if x.ndim <= 1], "weight_decay": 0},
     ]
     options = rate, (inputs.BETA1, inputs.BETA2), inputs.ADAM_EPSILON
-    return torch.optim.AdamW(groups, *options, fused=True) if decay else torch.optim.Adam(parameters, *options, fused=True)
+    return (
+        torch.optim.AdamW(groups, *options, fused=True) if decay else torch.optim.Adam(parameters, *options, fused=True)
+    )
 
 
 def training_trial(problem: Problem, setup: Setup) -> serve.Trial:

@@ -122,7 +122,9 @@ def precision_row(name: str, narrow: Result, wide: Result) -> list[Cell]:
 
 
 def limit_row(name: str, workspace_bytes: float) -> list[Cell]:
-    return _ratio(name, "MiB of workspace / its limit", workspace_bytes / 2**20, workloads.WORKSPACE_LIMITS[name], most=1)
+    return _ratio(
+        name, "MiB of workspace / its limit", workspace_bytes / 2**20, workloads.WORKSPACE_LIMITS[name], most=1
+    )
 
 
 def workspace_row(name: str, weft: Result, jax: Result) -> list[Cell]:

@@ -17,8 +17,8 @@ RESNET_WIDTHS, RESNET_CLASSES = (64, 128, 256, 512), 1000
 
 TRAINERS = ("jax", "pytorch", "torch.compile")
 PEERS = (*TRAINERS, "onnxruntime", "numpy", "eigen")
-# ONNX Runtime has no gradients, and no bfloat16 product on a CPU. torch.compile does not trace nn.LSTM, and would unroll
-# the steps of a solver, which PyTorch dispatches from Python.
+# ONNX Runtime has no gradients, and no bfloat16 product on a CPU. torch.compile does not trace nn.LSTM, and would
+# unroll the steps of a solver, which PyTorch dispatches from Python.
 OTHER_PEERS = {
     **dict.fromkeys(["matmul", "matmul_transposed"], (*TRAINERS, "onnxruntime", "numpy")),
     **dict.fromkeys(
@@ -63,7 +63,9 @@ class Problem:
 
     @property
     def is_kernel(self) -> bool:
-        return self.is_memory_bound or self.family.startswith(("matmul", "attention", "conv")) or self.family == "resnet"
+        return (
+            self.is_memory_bound or self.family.startswith(("matmul", "attention", "conv")) or self.family == "resnet"
+        )
 
     @property
     def is_row(self) -> bool:
@@ -193,9 +195,7 @@ WORKLOADS = [
     *_sizes("mlp_tiny", "mlp/32x16x64", ["64x32x32", "25x13x51"], target=8),
     *_sizes("mlp", "mlp/64x784x128", ["128x512x256", "50x777x101"], target=1.3, large_batch=True),
     *_sizes("vit", "vit/32x49x64x4x4", ["16x64x128x4x2", "13x81x57x3x2"], target=1.7, two_cores=1.7, large_batch=True),
-    *_sizes(
-        "ensemble", "ensemble/120x50x25x20x300", ["64x64x32x32x256", "77x37x19x13x211"], target=1.7, two_cores=1.7
-    ),
+    *_sizes("ensemble", "ensemble/120x50x25x20x300", ["64x64x32x32x256", "77x37x19x13x211"], target=1.7, two_cores=1.7),
     *_sizes("lstm", "lstm/200x32x64", ["77x13x51"], target=3.5),
     *_sizes("rk4", "rk4/200", ["10000", "777"], target=10, elsewhere=10),
     *_sizes("gaussian_process", "gaussian_process/256", ["201"], target=2.5),

@@ -95,6 +95,7 @@ constexpr Reference references[] = {
     {"cross_entropy", [](const Row& x, int j) { return Distribution(x).cross_entropy(j); }, true, 0.8L},
     {"logsumexp", [](const Row& x, int j) { return Distribution(x).logsumexp(j); }},
     {"attention", [](const Row& x, int j) { return Distribution(x).attention(j); }, false},
+    {"attention in tiles", [](const Row& x, int j) { return Distribution(x).attention(j); }, false},
     {"LayerNorm", [](const Row& x, int j) { return normalized(x, j, true, 1e-5L); }, false},
     {"RmsNorm", [](const Row& x, int j) { return normalized(x, j, false, 1e-6L); }, false},
     {"BatchNorm", [](const Row& x, int j) { return normalized(x, j, true, 1e-5L); }, false},
@@ -115,6 +116,10 @@ struct Table {
         of([](X x, X) { return logsumexp<1>(x, keep_dims); }),
         of([](X x, X first) {
           return reshape<rows, 1>(nn::attention<1>(ones<T, rows, 1, 1>(), expand_dims<2>(x), expand_dims<2>(first)));
+        }),
+        of([](X x, X first) {
+          const auto all = nn::attention<1>(ones<T, rows, 5, 1>(), expand_dims<2>(x), expand_dims<2>(first));
+          return reshape<rows, 1>(slice<1, 0, 1>(all));
         }),
         of([](X x, X) { return nn::LayerNorm<width, T>{}(x); }),
         of([](X x, X) { return nn::RmsNorm<width, T>{}(x); }),

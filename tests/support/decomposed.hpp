@@ -10,7 +10,8 @@
 
 namespace test {
 
-/// Runs the plans of a GPU without cuDNN, in which attention, convolution and pooling are decomposed, and casts are stored.
+/// Runs the plans of a GPU without cuDNN, in which attention, convolution and pooling are decomposed, and casts are
+/// stored.
 struct Decomposing : weft::Cpu {
   using Cpu::Cpu;
   static constexpr auto target = weft::detail::Target::gpu;
@@ -46,7 +47,8 @@ struct WithGradient {
 };
 
 template <class F, class... Xs>
-void expect_as_decomposed(F /*f*/, const std::tuple<Xs...>& operands, double epsilons = 0, Here here = Here::current()) {
+void expect_as_decomposed(F /*f*/, const std::tuple<Xs...>& operands, double epsilons = 0,
+                          Here here = Here::current()) {
   using Both = WithGradient<F, std::tuple<Xs...>>;
   expect_same_trees(weft::compile(Both{})(operands, Both::cotangent()),
                     weft::compile<Decomposing>(Both{})(operands, Both::cotangent()), epsilons, here);

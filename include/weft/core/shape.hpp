@@ -137,5 +137,8 @@ constexpr Index position_in(std::string_view what, const Shape& shape, std::init
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 
+/// The length of the most even parts of `total` that are at most `limit` long. The last may be shorter.
+constexpr Index even_part(Index total, Index limit) { return ceil_div(total, ceil_div(total, limit)); }
+
 }  // namespace detail
 }  // namespace weft

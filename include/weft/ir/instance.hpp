@@ -84,7 +84,7 @@ struct Rules {
   bool has_derivative;
   bool has_batching;
   bool has_decomposition;
-  bool is_foreign;     ///< Whether its kernels are the user's.
+  bool is_foreign;  ///< Whether its kernels are the user's.
 
   /// The first two stop the compiler if the operation lacks the rule.
   void (*pull_back)(Pullback& pullback);
@@ -112,7 +112,7 @@ struct Instance {
            traits.in_place == other.traits.in_place && traits.scratch_bytes == other.traits.scratch_bytes &&
            traits.can_fail == other.traits.can_fail && traits.depth == other.traits.depth &&
            traits.serial_work == other.traits.serial_work && traits.needs_host == other.traits.needs_host &&
- traits.lacks_kernel == other.traits.lacks_kernel;
+           traits.lacks_kernel == other.traits.lacks_kernel;
   }
 };
 

@@ -22,8 +22,8 @@ constexpr Gpt2Options gpt2_of(Index width, Index heads, Index depth, Index vocab
 
 inline constexpr Gpt2Options gpt2_small = gpt2_of(768, 12, 12);
 
-/// Tokens [batch, length] to the logits of each next token, [batch, length, vocabulary]. The output layer is tied to the
-/// embedding.
+/// Tokens [batch, length] to the logits of each next token, [batch, length, vocabulary]. The output layer is tied to
+/// the embedding.
 template <Gpt2Options Options, FloatElement T = float>
 struct Gpt2 {
   static constexpr Index width = Options.block.width;

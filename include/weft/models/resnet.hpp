@@ -12,9 +12,11 @@ namespace weft::models {
 
 struct ResNetOptions {
   std::array<Index, 4> depths = {2, 2, 2, 2};  ///< The blocks of each stage.
-  bool bottleneck = false;  ///< Whether a block is three convolutions that end four times as wide, or else two of 3 x 3.
+  bool bottleneck =
+      false;  ///< Whether a block is three convolutions that end four times as wide, or else two of 3 x 3.
   Index classes = 1000;
-  bool small_images = false;  ///< Whether the stem is one 3 x 3 convolution, or else one of 7 x 7 and a pooling, which each halve the image.
+  bool small_images = false;  ///< Whether the stem is one 3 x 3 convolution, or else one of 7 x 7 and a pooling, which
+                              ///< each halve the image.
   Index channels = 3;
   Index width = 64;  ///< Of the first stage. Each later one doubles it, and halves the image.
 };
@@ -90,7 +92,9 @@ namespace weft::models {
 /// not be const, and `valid` may mark the rows that count.
 template <ResNetOptions Options, FloatElement T = float>
 struct ResNet {
-  detail::NormalizedConvolution<Options.channels, Options.width, Options.small_images ? 3 : 7, Options.small_images ? 1 : 2, T> stem;
+  detail::NormalizedConvolution<Options.channels, Options.width, Options.small_images ? 3 : 7,
+                                Options.small_images ? 1 : 2, T>
+      stem;
   detail::ResNetStage<Options, 0, T> stage1;
   detail::ResNetStage<Options, 1, T> stage2;
   detail::ResNetStage<Options, 2, T> stage3;

@@ -9,7 +9,7 @@
 #include "weft/nn/linear.hpp"
 #include "weft/nn/masks.hpp"
 #include "weft/nn/mode.hpp"
-#include "weft/ops/attention_mask.hpp"
+#include "weft/ops/attention/mask_terms.hpp"
 #include "weft/ops/collective.hpp"
 
 namespace weft {
@@ -54,9 +54,10 @@ constexpr bool check_attention() {
     constexpr Index width = Q::shape[2] / Heads;
     constexpr Index key_heads = K::shape[2] % width == 0 ? K::shape[2] / width : 0;
     constexpr bool has_groups = key_heads > 0 && Heads % key_heads == 0 && V::shape[2] % key_heads == 0;
-    static_assert(has_groups,
-                  "weft: the heads of the keys are as wide as the queries', and their number divides the queries' heads "
-                  "and the values' width");
+    static_assert(
+        has_groups,
+        "weft: the heads of the keys are as wide as the queries', and their number divides the queries' heads "
+        "and the values' width");
     constexpr Shape batch{1, {std::max({Q::shape[0], K::shape[0], V::shape[0]})}};
     static_assert(K::shape[1] == V::shape[1] && broadcasts_to(Q::shape.axes(0, 1), batch) &&
                       broadcasts_to(K::shape.axes(0, 1), batch) && broadcasts_to(V::shape.axes(0, 1), batch),
@@ -88,7 +89,8 @@ constexpr auto attended(const Q& q, const K& k, const V& v, const Mask& mask, co
   static_assert(Rate == 0 || scores.size() <= Index{1} << 32, "weft: one key gives at most 2^32 numbers; split it");
   constexpr Shape shape{3, {scores[0], scores[2], V::shape[2] * Q::shape[2] / K::shape[2]}};
   using Rule = AttentionRule<Heads, Rate, !std::is_same_v<Mask, None>, !std::is_same_v<Bias, None>>;
-  return eval(make_expression<Rule, T, shape>(q, k, v, score_operand<bool, scores>(mask), score_operand<T, scores>(bias), key));
+  return eval(
+      make_expression<Rule, T, shape>(q, k, v, score_operand<bool, scores>(mask), score_operand<T, scores>(bias), key));
 }
 
 }  // namespace detail
@@ -104,7 +106,8 @@ constexpr auto attention(const Q& queries, const K& keys, const V& values, const
                          [[maybe_unused]] const M& mode = {}) {
   static_assert(Rate >= 0 && Rate <= 1, "weft: a dropout rate must be from 0 to 1");
   const auto attend = [&](const auto& visible, const auto& bias) {
-    if constexpr (!detail::check_attention<Heads, typename Q::Evaluated, typename K::Evaluated, typename V::Evaluated>()) {
+    if constexpr (!detail::check_attention<Heads, typename Q::Evaluated, typename K::Evaluated,
+                                           typename V::Evaluated>()) {
       return eval(queries);  // Draws no further errors.
     } else if constexpr (M::training && Rate > 0) {
       return detail::attended<Heads, Rate>(queries, keys, values, visible, bias, mode.key.bits);

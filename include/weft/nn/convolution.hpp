@@ -24,7 +24,8 @@ struct ConvolutionRule {
     const Triple size = sliding.windows.size;
     const Shape whole = Shape{3, {size[0], size[1], size[2]}}.then(shape, shape.rank - 2, shape.rank);
     const auto product = [&](const Var& x, const Var& w) {
-      return build::convolve({sliding.windows, sliding.grid, Transposed}, sliding.in_graph(x), build::reshape(w, whole));
+      return build::convolve({sliding.windows, sliding.grid, Transposed}, sliding.in_graph(x),
+                             build::reshape(w, whole));
     };
     return sliding.from_graph(build::in_precision(product, images, weights));
   }
@@ -40,7 +41,8 @@ constexpr auto convolved(const X& images, const W& weights) {
   constexpr Sliding sliding = Rule::sliding_for(X::shape, W::shape);
   if constexpr (check_sliding<sliding.fault>()) {
     constexpr Index outputs = W::shape[W::rank - 1];
-    static_assert(How.groups > 0 && outputs % How.groups == 0, "weft: the groups of a convolution must divide its channels");
+    static_assert(How.groups > 0 && outputs % How.groups == 0,
+                  "weft: the groups of a convolution must divide its channels");
     static_assert(X::shape[X::rank - 1] == How.groups * W::shape[W::rank - 2],
                   "weft: the last axis of the images must be the layer's channels");
     constexpr Shape shape = sliding.result(X::shape[0], outputs);
@@ -84,7 +86,9 @@ struct Conv {
   typename detail::ConvolutionWeights<In, Out, How, T>::Type weight;
   detail::BiasOf<HasBias, T, Out> bias;
 
-  constexpr auto operator()(const Expression auto& images) const { return detail::plus_bias(convolve<How>(images, weight), bias); }
+  constexpr auto operator()(const Expression auto& images) const {
+    return detail::plus_bias(convolve<How>(images, weight), bias);
+  }
 
   /// As `Linear` does.
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }

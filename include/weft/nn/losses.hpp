@@ -5,10 +5,10 @@
 #include <optional>
 #include <string_view>
 
-#include "weft/ops/take.hpp"
 #include "weft/nn/activations.hpp"
 #include "weft/ops/check.hpp"
 #include "weft/ops/softmax.hpp"
+#include "weft/ops/take.hpp"
 #include "weft/tensor/reductions.hpp"
 
 namespace weft {
@@ -36,8 +36,9 @@ class CrossEntropyRule {
     const Var label = checked(logits, labels);
     const Var wide = build::widen(logits);
     // Selecting the label's score, instead of indexing it, keeps the loss and its gradient within row kernels.
-    const Var own_gap = is_long(wide) ? elementwise<GapOp>(build::take_along_axis(wide, label, Axis, label.shape()), Rows::top(wide))
-                                      : Rows::total(where(is_label(wide, label), gaps(wide), 0));
+    const Var own_gap =
+        is_long(wide) ? elementwise<GapOp>(build::take_along_axis(wide, label, Axis, label.shape()), Rows::top(wide))
+                      : Rows::total(where(is_label(wide, label), gaps(wide), 0));
     const Var loss = elementwise<LogTotalOp>(rivals(wide, label)) - own_gap;
     return build::reshape(build::with_derivative("cross_entropy", pull_back, loss, wide, label), labels.shape());
   }
@@ -47,7 +48,8 @@ class CrossEntropyRule {
     const Var label = checked(logits, labels);
     const Var wide = build::widen(logits);
     const Var loss = elementwise<LogTotalOp>(rivals(wide, label)) - Rows::total(gaps(wide)) / wide.shape()[Axis];
-    return build::reshape(build::with_derivative("uniform_cross_entropy", pull_back_uniform, loss, wide, label), labels.shape());
+    return build::reshape(build::with_derivative("uniform_cross_entropy", pull_back_uniform, loss, wide, label),
+                          labels.shape());
   }
 
  private:
@@ -70,14 +72,16 @@ class CrossEntropyRule {
   /// The sum of the odds, less 1 for the label. A loss is small only if its label is the top, where that term is 0.
   static constexpr Var rivals(const Var& logits, const Var& label) {
     const Var chosen = build::coordinate(*logits.graph, logits.shape(), Axis) == label;
-    return elementwise<RivalsOp>(Rows::total(Rows::odds(logits) - build::cast(chosen, logits.type())), Rows::top(logits));
+    return elementwise<RivalsOp>(Rows::total(Rows::odds(logits) - build::cast(chosen, logits.type())),
+                                 Rows::top(logits));
   }
 
   /// The probabilities less 1 for the label, with that 1 taken out before it can cancel.
   static constexpr Var slope(const Var& logits, const Var& label) {
     const Var chosen = is_label(logits, label);
     const Var others = rivals(logits, label);
-    const Var surplus = elementwise<OddsOp>(gaps(logits)) - build::cast(chosen, logits.type()) - where(chosen, others, 0);
+    const Var surplus =
+        elementwise<OddsOp>(gaps(logits)) - build::cast(chosen, logits.type()) - where(chosen, others, 0);
     const Var value = elementwise<UnlessFaintOp>(surplus) * (1 / (1 + others));
     return build::with_derivative("cross_entropy_slope", Rows::pull_back_as_probabilities, value, logits);
   }

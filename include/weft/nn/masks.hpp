@@ -1,8 +1,8 @@
 // What attention adds to its scores, and which keys it hides from each query.
 #pragma once
 
-#include <type_traits>
 #include <cstdint>
+#include <type_traits>
 
 #include "weft/tensor/creation.hpp"
 #include "weft/tensor/views.hpp"

@@ -1,8 +1,8 @@
 // Pooling and resizing of images [batch, ..., channels] with one to three axes between.
 #pragma once
 
-#include "weft/backend/cpu/convolution/max_pool.hpp"
 #include "weft/backend/cpu/convolution/kernels.hpp"
+#include "weft/backend/cpu/convolution/max_pool.hpp"
 #include "weft/nn/window.hpp"
 #include "weft/ops/convolution.hpp"
 #include "weft/ops/max_pool.hpp"
@@ -25,9 +25,11 @@ struct PoolRule {
     const Var images = sliding.in_graph(x);
     if constexpr (!Averages) return sliding.from_graph(MaxPool{sliding.windows, sliding.grid}(images));
     const Triple size = sliding.windows.size;
-    const Var weights = build::full(graph, compute_type(x.type()), {5, {size[0], size[1], size[2], 1, images.shape()[4]}},
-                                    1 / static_cast<double>(volume(size)));
-    return sliding.from_graph(build::cast(Convolution{sliding.windows, sliding.grid}(build::widen(images), weights), x.type()));
+    const Var weights =
+        build::full(graph, compute_type(x.type()), {5, {size[0], size[1], size[2], 1, images.shape()[4]}},
+                    1 / static_cast<double>(volume(size)));
+    return sliding.from_graph(
+        build::cast(Convolution{sliding.windows, sliding.grid}(build::widen(images), weights), x.type()));
   }
 };
 
@@ -38,7 +40,8 @@ constexpr bool all_see_a_pixel(const Sliding& sliding) {
     for (Index window = 0; window < sliding.grid[axis]; ++window) {
       const Index first = window * windows.stride[axis] - windows.before[axis];
       const Index skipped = first < 0 ? ceil_div(-first, windows.dilation[axis]) : 0;
-      if (skipped >= windows.size[axis] || first + skipped * windows.dilation[axis] >= sliding.image[axis]) return false;
+      if (skipped >= windows.size[axis] || first + skipped * windows.dilation[axis] >= sliding.image[axis])
+        return false;
     }
   }
   return true;
@@ -96,7 +99,8 @@ template <bool Interpolates, Index... Sizes, class X>
 constexpr auto resized(const X& images) {
   static_assert(sizeof...(Sizes) > 0 && X::rank == sizeof...(Sizes) + 2,
                 "weft: resizing takes [batch, ..., channels], and a size for each axis between");
-  static_assert(!Interpolates || FloatElement<typename X::value_type>, "weft: interpolation needs floats; use cast<float>(x)");
+  static_assert(!Interpolates || FloatElement<typename X::value_type>,
+                "weft: interpolation needs floats; use cast<float>(x)");
   return make_expression<ResizeRule<Interpolates, Sizes...>, typename X::value_type,
                          Extents<X::shape[0], Sizes..., X::shape[X::rank - 1]>::shape>(images);
 }

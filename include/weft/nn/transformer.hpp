@@ -1,9 +1,9 @@
 // The transformer block.
 #pragma once
 
-#include "weft/nn/dropout.hpp"
 #include "weft/nn/activations.hpp"
 #include "weft/nn/attention.hpp"
+#include "weft/nn/dropout.hpp"
 #include "weft/nn/layer_norm.hpp"
 #include "weft/nn/through.hpp"
 

@@ -12,18 +12,20 @@ struct Sides {
   Index values[3] = {};
 
   constexpr Sides() = default;
-  constexpr Sides(Index all) : count(1), values{all} {}
-  constexpr Sides(Index height, Index width) : count(2), values{height, width} {}
+  constexpr Sides(Index all) : count(1), values{all, 0, 0} {}
+  constexpr Sides(Index height, Index width) : count(2), values{height, width, 0} {}
   constexpr Sides(Index depth, Index height, Index width) : count(3), values{depth, height, width} {}
+  /// nvcc spells a template argument member by member for the host's compiler, which needs this to read it.
+  constexpr Sides(int given, const Index (&each)[3]) : count(given), values{each[0], each[1], each[2]} {}
 };
 
 struct Window {
-  Sides size = {};           ///< A layer needs a number for each axis. `convolve` takes it from the weights.
-  Sides stride = {};         ///< By default 1 for a convolution, and the size for a pooling.
-  Sides padding = {};        ///< Before each axis, and by default after it too.
+  Sides size = {};     ///< A layer needs a number for each axis. `convolve` takes it from the weights.
+  Sides stride = {};   ///< By default 1 for a convolution, and the size for a pooling.
+  Sides padding = {};  ///< Before each axis, and by default after it too.
   Sides padding_after = {};
-  Sides dilation = {};       ///< The distance between taps, by default 1.
-  Index groups = 1;          ///< A convolution's channels are cut into so many, which do not mix.
+  Sides dilation = {};  ///< The distance between taps, by default 1.
+  Index groups = 1;     ///< A convolution's channels are cut into so many, which do not mix.
 };
 
 }  // namespace nn
@@ -51,11 +53,14 @@ class Sliding {
       windows.before[own] = side(window.padding, axis, 0);
       const Index after = side(window.padding_after, axis, windows.before[own]);
       const Index stride = windows.stride[own];
-      if (size[axis] < 1 || stride < 1 || windows.dilation[own] < 1 || windows.before[own] < 0 || after < (transposed ? 1 - stride : 0))
+      if (size[axis] < 1 || stride < 1 || windows.dilation[own] < 1 || windows.before[own] < 0 ||
+          after < (transposed ? 1 - stride : 0))
         fault = Fault::numbers;
       if (fault != Fault::none) return;
       const Index span = (size[axis] - 1) * windows.dilation[own] + 1 - windows.before[own] - after;
-      grid[own] = transposed ? (image[own] - 1) * stride + span : image[own] < span ? 0 : (image[own] - span) / stride + 1;
+      grid[own] = transposed          ? (image[own] - 1) * stride + span
+                  : image[own] < span ? 0
+                                      : (image[own] - span) / stride + 1;
       if (grid[own] < 1) fault = Fault::too_small;
     }
   }
@@ -92,7 +97,8 @@ constexpr bool check_sliding() {
                 "weft: images are [batch, 1 to 3 axes, channels], and a window has a size for each of those axes");
   static_assert(Fault != Sliding::Fault::numbers,
                 "weft: a window's size, stride and dilation must be positive, and its padding cannot be negative");
-  static_assert(Fault != Sliding::Fault::too_small, "weft: these images, with their padding, are smaller than one window");
+  static_assert(Fault != Sliding::Fault::too_small,
+                "weft: these images, with their padding, are smaller than one window");
   return Fault == Sliding::Fault::none;
 }
 

@@ -5,6 +5,7 @@
 
 #include <string_view>
 
+#include "weft/ops/cudnn.hpp"
 #include "weft/ops/matmul.hpp"
 #include "weft/ops/windows.hpp"
 
@@ -33,14 +34,16 @@ struct Grouping {
   /// The reverse, in this `shape`.
   constexpr Var together(const Var& matrices, Index runs, const Shape& shape) const {
     const Shape own = matrices.shape();
-    return build::reshape(build::move_axis(build::reshape(matrices, {4, {groups, own[1], runs, own[2] / runs}}), 0, 2), shape);
+    return build::reshape(build::move_axis(build::reshape(matrices, {4, {groups, own[1], runs, own[2] / runs}}), 0, 2),
+                          shape);
   }
 
   /// The weights with each group's inputs and outputs exchanged.
   constexpr Var reversed(const Var& weights) const {
     const Shape shape = weights.shape();
     const Var each = build::reshape(weights, {4, {shape.size(0, 3), inputs, groups, outputs}});
-    return build::reshape(build::transpose(each, Permutation::swapping(4, 1, 3)), shape.with(3, outputs).with(4, groups * inputs));
+    return build::reshape(build::transpose(each, Permutation::swapping(4, 1, 3)),
+                          shape.with(3, outputs).with(4, groups * inputs));
   }
 };
 
@@ -85,9 +88,10 @@ struct Convolution {
       const Var products =
           channels.is_depthwise()
               ? build::reshape(pixels, spread.with(2, 1)) * per_tap
-              : channels.together(build::matmul(channels.apart(pixels, 1, channels.inputs),
-                                                channels.apart(build::move_axis(build::widen(x[1]), 3, 0), taps, channels.outputs)),
-                                  taps, spread);
+              : channels.together(
+                    build::matmul(channels.apart(pixels, 1, channels.inputs),
+                                  channels.apart(build::move_axis(build::widen(x[1]), 3, 0), taps, channels.outputs)),
+                    taps, spread);
       return {build::cast(windows.scatter(products, extent_of(x[0].shape()), extent), x[0].type())};
     }
     const Var gathered = windows.gather(x[0], extent);
@@ -95,8 +99,25 @@ struct Convolution {
       const Var sums = build::reduce(build::widen(gathered) * per_tap, Reduction::sum, 1U << 2);
       return {build::cast(build::reshape(sums, shape), x[0].type())};
     }
-    const Var products = build::matmul(channels.apart(gathered, taps, channels.inputs), channels.apart(x[1], 1, channels.outputs));
+    const Var products =
+        build::matmul(channels.apart(gathered, taps, channels.inputs), channels.apart(x[1], 1, channels.outputs));
     return {channels.together(products, 1, shape)};
+  }
+
+  constexpr bool suits_cudnn(const TensorTypes& x) const {
+    const Shape own = images_of(x[0].shape[0], extent, x[1].shape[4]);
+    return transposed ? cudnn_convolves(windows, x[0].type, own, x[0].shape)
+                      : cudnn_convolves(windows, x[0].type, x[0].shape, own);
+  }
+
+  constexpr Vars for_cudnn(const Vars& x) const {
+    const Grouping channels = Grouping::of(x[0].shape(), x[1].shape());
+    const Var filters = build::move_axis(transposed ? channels.reversed(x[1]) : x[1], 4, 0);
+    if (transposed)
+      return build::operation(
+          *filters.graph, CudnnConvolution<ConvolutionPart::images>{windows, extent, channels.groups}, {filters, x[0]});
+    return build::operation(*filters.graph, CudnnConvolution<ConvolutionPart::result>{windows, extent, channels.groups},
+                            {x[0], filters});
   }
 
   constexpr void pull_back(Pullback& pullback) const {
@@ -114,7 +135,8 @@ struct Convolution {
   /// Members that have weights of their own become groups.
   constexpr Vars batched(const Stacks& x) const {
     if (!x.is_stack(1)) return {build::split_tables((*this)(build::joined_tables(x[0], 0), x[1]), 0, x.members())};
-    return {build::split_tables((*this)(build::joined_tables(x.stack(0), 4), build::joined_tables(x[1], 4)), 4, x.members())};
+    return {build::split_tables((*this)(build::joined_tables(x.stack(0), 4), build::joined_tables(x[1], 4)), 4,
+                                x.members())};
   }
 };
 
@@ -146,11 +168,21 @@ struct WeightGradient {
     return {channels.together(build::matmul(by_tap, channels.apart(x[1], 1, channels.outputs)), 1, shape)};
   }
 
+  constexpr bool suits_cudnn(const TensorTypes& x) const {
+    return cudnn_convolves(windows, x[0].type, x[0].shape, x[1].shape);
+  }
+
+  constexpr Vars for_cudnn(const Vars& x) const {
+    const CudnnConvolution<ConvolutionPart::filters> op{windows, {}, groups};
+    return {build::move_axis(build::result_of(*x[0].graph, op, {x[0], x[1]}), 0, 4)};
+  }
+
   constexpr void pull_back(Pullback& pullback) const {
     const Var g = pullback.cotangents[0].resolved();
     const Vars& x = pullback.operands;
     const Convolution forward{windows, extent_of(x[1].shape())};
-    if (pullback.wanted[0]) pullback.give(0, {forward.adjoint(x[0])(x[1], Grouping::of(x[0].shape(), g.shape()).reversed(g)), {}});
+    if (pullback.wanted[0])
+      pullback.give(0, {forward.adjoint(x[0])(x[1], Grouping::of(x[0].shape(), g.shape()).reversed(g)), {}});
     if (pullback.wanted[1]) pullback.give(1, {forward(x[0], g), {}});
   }
 
@@ -171,7 +203,8 @@ constexpr Var weight_gradient(const Windows& windows, Index groups, const Var& i
 constexpr Var convolve(const Convolution& op, const Var& images, const Var& weights) {
   const Shape shape = images.shape();
   const Grouping channels = Grouping::of(shape, weights.shape());
-  if (channels.groups == 1 && op.windows.taps() == 1 && op.extent == extent_of(shape) && op.windows.tile(op.extent, op.extent))
+  if (channels.groups == 1 && op.windows.taps() == 1 && op.extent == extent_of(shape) &&
+      op.windows.tile(op.extent, op.extent))
     return matmul(images, reshape(weights, {2, {channels.inputs, channels.outputs}}));
   // A channel with a few outputs of its own is repeated for each, which makes the convolution depthwise.
   if (channels.groups > 1 && channels.inputs == 1 && channels.outputs < 8) {

@@ -29,7 +29,8 @@ struct MaxPoolGradient {
 
   constexpr Vars batched(const Stacks& x) const {
     const auto joined = [&](int i) { return build::joined_tables(x.stack(i), 0); };
-    return {build::split_tables(build::result_of(*x[0].graph, *this, {joined(0), joined(1), joined(2)}), 0, x.members())};
+    return {
+        build::split_tables(build::result_of(*x[0].graph, *this, {joined(0), joined(1), joined(2)}), 0, x.members())};
   }
 };
 

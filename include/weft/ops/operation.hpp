@@ -303,7 +303,8 @@ struct RulesOf {
     return false;
   }
 
-  static constexpr Vars lower(const PackedAttributes& attributes, const Vars& operands, [[maybe_unused]] Target target) {
+  static constexpr Vars lower(const PackedAttributes& attributes, const Vars& operands,
+                              [[maybe_unused]] Target target) {
     if constexpr (requires(const Op& op) { op.for_cudnn(operands); }) {
       const Op op = unpack<Op>(attributes);
       if (target == Target::cudnn && op.suits_cudnn(types_of(operands))) return op.for_cudnn(operands);
@@ -312,7 +313,8 @@ struct RulesOf {
   }
 
   /// One of Weft's own that has a decomposition says where it has a kernel too.
-  static constexpr bool has_kernel([[maybe_unused]] const Op& op, Target target, [[maybe_unused]] const TensorTypes& operands) {
+  static constexpr bool has_kernel([[maybe_unused]] const Op& op, Target target,
+                                   [[maybe_unused]] const TensorTypes& operands) {
     if constexpr (requires { op.has_kernel(target, operands); }) return op.has_kernel(target, operands);
     return !has_decomposition || (target == Target::cpu ? HasCpuKernel<Op> : HasGpuKernel<Op>);
   }
@@ -322,15 +324,12 @@ struct RulesOf {
                                .has_derivative = has_derivative || has_pull_back,
                                .has_batching = has_batching,
                                .has_decomposition = has_decomposition,
-                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op> || requires { Op::is_foreign; },
-                               .pull_back = pull_back,
-                               .batch = batch,
-                               .push_forward = push_forward,
-                               .decompose = decompose,
-                               .lower = lower,
-                               .results = results,
-                               .reads = reads};
-};
+                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op> || requires {Op::is_foreign;
+}, .pull_back = pull_back, .batch = batch, .push_forward = push_forward, .decompose = decompose, .lower = lower,
+    .results = results, .reads = reads
+};  // namespace weft::detail
+}
+;
 
 namespace build {
 

@@ -17,8 +17,8 @@ constexpr Shape images_of(Index batch, const Triple& extent, Index channels) {
   return {5, {batch, extent[0], extent[1], extent[2], channels}};
 }
 
-/// Along each axis, tap `t` of window `w` lies at `w * stride + t * dilation - before`. The places outside the image are
-/// padding.
+/// Along each axis, tap `t` of window `w` lies at `w * stride + t * dilation - before`. The places outside the image
+/// are padding.
 struct Windows {
   Triple size = {1, 1, 1};
   Triple stride = {1, 1, 1};
@@ -38,14 +38,16 @@ struct Windows {
     Graph& graph = *images.graph;
     Var pixels = build::reshape(images, {3, {shape[0], shape.size(1, 4), shape[4]}});
     if (reach_padding(extent_of(shape), grid))
-      pixels = fill == 0 ? build::pad(pixels, 1, 0, 1) : build::pad(pixels, 1, 0, 1, graph.constant(images.type(), fill));
+      pixels =
+          fill == 0 ? build::pad(pixels, 1, 0, 1) : build::pad(pixels, 1, 0, 1, graph.constant(images.type(), fill));
     return build::take(pixels, sources(graph, extent_of(shape), grid), 1);
   }
 
   /// The transpose of `gather`: adds each tap to its pixel of an `image`.
   constexpr Var scatter(const Var& taps, const Triple& grid, const Triple& image) const {
     const Index pixels = volume(image);
-    const Var sums = build::scatter(taps, sources(*taps.graph, image, grid), 1, pixels + (reach_padding(image, grid) ? 1 : 0));
+    const Var sums =
+        build::scatter(taps, sources(*taps.graph, image, grid), 1, pixels + (reach_padding(image, grid) ? 1 : 0));
     return build::reshape(build::slice(sums, 1, 0, pixels), images_of(taps.shape()[0], image, taps.shape()[3]));
   }
 

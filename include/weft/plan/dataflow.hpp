@@ -1,8 +1,6 @@
 // The planner's first pass: the live part of a graph, with every view turned into an index map on its consumer's read.
 #pragma once
 
-#include <utility>
-
 #include "weft/ops/operation.hpp"
 #include "weft/plan/liveness.hpp"
 #include "weft/plan/value.hpp"
@@ -23,7 +21,7 @@ class Dataflow {
  public:
   /// `bodies` has the routine of each of the variants in `needs`.
   constexpr Dataflow(const Graph& traced, const Signature& called_as, const Liveness& needs,
-                     const List<Routine>& bodies, Target target)
+                     const List<Routine>& bodies)
       : graph(traced), signature(called_as), liveness(needs), routines(bodies), uses_(traced.size()) {
     layouts.push_unique({});
     values.reserve(graph.size() + signature.outputs.size());
@@ -32,8 +30,6 @@ class Dataflow {
       if (liveness.live[id]) uses[id] = lower(id);
     }
     for (const Output& output : signature.outputs) deliver(output);
-    if (casts_operands_) read_through_casts(target);
-    if (layouts.size() > 1) sink_views();
   }
 
   constexpr Layout layout_of(const Use& use, Index size) const {
@@ -41,6 +37,19 @@ class Dataflow {
   }
 
   constexpr const Attributes& attributes_of(const Value& value) const { return graph[value.node].attributes; }
+
+  constexpr const Shape& shape_of(int id) const { return graph.shape(graph[id].shape); }
+
+  /// Makes `use` read through `view` too, if one layout can do both.
+  constexpr bool try_view(Use& use, const Layout& view) {
+    const Value& value = values[use.value];
+    if (value.kind == ValueKind::constant) return true;
+    Layout layout = view;
+    if (use.layout != 0 && !compose(layouts[use.layout], view, layout)) return false;
+    const bool whole = layout.is_contiguous() && layout.size() == value.size;
+    use.layout = whole ? 0 : layouts.intern(layout, layout.hash());
+    return true;
+  }
 
   const Graph& graph;
   const Signature& signature;
@@ -51,10 +60,9 @@ class Dataflow {
   Interned<Layout> layouts{61};
   List<Invocation> invocations;
   List<int> operands;
+  bool casts_operands = false;  ///< Whether a product reads a cast.
 
  private:
-  constexpr const Shape& shape_of(int id) const { return graph.shape(graph[id].shape); }
-
   constexpr Use add(const Value& value) {
     for (int i = 0; i < value.arity; ++i) ++values[value.operands[i].value].readers;
     return {values.push(value), 0};
@@ -69,16 +77,6 @@ class Dataflow {
     Use& use = uses_[id];
     if (use.layout != 0 || values[use.value].is_inline()) use = copy(use, shape_of(id).size());
     return use;
-  }
-
-  constexpr bool try_view(Use& use, const Layout& view) {
-    const Value& value = values[use.value];
-    if (value.kind == ValueKind::constant) return true;
-    Layout layout = view;
-    if (use.layout != 0 && !compose(layouts[use.layout], view, layout)) return false;
-    const bool whole = layout.is_contiguous() && layout.size() == value.size;
-    use.layout = whole ? 0 : layouts.intern(layout, layout.hash());
-    return true;
   }
 
   constexpr Use view(int id, const Layout& layout) {
@@ -213,7 +211,7 @@ class Dataflow {
                 node.arity};
     for (int i = 0; i < node.arity; ++i) {
       value.operands[i] = readable(*graph.instance(node).rules, node.inputs[i]);
-      casts_operands_ = casts_operands_ || values[value.operands[i].value].kind == ValueKind::cast;
+      casts_operands = casts_operands || values[value.operands[i].value].kind == ValueKind::cast;
     }
     return add(value);
   }
@@ -289,88 +287,8 @@ class Dataflow {
     ++value.readers;
   }
 
-  /// What operand `i` of a product was cast from, if reading that is no dearer: it is narrower, or it is an argument,
-  /// whose 16-bit copy would take a pass of its own. Otherwise it is the operand.
-  constexpr Use before_cast(const Value& product, int i) {
-    const Use& operand = product.operands[i];
-    const Value& cast = values[operand.value];
-    if (cast.kind != ValueKind::cast) return operand;
-    Use source = cast.operands[0];
-    const Value& from = values[source.value];
-    const bool widens = from.type != DType::boolean && size_of(from.type) < size_of(cast.type) &&
-                        (is_float(cast.type) || !is_float(from.type));
-    const bool narrows = from.kind == ValueKind::argument && from.type == DType::f32 && cast.type != DType::f32;
-    if (from.is_inline() || !(compute_type(cast.type) == DType::f32 ? widens || narrows : widens && size_of(cast.type) == 4))
-      return operand;
-    const Node& node = graph[product.node];
-    const Shape& shape = shape_of(node.inputs[i]);
-    const bool composes = operand.layout == 0 || try_view(source, Layout(layouts[operand.layout]));
-    return composes && graph.instance(node).rules->reads(layout_of(source, shape.size()), shape) ? source : operand;
-  }
-
-  /// A product casts its operands to its own type as it reads them, so those casts need not be stored. A GPU's library
-  /// can do that only for two operands of one 16-bit type.
-  constexpr void read_through_casts(Target target) {
-    for (Value& product : values) {
-      if (product.kind != ValueKind::product) continue;
-      const Use sources[] = {before_cast(product, 0), before_cast(product, 1)};
-      const DType type = values[sources[0].value].type;
-      if (target != Target::cpu && (compute_type(type) == type || values[sources[1].value].type != type)) continue;
-      for (int i = 0; i < 2; ++i) {
-        ++values[sources[i].value].readers;
-        Value& cast = values[std::exchange(product.operands[i], sources[i]).value];
-        if (--cast.readers > 0) continue;
-        --values[cast.operands[0].value].readers;
-        cast = {ValueKind::constant};  // No kernel computes one of these.
-      }
-    }
-  }
-
-  /// How the element-wise operations and reductions that read a value do so.
-  struct Viewers {
-    int layout = 0;  ///< That of the first one found.
-    int count = 0;   ///< Of the reads through that layout.
-    bool sunk = false;
-  };
-
-  /// Turns `transpose(a + b)` into `transpose(a) + transpose(b)`, which fuses, if nothing reads the sum in another way.
-  constexpr void sink_views() {
-    List<Viewers> viewers(values.size());
-    bool any = false;
-    for (int id = values.size() - 1; id >= 0; --id) {
-      Value& value = values[id];
-      if (Viewers& own = viewers[id]; own.count > 0 && own.count == value.readers)
-        any |= own.sunk = sink(value, layouts[own.layout]);
-      if (!value.is_elementwise() && value.kind != ValueKind::reduce) continue;
-      for (int i = 0; i < value.arity; ++i) {
-        const Use& use = value.operands[i];
-        if (use.layout == 0) continue;
-        Viewers& found = viewers[use.value];
-        if (found.count == 0) found.layout = use.layout;
-        if (found.layout == use.layout) ++found.count;
-      }
-    }
-    for (int id = 0; any && id < values.size(); ++id) {
-      for (Use& use : values[id].operands) use.layout = viewers[use.value].sunk ? 0 : use.layout;
-    }
-  }
-
-  /// Makes `value` compute what `layout` reads of it. The few elements that the stages of a long reduction share are
-  /// computed twice, but those of a convolution's windows would be too many.
-  constexpr bool sink(Value& value, Layout layout) {
-    if (!value.is_elementwise() || layout.repeats() || layout.size() > value.size + value.size / 16) return false;
-    Value source = value;
-    for (int i = 0; i < source.arity; ++i) {
-      if (!try_view(source.operands[i], layout)) return false;
-    }
-    source.size = layout.size();
-    value = source;
-    return true;
-  }
-
   List<Use> uses_;       ///< For each node.
   List<int> positions_;  ///< The value of each result of each body.
-  bool casts_operands_ = false;
 };
 
 }  // namespace weft::detail

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdint>
 
-#include "weft/ops/matmul.hpp"
 #include "weft/ops/collective.hpp"
+#include "weft/ops/matmul.hpp"
 #include "weft/plan/order.hpp"
 
 namespace weft::detail {

@@ -75,7 +75,8 @@ struct Kernel {
   bool needs_host = false;   ///< As in `Risks`.
   bool is_launched = false;  ///< Whether it runs anywhere but inside a serial kernel.
   int inputs = 0;            ///< The slots of an operation that it only reads.
-  /// The types of its slots. One with an epilogue has those of its operands and its result instead, unless it is a matmul.
+  /// The types of its slots. One with an epilogue has those of its operands and its result instead, unless it is a
+  /// matmul.
   int first_type = 0;
   int type_count = 0;
 

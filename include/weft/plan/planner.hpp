@@ -4,6 +4,7 @@
 #include "weft/plan/cluster.hpp"
 #include "weft/plan/decompose.hpp"
 #include "weft/plan/memory.hpp"
+#include "weft/plan/rewriter.hpp"
 
 namespace weft::detail {
 
@@ -32,7 +33,8 @@ class Planner {
     for (const Variant& variant : liveness.variants)
       bodies.push(with_stack_room([&] { return add(variant.body->graph, signature_of(variant, liveness.flags)); }));
 
-    const Dataflow flow(graph, signature, liveness, bodies, target_);
+    Dataflow flow(graph, signature, liveness, bodies);
+    Rewriter(flow).run(target_);
     const Fusion fusion(flow);
     Emitter emitter(flow, fusion, plan_);
     return MemoryPlanner(flow, emitter, plan_, serial_limit(target_)).routine;

@@ -6,8 +6,8 @@
 #include <new>
 #include <string>
 
-#include "weft/runtime/huge_pages.hpp"
 #include "weft/core/error.hpp"
+#include "weft/runtime/huge_pages.hpp"
 
 namespace weft {
 

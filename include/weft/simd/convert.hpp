@@ -8,6 +8,21 @@
 
 namespace weft::detail::simd {
 
+#ifdef EIGEN_VECTORIZE_AVX2
+/// It is one instruction, for which g++ would take five or more.
+template <class From>
+WEFT_INLINE Lanes<std::int32_t, 8> widen_integers(Lanes<From, 8> x) {
+  using Result = Lanes<std::int32_t, 8>;
+  if constexpr (sizeof(From) == 2) {
+    const auto all = __m128i(x.raw);
+    return Result::of(std::is_signed_v<From> ? _mm256_cvtepi16_epi32(all) : _mm256_cvtepu16_epi32(all));
+  } else {
+    const __m128i all = _mm_loadu_si64(&x.raw);
+    return Result::of(std::is_signed_v<From> ? _mm256_cvtepi8_epi32(all) : _mm256_cvtepu8_epi32(all));
+  }
+}
+#endif
+
 /// Like `static_cast`, but a float beyond an integer's range saturates and NaN becomes 0.
 template <class To, class From, int N>
 WEFT_INLINE Lanes<To, N> convert(Lanes<From, N> x) {
@@ -25,9 +40,15 @@ WEFT_INLINE Lanes<To, N> convert(Lanes<From, N> x) {
     const auto above = x >= static_cast<From>(highest);
     const auto safe = where(below | above | (x != x), 0, x);  // NOLINT(misc-redundant-expression)
     return where(below, lowest, where(above, highest, Result::of(convert_vector<Vector<To, N>, N>(safe.raw))));
+#ifdef EIGEN_VECTORIZE_AVX2
+  } else if constexpr (N == 8 && sizeof(From) < 4 && sizeof(To) == 4) {
+    return convert<To>(widen_integers(x));
+#endif
   } else if constexpr (sizeof(From) < 4 && sizeof(To) > 2 * sizeof(From)) {
-    // g++ widens one lane at a time unless each step only doubles.
+    // g++ converts one lane at a time unless each step only doubles or halves the width.
     return convert<To>(convert<Signed<2 * sizeof(From)>>(x));
+  } else if constexpr (N > 1 && std::is_integral_v<From> && sizeof(From) > 2 * sizeof(To)) {
+    return convert<To>(convert<Signed<sizeof(From) / 2>>(x));
   } else {
     return Result::of(convert_vector<Vector<To, N>, N>(x.raw));
   }

@@ -41,8 +41,8 @@ struct Bfloat16Dot {
 #endif
 };
 
-/// Four signed bytes into 32-bit integers. The left bytes of x86 are unsigned, so they get a `left_offset`, and the sums
-/// must start from minus what that adds.
+/// Four signed bytes into 32-bit integers. The left bytes of x86 are unsigned, so they get a `left_offset`, and the
+/// sums must start from minus what that adds.
 struct Int8Dot {
   using Element = std::int8_t;
   using Word = std::int32_t;

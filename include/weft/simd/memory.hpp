@@ -177,13 +177,23 @@ WEFT_INLINE void with_count(Index vector, const F& f) {
 }
 
 /// Calls `f<Count>(first)` for each vector of `N` lanes in a row of `Length`, of which only the last may be partial.
+/// If this were marked to be inlined, g++ would not carry a caller's `flatten` through it into `f`.
 template <int N, Index Length, class F>
-WEFT_HOST_INLINE void for_each_vector(const F& f) {
+void for_each_vector(const F& f) {
   constexpr int tail = Length % N;
   if constexpr (Length >= N) {
     for (Index first = 0; first < Length - tail; first += N) f.template operator()<N>(first);
   }
   if constexpr (tail > 0) f.template operator()<tail>(Length - tail);
+}
+
+/// Keeps a vector that is used several times in a register. g++ would rather load it again for each use.
+template <class T, int N>
+WEFT_HOST_INLINE Lanes<T, N> in_register(Lanes<T, N> x) {
+#if defined(__x86_64__) && defined(__OPTIMIZE__)
+  if constexpr (N > 1) asm("" : "+v"(x.raw));
+#endif
+  return x;
 }
 
 /// Reads one element into every lane.

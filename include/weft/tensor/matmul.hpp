@@ -1,8 +1,8 @@
 // Matrix products.
 #pragma once
 
-#include <type_traits>
 #include <limits>
+#include <type_traits>
 
 #include "weft/ops/matmul.hpp"
 #include "weft/tensor/elementwise.hpp"

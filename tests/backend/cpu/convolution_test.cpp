@@ -1,5 +1,5 @@
-// The CPU's kernels of convolution and pooling, with their gradients, against their decompositions. The operands are small
-// whole numbers, so the results are exact. backend/suite/images_test.cpp checks the decompositions themselves.
+// The CPU's kernels of convolution and pooling, with their gradients, against their decompositions. The operands are
+// small whole numbers, so the results are exact. backend/suite/images_test.cpp checks the decompositions themselves.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -29,13 +29,13 @@ TEST(ConvolutionKernels, GatherStridedWindowsAndApplyAnEpilogue) {
   constexpr auto f = [](const auto& x, const auto& w, const auto& bias) {
     return relu(nn::convolve<Window{.stride = 2, .padding = {1, 2}, .padding_after = {0, 1}}>(x, w) + bias);
   };
-  expect_as_decomposed(f, std::tuple(numbers<4, 23, 25, 29>(1), numbers<3, 5, 29, 19>(2), numbers<19>(3)));
+  expect_as_decomposed(f, std::tuple(numbers<4, 23, 25, 33>(1), numbers<3, 5, 33, 35>(2), numbers<35>(3)));
 }
 
 // Along the last axis, some phases of the gradient have no tap at all.
 TEST(ConvolutionKernels, TakeGroupsDilationAndThreeAxes) {
   constexpr Window how{.stride = {1, 2, 3}, .padding = {1, 2, 0}, .dilation = {2, 2, 1}, .groups = 3};
-  expect_as_decomposed(transposed<how>, std::tuple(numbers<2, 3, 4, 5, 6>(1), numbers<2, 3, 2, 2, 15>(2)));
+  expect_as_decomposed(transposed<how>, std::tuple(numbers<2, 3, 4, 2, 6>(1), numbers<2, 3, 2, 2, 15>(2)));
 }
 
 TEST(ConvolutionKernels, KeepNarrowGroupsInTheirLanes) {
@@ -45,9 +45,18 @@ TEST(ConvolutionKernels, KeepNarrowGroupsInTheirLanes) {
   expect_as_decomposed(forwards<pairs>, std::tuple(numbers<2, 21, 18>(1), numbers<4, 2, 18>(2)));
 }
 
+// Each input of the first has two outputs. The groups of the second do not fill their vectors, its last strip is short,
+// and its nine taps are three runs.
+TEST(ConvolutionKernels, TakeStripsOfGroupsOfAnyWidth) {
+  expect_as_decomposed(forwards<Window{.stride = 3, .groups = 5}>,
+                       std::tuple(numbers<2, 17, 5>(1), numbers<2, 1, 10>(2)));
+  expect_as_decomposed(forwards<Window{.padding = {1, 4}, .groups = 2}>,
+                       std::tuple(numbers<2, 3, 11, 6>(1), numbers<2, 9, 3, 22>(2)));
+}
+
 // Neither the channels nor the images fill their blocks.
 TEST(ConvolutionKernels, WinogradCoversSeveralBlocksGroupsAndDilation) {
-  expect_as_decomposed(forwards<Window{.padding = 1}>, std::tuple(numbers<2, 7, 9, 70>(1), numbers<3, 3, 70, 67>(2)));
+  expect_as_decomposed(forwards<Window{.padding = 1}>, std::tuple(numbers<2, 7, 9, 85>(1), numbers<3, 3, 85, 83>(2)));
   constexpr Window dilated{.padding = {2, 0}, .dilation = {2, 1}, .groups = 2};
   expect_as_decomposed(forwards<dilated>, std::tuple(numbers<3, 27, 29, 32>(1), numbers<3, 3, 16, 34>(2)));
 }
@@ -64,7 +73,8 @@ TEST(ConvolutionKernels, WinogradSpreadsNoNanAndMakesNone) {
     expect_as_decomposed(unpadded, std::tuple(x, whole_numbers<float, 3, 3, 32, 16>(2, 1, 3)));
   }
   const auto tiny = tabulate<float, 3, 3, 32, 16>([](Index i) { return i < 16 ? 0x1p-10 : 0; });
-  expect_flat(eval(unpadded(Images(full<float, 1, 12, 12, 32>(largest)), tiny)), [](Index) { return largest * 0x1p-10; });
+  expect_flat(eval(unpadded(Images(full<float, 1, 12, 12, 32>(largest)), tiny)),
+              [](Index) { return largest * 0x1p-10; });
 }
 
 TEST(ConvolutionKernels, WinogradIsWithinThreeTimesTheErrorOfAPlainSum) {
@@ -77,7 +87,9 @@ TEST(ConvolutionKernels, WinogradIsWithinThreeTimesTheErrorOfAPlainSum) {
     const auto truth = compile<Decomposing>(WithGradient<decltype(unpadded), Wide>{})(
         Wide(widened(std::get<0>(operands)), widened(std::get<1>(operands))), widened(cotangent));
     const auto compare = [](const Elements& fast, const Elements& plain, const Elements& right) {
-      const auto worst = [&](const Elements& own) { return max_over(own.size(), [&](Index i) { return std::abs(own[i] - right[i]); }); };
+      const auto worst = [&](const Elements& own) {
+        return max_over(own.size(), [&](Index i) { return std::abs(own[i] - right[i]); });
+      };
       EXPECT_LE(worst(fast), 3 * worst(plain));
     };
     const auto [y, slopes] = compile(Both{})(operands, cotangent);
@@ -91,7 +103,9 @@ TEST(ConvolutionKernels, WinogradIsWithinThreeTimesTheErrorOfAPlainSum) {
 // With an odd number of channels, the pairs of a dot product straddle two taps.
 TEST(ConvolutionKernels, RoundToBfloat16UnderMixedPrecision) {
   expect_as_decomposed(mixed_precision<bfloat16>(forwards<Window{.padding = 1}>),
-                       std::tuple(numbers<2, 8, 7, 17>(1), tabulate<float, 3, 3, 17, 21>([](Index i) { return exact(i % 5 - 2) * (1 + 0x1p-12); })));
+                       std::tuple(numbers<2, 8, 7, 33>(1), tabulate<float, 3, 3, 33, 35>([](Index i) {
+                                    return exact(i % 5 - 2) * (1 + 0x1p-12);
+                                  })));
 }
 
 TEST(PoolingKernels, ShareTiesAndSkipPadding) {

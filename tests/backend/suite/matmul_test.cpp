@@ -35,6 +35,13 @@ TEST(Matmul, HalvesAccumulateInFloat) {
   expect_product<bfloat16, 3, 300, 8>(1, 2);
 }
 
+TEST(Matmul, MayHaveAWiderResultThanItsOperands) {
+  const auto a = whole_numbers<bfloat16, 5, 24>(1, 0, 100);
+  const auto b = whole_numbers<bfloat16, 24, 17>(2, 0, 100);
+  expect_each<5, 17>(run([](const auto& x, const auto& y) { return matmul<float>(x, y); }, a, b),
+                     [&](Index i, Index j) { return dot(a, b, i, j); });
+}
+
 // A reduced-precision mode, such as TF32, would drop the low bits of these.
 TEST(Matmul, FloatsUseTheirWholeSignificand) {
   const auto a = reals<float, 53, 31>(1);

@@ -23,9 +23,6 @@ inline constexpr Room room{32, 256 << 10};
 inline constexpr Room room{16, 256 << 10};
 #endif
 
-/// The length of the most even parts of `total` that are at most `limit` long. The last may be shorter.
-constexpr Index even_part(Index total, Index limit) { return ceil_div(total, ceil_div(total, limit)); }
-
 /// A tile is one band of rows by one panel of columns. A block of the right operand is `depth` by `width`.
 struct Blocking {
   Index bands = 0;
@@ -76,8 +73,8 @@ struct ProductShape {
   static constexpr Index columns = Columns;
   static constexpr Index depth = Depth;
   static constexpr bool deep = Deep;
-  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows * Columns * word_bytes) : 1;
-  static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth * Dot::terms) : Depth;
+  static constexpr Index parts = Deep && Batch == 1 ? parts_for(Depth, Rows* Columns* word_bytes) : 1;
+  static constexpr Index part_depth = parts > 1 ? round_up(ceil_div(Depth, parts), unrolled_depth* Dot::terms) : Depth;
   static constexpr Blocking cut =
       blocking_for(Rows, Columns, ceil_div(part_depth, Dot::terms), Dot::V::lanes, word_bytes, Deep);
   static constexpr Index block_depth = std::min(cut.depth * Dot::terms, Depth);

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "weft/backend/cpu/thin_product_kernel.hpp"
 #include "weft/backend/cpu/column_kernel.hpp"
 #include "weft/backend/cpu/map_kernel.hpp"
 #include "weft/backend/cpu/product_kernel.hpp"
 #include "weft/backend/cpu/row_kernel.hpp"
 #include "weft/backend/cpu/scatter_kernel.hpp"
 #include "weft/backend/cpu/sort_kernel.hpp"
+#include "weft/backend/cpu/thin_product_kernel.hpp"
 #include "weft/backend/cpu/tiny_product_kernel.hpp"
 #include "weft/backend/cpu/unit_kernel.hpp"
 #include "weft/plan/backend.hpp"
@@ -21,13 +21,15 @@ template <Index Batch, Index Rows, Index Columns, int SlotCount, class... Steps>
 constexpr Entry product_entry() {
   using Operation = typename ProductStep<Steps...>::Op;
   if constexpr (!std::is_void_v<Operation>) {
-    return OperationKernel<std::remove_const_t<decltype(Operation::op)>>::template entry<SlotCount, Steps...>(Operation{});
+    return OperationKernel<std::remove_const_t<decltype(Operation::op)>>::template entry<SlotCount, Steps...>(
+        Operation{});
   } else if constexpr (TinyProductKernel<Batch, Rows, Columns, SlotCount, Steps...>::fits) {
     return TinyProductKernel<Batch, Rows, Columns, SlotCount, Steps...>::entry();
   } else if constexpr (ThinProductKernel<Batch, Rows, Columns, SlotCount, Steps...>::fits) {
     return ThinProductKernel<Batch, Rows, Columns, SlotCount, Steps...>::entry();
   } else {
-    return ProductKernel<MatrixProduct<Batch, Rows, Columns, Steps...>, Epilogue<Columns, SlotCount, Steps...>>::entry();
+    return ProductKernel<MatrixProduct<Batch, Rows, Columns, Steps...>,
+                         Epilogue<Columns, SlotCount, Steps...>>::entry();
   }
 }
 
@@ -40,7 +42,7 @@ constexpr Entry entry_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> 
   } else if constexpr (Inner == 1) {
     return row_entry<Outer, Length, SlotCount, Steps...>();
   } else {
-    return ColumnKernel<Outer, Length, Inner, SlotCount, Steps...>::entry();
+    return column_entry<Outer, Length, Inner, SlotCount, Steps...>();
   }
 }
 

@@ -24,8 +24,8 @@ struct Entry {
   void (*on_replica)(Communicator&, const Kernel&, const Place*, void* const* addresses) = nullptr;
 };
 
-/// The header of an operation's kernel specializes this with `entry(kernel)`, or with `entry<SlotCount, Steps...>(kernel)`
-/// if it takes an epilogue. Only a program that can use the operation then has to read that header.
+/// The header of an operation's kernel specializes this with `entry(kernel)`, or with `entry<SlotCount,
+/// Steps...>(kernel)` if it takes an epilogue. Only a program that can use the operation then has to read that header.
 template <class Op>
 struct OperationKernel {
   static constexpr bool is_missing = true;

@@ -18,8 +18,9 @@ struct Epilogue {
   /// Whether the sums are the kernel's one result, as they are.
   static constexpr bool is_empty = steps == 3 && std::is_same_v<Sum, Type>;
 
-  /// Finishes `count` sums from `column` on, which is a multiple of a vector's lanes. They end at another such multiple,
-  /// or with the row. Each is the total of `Parts` that lie `PartStride` apart. There is room to read whole vectors.
+  /// Finishes `count` sums from `column` on, which is a multiple of a vector's lanes. They end at another such
+  /// multiple, or with the row. Each is the total of `Parts` that lie `PartStride` apart. There is room to read whole
+  /// vectors.
   template <Index Parts = 1, Index PartStride = 0>
   WEFT_HOST_INLINE static void finish(const Memory& memory, const Sum* sums, Index row, Index column, Index count) {
     constexpr int tail = Columns % B::lanes;
@@ -38,10 +39,18 @@ struct Epilogue {
     }
   }
 
-  /// Lists the memory that finishing `Count` sums will stream through.
+  /// Asks for the memory that finishing `Count` sums will stream through. They may go on into the following rows.
+  template <int Count>
+  WEFT_HOST_INLINE static void prefetch(const Memory& memory, Index row, Index column) {
+    B::prefetch(memory, Cursor<Columns, Count>{row, column});
+  }
+
+  /// Lists that memory instead, for a tile to ask for.
   template <int Count>
   WEFT_HOST_INLINE static void expect(const Memory& memory, Index row, Index column, Prefetches& wanted) {
-    (expect_step<Only<Steps, Steps::code == Code::load || Steps::store != -1>, Count>(memory, row * Columns + column, wanted), ...);
+    (expect_step<Only<Steps, Steps::code == Code::load || Steps::store != -1>, Count>(memory, row * Columns + column,
+                                                                                      wanted),
+     ...);
   }
 
  private:

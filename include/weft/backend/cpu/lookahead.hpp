@@ -20,7 +20,8 @@ enum class Soon : std::uint8_t { read, written, later };
 template <class T>
 WEFT_HOST_INLINE const char* address_of(const T* array, Index index) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
-  return reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(index) * sizeof(T));
+  return reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(array) +
+                                       static_cast<std::uintptr_t>(index) * sizeof(T));
 }
 
 /// Asks for the cache line of `array[index]`.
@@ -33,8 +34,8 @@ WEFT_HOST_INLINE void fetch(const T* array, Index index) {
 /// the processor's queue of misses, and stop the arithmetic.
 class Prefetches {
  public:
-  /// As wide as the usual tile.
-  static constexpr Index piece_bytes = simd::register_bytes >= 64 ? 4 * cache_line : cache_line;
+  /// Listing single lines would take a noticeable share of a tile's time.
+  static constexpr Index piece_bytes = 4 * cache_line;
 
   /// The piece that starts at `array[index]`, which may lie past the end. It is dropped if there is no room.
   template <class T>

@@ -71,7 +71,8 @@ struct TiledMapKernel {
     }
   }
 
-  static constexpr Entry entry{{run, ceil_div(rows, height) * across, Size * Index{sizeof...(Steps) + 2}}, Tiles::scratch_bytes};
+  static constexpr Entry entry{{run, ceil_div(rows, height) * across, Size* Index{sizeof...(Steps) + 2}},
+                               Tiles::scratch_bytes};
 };
 
 /// Longer than any array.
@@ -122,8 +123,8 @@ constexpr Entry map_entry() {
   if constexpr (Size >= lanes && (is_flat<Steps>() && ...)) {
     using Flat = FlatKernel<Size % lanes, SlotCount, typename Unsized<Steps>::Type...>;
     return {{Flat::run, Size, Size * Index{sizeof...(Steps)}, 1024}};
-  } else if constexpr (transposed_columns<Steps...> > 0 && Size >= 256) {
-    return TiledMapKernel<Size, transposed_columns<Steps...>, SlotCount, Steps...>::entry;
+  } else if constexpr (transposed_columns<Steps...>() > 0 && Size >= 256) {
+    return TiledMapKernel<Size, transposed_columns<Steps...>(), SlotCount, Steps...>::entry;
   } else {
     return MapKernel<Size, SlotCount, Steps...>::entry;
   }

@@ -30,9 +30,10 @@ class Packer {
           V square[lanes];
           const auto read = [&](Index count) {
             WEFT_HOST_UNROLL
-            for (int i = 0; i < lanes; ++i) square[i] = i < Count ? along(from + (column + i) * ColumnStride + k, count) : 0;
+            for (int i = 0; i < lanes; ++i)
+              square[i] = i < Count ? along(from + (column + i) * ColumnStride + k, count) : 0;
           };
-          depth - k >= lanes * terms ? read(lanes * terms) : read(depth - k);
+          depth - k >= lanes* terms ? read(lanes * terms) : read(depth - k);
           simd::transpose(square);
           WEFT_HOST_UNROLL
           for (int i = 0; i < lanes; ++i) simd::store<lanes>(to + (k / terms + i) * Pitch + column, square[i]);

@@ -67,12 +67,17 @@ class ProductKernel {
       return sums + (waits_alone ? (band - first_band) * cut.height * stride : 0);
     }
 
-    template <int Width>
+    /// Neighbouring tiles that are narrower than a piece share out its rows.
     WEFT_HOST_INLINE void expect([[maybe_unused]] Index row, [[maybe_unused]] Index j,
                                  [[maybe_unused]] Prefetches& wanted) const {
       if constexpr (fetches) {
-        for (Index i = 0; i < cut.height && (direct || Loops::is_last(block)); ++i)
-          Finish::template expect<Width>(memory, Problem::result_row(block.batch, row + i), block.column + j, wanted);
+        constexpr Index sharing =
+            std::clamp<Index>(Prefetches::piece_bytes / sizeof(Sum), cut.panel, cut.width) / cut.panel;
+        const Index turn = j / cut.panel % sharing;
+        for (Index i = turn; i < cut.height && (direct || Loops::is_last(block)); i += sharing) {
+          Finish::template expect<sharing * cut.panel>(memory, Problem::result_row(block.batch, row + i),
+                                                       block.column + j - turn * cut.panel, wanted);
+        }
       }
     }
 

@@ -19,8 +19,8 @@ struct Block {
   Index last_k;
 };
 
-/// `Problem` is as for `ProductKernel`, and `T` is the product's type. Rows of sums are `Stride` apart, and have room for
-/// whole vectors unless they are `Tight`.
+/// `Problem` is as for `ProductKernel`, and `T` is the product's type. Rows of sums are `Stride` apart, and have room
+/// for whole vectors unless they are `Tight`.
 template <class Problem, class T, Index Stride, bool Tight>
 class ProductLoops {
   using Shape = typename Problem::Shape;
@@ -60,8 +60,9 @@ class ProductLoops {
     return Operand::room == 0 && Shape::batch * Shape::depth * size >= 4 * worth_fetching;
   }
   static constexpr bool fetches_left = is_worth_fetching<Left>(Shape::rows);
-  static constexpr bool fetches_right = is_worth_fetching<Right>(Shape::columns) &&
-                                        (Shape::batch > 1 || Shape::block_depth < Shape::depth || cut.width < Shape::columns);
+  static constexpr bool fetches_right =
+      is_worth_fetching<Right>(Shape::columns) &&
+      (Shape::batch > 1 || Shape::block_depth < Shape::depth || cut.width < Shape::columns);
 
  public:
   struct Packed {
@@ -85,7 +86,8 @@ class ProductLoops {
                                    Packed& packed, const Sink& sink) {
     pack_right(memory, block, packed);
     const Block next = after(block);
-    Lookahead<Right, Shape::block_depth, std::min(cut.width, Shape::columns), std::min<Index>(cut.bands, 64) * panels> next_right;
+    Lookahead<Right, Shape::block_depth, std::min(cut.width, Shape::columns), std::min<Index>(cut.bands, 64) * panels>
+        next_right;
     Lookahead<Left, Shape::packed_rows, Shape::block_depth, Shape::packed_bands * panels> next_left;
     const Word* left = nullptr;
 
@@ -101,7 +103,8 @@ class ProductLoops {
         }
       }
       if constexpr (fetches_right) {
-        if (band == std::max(first, last - 64)) next_right.start(Right::fetch(memory, {next.batch, next.k, next.column}));
+        if (band == std::max(first, last - 64))
+          next_right.start(Right::fetch(memory, {next.batch, next.k, next.column}));
       }
       Word* const sums = sink.sums_of(band);
       for_each_panel(block, [&]<int Width>(Index j) {
@@ -110,7 +113,7 @@ class ProductLoops {
           Prefetches wanted;
           if constexpr (fetches_right) next_right.add_share(wanted);
           if constexpr (fetches_left) next_left.add_share(wanted);
-          sink.template expect<Width>(row, j, wanted);
+          sink.expect(row, j, wanted);
           multiply<Width>(rows, left, right, block, sums + j, wanted);
         } else {
           multiply<Width>(rows, left, right, block, sums + j);
@@ -191,7 +194,8 @@ class ProductLoops {
   WEFT_HOST_INLINE static const Word* left_rows(const Slots<SlotCount>& memory, const Part& part, Packed& packed) {
     const auto* const left = Left::fetch(memory, part, packed.gathered_left);
     if constexpr (packs_left) {
-      Pack::template band<Left::row_stride, Left::column_stride, left_pitch>(left, part.rows, part.columns, packed.left);
+      Pack::template band<Left::row_stride, Left::column_stride, left_pitch>(left, part.rows, part.columns,
+                                                                             packed.left);
       return packed.left;
     } else {
       return left;

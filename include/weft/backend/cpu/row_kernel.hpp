@@ -154,7 +154,7 @@ struct TiledRowKernel {
 
 template <Index Rows, Index Length, int SlotCount, class... Steps>
 constexpr Entry row_entry() {
-  if constexpr (transposed_columns<Steps...> == Length) {
+  if constexpr (transposed_columns<Steps...>() == Length) {
     return TiledRowKernel<Rows, Length, SlotCount, Steps...>::entry;
   } else {
     return RowKernel<Rows, Length, SlotCount, Steps...>::entry;

@@ -21,12 +21,19 @@ constexpr Layout::Transposition transposition_of() {
 
 /// The length of the rows of the first of `Steps` that is transposed, or 0.
 template <class... Steps>
-inline constexpr Index transposed_columns = [] {
-  for (const Index columns : {transposition_of<Steps>().columns...}) {
-    if (columns > 0) return columns;
-  }
-  return Index{0};
-}();
+constexpr Index transposed_columns() {
+  Index columns = 0;
+  ((columns = columns > 0 ? columns : transposition_of<Steps>().columns), ...);
+  return columns;
+}
+
+/// Stands for a `Staging` in a kernel that needs none.
+template <int SlotCount>
+struct Unstaged {
+  static constexpr int slots = SlotCount;
+  static constexpr Index scratch_bytes = 0;
+  static void fill(auto... /*tile*/) {}
+};
 
 /// For a kernel that sees `Rows` rows of `Columns`, in tiles of `Height` by `Width`.
 template <Index Rows, Index Columns, Index Height, Index Width, int SlotCount, class... Steps>
@@ -37,11 +44,14 @@ class Staging {
   static constexpr int number_of = (int{is_staged<Steps> && Steps::self < S::self} + ...);
   static constexpr int count = (int{is_staged<Steps>} + ...);
   static constexpr Index pitch = round_up(Width, 32) + 16;
-  static constexpr Index tile_bytes = round_up(Height * pitch * std::max({Index{is_staged<Steps> ? sizeof(typename Steps::Type) : 0}...}), cache_line);
+  static constexpr Index tile_bytes =
+      round_up(Height * pitch * std::max({Index{is_staged<Steps> ? sizeof(typename Steps::Type) : 0}...}), cache_line);
 
   template <class S>
-  using Staged = Step<S::self, typename S::template Through<Map<0, Digit<Rows, pitch, Columns, true>, Digit<Columns, 1, 1, false>>>,
-                      false, S::stage, S::passes, -1, -1, -1, SlotCount + number_of<S>, -1>;
+  using Staged =
+      Step<S::self,
+           typename S::template Through<Map<0, Digit<Rows, pitch, Columns, true>, Digit<Columns, 1, 1, false>>>, false,
+           S::stage, S::passes, -1, -1, -1, SlotCount + number_of<S>, -1>;
 
  public:
   static constexpr int slots = SlotCount + count;
@@ -52,14 +62,16 @@ class Staging {
   using InPlaceOf = std::conditional_t<is_staged<S>, Staged<S>, S>;
 
   /// Transposes `rows` by `columns` from `row` and `column` on, and sets the `slots` addresses that go with that tile.
-  WEFT_HOST_INLINE static void fill(void* const* addresses, Index row, Index rows, Index column, Index columns, void** staged) {
+  WEFT_HOST_INLINE static void fill(void* const* addresses, Index row, Index rows, Index column, Index columns,
+                                    void** staged) {
     std::copy_n(addresses, SlotCount, staged);
     char* const scratch = static_cast<char*>(addresses[SlotCount + own_scratch]);
     const auto fill_one = [&]<class S>() {
       if constexpr (is_staged<S>) {
         using T = simd::Signed<sizeof(typename S::Type)>;
         T* const tile = reinterpret_cast<T*>(scratch + number_of<S> * tile_bytes);
-        transpose_tile<typename S::Indexing>(static_cast<const T*>(addresses[S::slot]), row, row + rows, column, columns, tile);
+        transpose_tile<typename S::Indexing>(static_cast<const T*>(addresses[S::slot]), row, row + rows, column,
+                                             columns, tile);
         staged[SlotCount + number_of<S>] = const_cast<char*>(address_of(tile, -(row * pitch + column)));
       }
     };
@@ -68,14 +80,16 @@ class Staging {
 
  private:
   template <class Indexing, class T>
-  [[gnu::noinline, gnu::flatten]] static void transpose_tile(const T* from, Index first_row, Index last_row, Index column, Index columns, T* tile) {
+  [[gnu::noinline, gnu::flatten]] static void transpose_tile(const T* from, Index first_row, Index last_row,
+                                                             Index column, Index columns, T* tile) {
     using Wide = simd::Signed<std::max<int>(sizeof(T), 4)>;
     constexpr int lanes = simd::lanes_for(sizeof(T));
     constexpr Index matrix_rows = Indexing::layout.transposition(8).rows;
     for (Index j = 0; j < columns; j += lanes) {
       Index offsets[lanes];
       WEFT_HOST_UNROLL
-      for (Index i = 0; i < lanes; ++i) offsets[i] = Indexing::address(column + std::min(j + i, columns - 1)) - Indexing::layout.offset;
+      for (Index i = 0; i < lanes; ++i)
+        offsets[i] = Indexing::address(column + std::min(j + i, columns - 1)) - Indexing::layout.offset;
       for (Index row = first_row, rows = 0; row < last_row; row += rows) {
         rows = std::min({Index{lanes}, last_row - row, matrix_rows - row % matrix_rows});
         const T* const start = from + Indexing::address(row * Columns);

@@ -1,6 +1,9 @@
 // What one step of a CPU kernel does to one vector of elements. None of it names the kernel, so kernels share it.
 #pragma once
 
+#include <cstdint>
+#include <type_traits>
+
 #include "weft/backend/cpu/access.hpp"
 #include "weft/backend/cpu/lookahead.hpp"
 #include "weft/plan/registers.hpp"
@@ -33,8 +36,14 @@ WEFT_HOST_INLINE void act(void* const* addresses, int slot, Cursor<Run, Count> c
 template <class S, Index Run, int Count, class Value>
 WEFT_HOST_INLINE void write(void* const* addresses, Cursor<Run, Count> cursor, Register<S::self, Value>& value) {
   if constexpr (is_due<S>) {
-    simd::store<Value::lanes, Count>(static_cast<typename S::Type*>(addresses[S::store]) + cursor.position(),
-                                     value.held);
+    auto* const to = static_cast<typename S::Type*>(addresses[S::store]) + cursor.position();
+    if constexpr (std::is_same_v<typename S::Type, bfloat16> && (S::code == Code::apply || S::code == Code::cast)) {
+      // The step has rounded its result, so this need not.
+      const auto bits = simd::convert<std::uint16_t>(simd::reinterpret<std::uint32_t>(value.held) >> 16);
+      simd::store_bytes<Count * sizeof(bfloat16)>(to, bits.raw);
+    } else {
+      simd::store<Value::lanes, Count>(to, value.held);
+    }
   }
 }
 

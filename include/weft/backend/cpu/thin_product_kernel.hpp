@@ -39,7 +39,7 @@ class ThinProductKernel {
   static constexpr Index units_per_matrix = ceil_div(length, unit_length);
   /// The sums of this many units stay in the nearest cache.
   static constexpr Index units_at_once =
-      even_part(units_per_matrix, ceil_div(16 << 10, few * unit_length * Index{sizeof(Sum)}));
+      even_part(units_per_matrix, ceil_div(16 << 10, few* unit_length* Index{sizeof(Sum)}));
   static constexpr Index padded_depth = round_up(depth, lanes);
 
   struct Scratch {
@@ -77,7 +77,8 @@ class ThinProductKernel {
       }
     });
     WEFT_HOST_UNROLL
-    for (Index i = 0; i < Lines * few; ++i) scratch.sums[i % few][j + i / few] = combine_lanes<Reduction::sum>(sums[i])[0];
+    for (Index i = 0; i < Lines * few; ++i)
+      scratch.sums[i % few][j + i / few] = combine_lanes<Reduction::sum>(sums[i])[0];
   }
 
   /// For any other: adds multiples of `Lines` of its lines, from number `k` on, to `count` sums.
@@ -120,14 +121,16 @@ class ThinProductKernel {
     }
   }
 
-  WEFT_HOST_INLINE static void finish(const Memory& memory, Index batch, Index first, Index count, const Scratch& scratch) {
+  WEFT_HOST_INLINE static void finish(const Memory& memory, Index batch, Index first, Index count,
+                                      const Scratch& scratch) {
     if constexpr (has_few_rows || few == 1) {
       for (Index i = 0; i < few; ++i) Finish::finish(memory, scratch.sums[i], batch * few + i, first, count);
     } else {
       for (Index j = 0; j < count; ++j) {
         alignas(64) Sum row[round_up(few, lanes)];
         simd::for_each_vector<lanes, few>([&]<int Count>(Index i) {
-          simd::store<lanes>(row + i, simd::generate<Sum, lanes, Count>([&](int lane) { return scratch.sums[i + lane][j]; }));
+          simd::store<lanes>(row + i,
+                             simd::generate<Sum, lanes, Count>([&](int lane) { return scratch.sums[i + lane][j]; }));
         });
         Finish::finish(memory, row, batch * Rows + first + j, 0, few);
       }
@@ -148,8 +151,9 @@ class ThinProductKernel {
   }
 
  public:
-  /// A dot product pays for adding up its lanes, so it needs some depth.
-  static constexpr bool fits = few <= 4 && (takes_dots ? depth >= 8 * few && depth >= lanes : depth * length >= 4096);
+  /// A dot product pays for adding up its lanes, so it needs some depth. Sums of lines need a whole vector.
+  static constexpr bool fits =
+      few <= 4 && (takes_dots ? depth >= 8 * few && depth >= lanes : depth * length >= 4096 && length >= lanes);
 
   static constexpr Entry entry() {
     return {{run, Batch * units_per_matrix, Batch * length * (depth + few * Finish::steps)}, sizeof(Scratch)};

@@ -25,7 +25,8 @@ struct Tile {
     V sums[Rows][vectors];
     WEFT_HOST_UNROLL
     for (int i = 0; i < Rows * vectors; ++i)
-      sums[i / vectors][i % vectors] = Dot::left_offset == 0 ? V(0) : simd::load<lanes>(b - BDepth + i % vectors * lanes);
+      sums[i / vectors][i % vectors] =
+          Dot::left_offset == 0 ? V(0) : simd::load<lanes>(b - BDepth + i % vectors * lanes);
 
     [[maybe_unused]] Index pieces = (wanted.size() + ... + 0);
     for (; depth >= unrolled_depth; depth -= unrolled_depth) {
@@ -56,7 +57,7 @@ struct Tile {
   WEFT_HOST_INLINE static void accumulate(const T* a, const T* b, V (&sums)[Rows][vectors]) {
     V row[vectors];
     WEFT_HOST_UNROLL
-    for (Index j = 0; j < vectors; ++j) row[j] = in_register(simd::load<lanes>(b + j * lanes));
+    for (Index j = 0; j < vectors; ++j) row[j] = simd::in_register(simd::load<lanes>(b + j * lanes));
     WEFT_HOST_UNROLL
     for (Index i = 0; i < Rows; ++i) {
       WEFT_HOST_UNROLL
@@ -67,14 +68,6 @@ struct Tile {
   template <int Count>
   WEFT_HOST_INLINE static void deliver(V sum, T* to, bool add) {
     simd::store<lanes, Count>(to, add ? sum + simd::load<lanes, Count>(to) : sum);
-  }
-
-  /// When a tile takes every register, g++ would rather load a vector again for each row.
-  WEFT_HOST_INLINE static V in_register(V x) {
-#if defined(__x86_64__) && defined(__OPTIMIZE__)
-    if constexpr (lanes > 1) asm("" : "+v"(x.raw));
-#endif
-    return x;
   }
 };
 

@@ -13,19 +13,22 @@ class TiledProduct {
   static constexpr Index shorter = cut.tall_bands < cut.bands ? cut.height - 1 : cut.height;
 
  public:
-  /// `c = a b`, or `c += a b`, for the granules that hold the first `rows`. `wanted` is nothing, or a function that fills
-  /// the `Prefetches` of each tile.
+  /// `c = a b`, or `c += a b`, for the granules that hold the first `rows`. `wanted` is nothing, or a function that
+  /// fills the `Prefetches` of each tile.
   template <class... Wanted>
-  WEFT_HOST_INLINE static void multiply(const T* a, const T* b, Index rows, Index depth, T* c, bool add, const Wanted&... wanted) {
+  [[gnu::flatten]] static void multiply(const T* a, const T* b, Index rows, Index depth, T* c, bool add,
+                                        const Wanted&... wanted) {
     simd::for_each_vector<cut.panel, Columns>([&]<int Width>(Index column) {
       for (Index first = 0; first < rows; first += Granule) {
         for (Index band = 0; band < cut.bands; ++band) {
           const Index row = first + cut.first_row(band);
           const auto run = [&](const auto&... prefetches) {
             if (band < cut.tall_bands) {
-              TileOf<cut.height, Width>::multiply(a + row * ARow, b + column, depth, c + row * CRow + column, add, prefetches...);
+              TileOf<cut.height, Width>::multiply(a + row * ARow, b + column, depth, c + row * CRow + column, add,
+                                                  prefetches...);
             } else {
-              TileOf<shorter, Width>::multiply(a + row * ARow, b + column, depth, c + row * CRow + column, add, prefetches...);
+              TileOf<shorter, Width>::multiply(a + row * ARow, b + column, depth, c + row * CRow + column, add,
+                                               prefetches...);
             }
           };
           if constexpr (sizeof...(Wanted) == 0) {
@@ -41,7 +44,9 @@ class TiledProduct {
   }
 
   /// How many tiles that takes.
-  static constexpr Index tiles_for(Index rows) { return ceil_div(Columns, cut.panel) * ceil_div(rows, Granule) * cut.bands; }
+  static constexpr Index tiles_for(Index rows) {
+    return ceil_div(Columns, cut.panel) * ceil_div(rows, Granule) * cut.bands;
+  }
 
  private:
   template <Index Height, int Width>

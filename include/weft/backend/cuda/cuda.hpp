@@ -9,11 +9,19 @@
 
 #include "weft/backend/cuda/context.hpp"
 
+#ifdef WEFT_CUDNN
+#include "weft/backend/cuda/cudnn/kernels.hpp"
+#endif
+
 namespace weft {
 
 class Cuda {
  public:
+#ifdef WEFT_CUDNN
+  static constexpr detail::Target target = detail::Target::cudnn;
+#else
   static constexpr detail::Target target = detail::Target::gpu;
+#endif
 
   /// Runs on whichever GPU is current on the calling thread.
   Cuda() = default;

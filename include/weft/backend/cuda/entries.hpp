@@ -80,6 +80,12 @@ constexpr Entry entry_of(Whole<ReplicaFact, Words, Result> kernel) {
   return {.launch = launch_replica_fact<decltype(kernel)>};
 }
 
+template <class Op, class Words, class... Slots>
+  requires(Op::is_foreign)
+constexpr Entry entry_of(Whole<Op, Words, Slots...> kernel) {
+  return LibraryKernel<Op>::entry(kernel);
+}
+
 template <class Program, int Number>
 constexpr Entry entry_of() {
   constexpr Kernel k = kernel_of<Program, Number>;

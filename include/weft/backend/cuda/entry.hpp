@@ -16,7 +16,7 @@ struct Entry {
   int bundled_blocks = 0;                 ///< If it is launched as part of a `Bundle`.
 };
 
-/// Specialized, with a `launch(call, op, slots...)`, by the header that includes the library.
+/// Specialized, with a `launch(call, op, slots...)` or an `entry(kernel)`, by the header that includes the library.
 template <class Op>
 struct LibraryKernel {
   static_assert(never<Op>,

@@ -12,7 +12,7 @@ namespace weft {
 struct CudaOptions {
   /// Replays each step as a CUDA graph. It starts false if `WEFT_CUDA_GRAPHS` is 0.
   bool capture = true;
-  /// Lets float products use tensor cores, which round their inputs to 10 bits of mantissa.
+  /// Lets float products and convolutions use tensor cores, which round their inputs to 10 bits of mantissa.
   bool tf32 = false;
 
   bool operator==(const CudaOptions&) const = default;

@@ -39,8 +39,9 @@ __global__ void __launch_bounds__(gemm_threads) plain_gemm_kernel(GemmShape shap
 
 template <class T, class Result>
 void launch_plain_gemm(const GemmShape& shape, const GemmAddresses& at, cudaStream_t stream) {
-  launch(plain_gemm_kernel<T, Result>, shape.count * ceil_div(shape.rows, gemm_tile) * ceil_div(shape.columns, gemm_tile),
-         gemm_threads, stream, shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<Result*>(at.d));
+  launch(plain_gemm_kernel<T, Result>,
+         shape.count * ceil_div(shape.rows, gemm_tile) * ceil_div(shape.columns, gemm_tile), gemm_threads, stream,
+         shape, static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<Result*>(at.d));
 }
 
 }  // namespace weft::detail::cuda

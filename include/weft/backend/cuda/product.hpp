@@ -15,7 +15,8 @@ class Product {
  public:
   /// Room for the result, and for a list of the addresses of the batch's matrices.
   static Index scratch_bytes(const PlanView& plan, const Kernel& kernel) {
-    return result_bytes(kernel, Gemm(plan, kernel).result_type) + 3 * list_length(kernel.domain.outer) * Index{sizeof(void*)};
+    return result_bytes(kernel, Gemm(plan, kernel).result_type) +
+           3 * list_length(kernel.domain.outer) * Index{sizeof(void*)};
   }
 
   /// `epilogue` is what cuBLASLt may do, if it can. `sample` is a call on any contents, which are not written.

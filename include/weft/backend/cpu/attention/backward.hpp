@@ -1,12 +1,13 @@
-// The CPU kernel of the gradient of attention. It computes each tile of weights again, from the forward pass's statistics.
+// The CPU kernel of the gradient of attention. It computes each tile of weights again, from the forward pass's
+// statistics.
 //
 // A score's cotangent is its weight times a difference, which cancels for a key that has nearly all the weight. The
 // cotangents of a query's scores sum to 0, so that of such a favourite comes from the others, once they are all known.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
-#include <algorithm>
 
 #include "weft/backend/cpu/attention/score_tiles.hpp"
 
@@ -64,16 +65,20 @@ class Backward {
     const Tiles& tiles = scratch.tiles;
     const T* const cotangent = operands.template row<given>(tiles.head, tiles.first_query);
     scratch.given_across.template read<O::template pitch<given>>(cotangent, tiles.count);
-    scratch.output_across.template read<O::template pitch<output>>(operands.template row<output>(tiles.head, tiles.first_query), tiles.count);
-    Tiles::template copy_rows<sizes.value_width, O::template pitch<given>>(cotangent, tiles.count, 1, scratch.given_rows);
-    Tiles::template copy_rows<sizes.width, O::template pitch<0>>(operands.template row<0>(tiles.head, tiles.first_query), tiles.count, scale, scratch.query_rows);
+    scratch.output_across.template read<O::template pitch<output>>(
+        operands.template row<output>(tiles.head, tiles.first_query), tiles.count);
+    Tiles::template copy_rows<sizes.value_width, O::template pitch<given>>(cotangent, tiles.count, 1,
+                                                                           scratch.given_rows);
+    Tiles::template copy_rows<sizes.width, O::template pitch<0>>(
+        operands.template row<0>(tiles.head, tiles.first_query), tiles.count, scale, scratch.query_rows);
     const T* const tops = operands.template statistics<statistics>(tiles.head) + tiles.first_query;
     for (Index j = 0; j < vectors; ++j) {
       const Index first = std::min(j * lanes, tiles.count);
       scratch.rows.top[j] = simd::load_up_to<lanes>(tops + first, tiles.count - first);
       scratch.rows.share[j] = simd::load_up_to<lanes>(tops + sizes.queries + first, tiles.count - first);
       V mean = 0;
-      for (Index i = 0; i < sizes.value_width; ++i) mean = multiply_add(scratch.given_across.get(i, j), scratch.output_across.get(i, j), mean);
+      for (Index i = 0; i < sizes.value_width; ++i)
+        mean = multiply_add(scratch.given_across.get(i, j), scratch.output_across.get(i, j), mean);
       scratch.rows.mean[j] = mean;
       scratch.rows.others[j] = 0;
       scratch.rows.favourite[j] = -1;
@@ -81,7 +86,8 @@ class Backward {
   }
 
   /// Turns a tile's scores into its weights, and the cotangents of those into the cotangents of the scores.
-  [[gnu::noinline, gnu::flatten]] static void differentiate(const O& operands, Index first, Index count, Scratch& scratch) {
+  [[gnu::noinline, gnu::flatten]] static void differentiate(const O& operands, Index first, Index count,
+                                                            Scratch& scratch) {
     Tiles& tiles = scratch.tiles;
     Rows& rows = scratch.rows;
     for (Index j = 0; j < vectors; ++j) {
@@ -93,7 +99,8 @@ class Backward {
         const V weight = OddsOp::value(GapOp::value(tiles.scores.get(row, j), top)) * share;
         const V kept = operands.dropped(1, tiles.head, tiles.first_query + j * lanes, first + row, sizes.keys);
         const auto is_favourite = weight > 0.625;
-        const V slope = where(is_favourite, 0, where(weight == 0, 0, weight * (scratch.slopes.get(row, j) * kept - mean)));
+        const V slope =
+            where(is_favourite, 0, where(weight == 0, 0, weight * (scratch.slopes.get(row, j) * kept - mean)));
         favourite = where(is_favourite, key, favourite);
         others = others + slope;
         tiles.scores.set(row, j, weight * kept);
@@ -104,8 +111,8 @@ class Backward {
     }
   }
 
-  static void add_to_bias([[maybe_unused]] const O& operands, [[maybe_unused]] const Tiles& tiles, [[maybe_unused]] Index query,
-                          [[maybe_unused]] Index key, [[maybe_unused]] T slope) {
+  static void add_to_bias([[maybe_unused]] const O& operands, [[maybe_unused]] const Tiles& tiles,
+                          [[maybe_unused]] Index query, [[maybe_unused]] Index key, [[maybe_unused]] T slope) {
     if constexpr (GivesBias) *operands.template score<of_bias>(tiles.head, tiles.first_query + query, key) += slope;
   }
 
@@ -113,13 +120,19 @@ class Backward {
     Tiles& tiles = scratch.tiles;
     constexpr Index width = Tiles::width;
     constexpr Index value_width = Tiles::value_width;
-    TiledProduct<T, Tiles::granule, block, value_width, 1>::multiply(tiles.values + first * value_width, scratch.given_across.at[0], rows, sizes.value_width, scratch.slopes.at[0], false);
+    TiledProduct<T, Tiles::granule, block, value_width, 1>::multiply(tiles.values + first * value_width,
+                                                                     scratch.given_across.at[0], rows,
+                                                                     sizes.value_width, scratch.slopes.at[0], false);
     differentiate(operands, first, rows, scratch);
-    TiledProduct<T, Tiles::granule, value_width, block, 1>::multiply(tiles.scores.at[0], scratch.given_rows, rows, tiles.count, scratch.value_slopes + first * value_width, true);
-    TiledProduct<T, Tiles::granule, width, block, 1>::multiply(scratch.slopes.at[0], scratch.query_rows, rows, tiles.count, scratch.key_slopes + first * width, true);
-    TiledProduct<T, sizes.width, block, 1, width>::multiply(tiles.keys + first * width, scratch.slopes.at[0], sizes.width, rows, scratch.query_slopes.at[0], add);
+    TiledProduct<T, Tiles::granule, value_width, block, 1>::multiply(
+        tiles.scores.at[0], scratch.given_rows, rows, tiles.count, scratch.value_slopes + first * value_width, true);
+    TiledProduct<T, Tiles::granule, width, block, 1>::multiply(scratch.slopes.at[0], scratch.query_rows, rows,
+                                                               tiles.count, scratch.key_slopes + first * width, true);
+    TiledProduct<T, sizes.width, block, 1, width>::multiply(tiles.keys + first * width, scratch.slopes.at[0],
+                                                            sizes.width, rows, scratch.query_slopes.at[0], add);
     for (Index query = 0; GivesBias && query < tiles.count; ++query) {
-      for (Index row = 0; row < rows; ++row) add_to_bias(operands, tiles, query, first + row, scratch.slopes.at[row][query]);
+      for (Index row = 0; row < rows; ++row)
+        add_to_bias(operands, tiles, query, first + row, scratch.slopes.at[row][query]);
     }
   }
 
@@ -134,8 +147,10 @@ class Backward {
       simd::for_each_vector<lanes, sizes.width>([&]<int Count>(Index i) {
         T* const of_query = query_slopes + query * O::template pitch<of_queries> + i;
         T* const of_key = scratch.key_slopes + key * Tiles::width + i;
-        simd::store<lanes, Count>(of_query, multiply_add(simd::load<lanes>(tiles.keys + key * Tiles::width + i), slope * scale, simd::load<lanes, Count>(of_query)));
-        simd::store<lanes>(of_key, multiply_add(simd::load<lanes>(scratch.query_rows + query * Tiles::width + i), slope, simd::load<lanes>(of_key)));
+        simd::store<lanes, Count>(of_query, multiply_add(simd::load<lanes>(tiles.keys + key * Tiles::width + i),
+                                                         slope * scale, simd::load<lanes, Count>(of_query)));
+        simd::store<lanes>(of_key, multiply_add(simd::load<lanes>(scratch.query_rows + query * Tiles::width + i), slope,
+                                                simd::load<lanes>(of_key)));
       });
     }
   }
@@ -146,7 +161,8 @@ class Backward {
     bool has_sums = false;
     for (Index first = tiles.seen.begin; first < tiles.seen.end; first += Tiles::tile) {
       const Index rows = std::min(Tiles::tile, tiles.seen.end - first);
-      if (tiles.score(operands, first, rows)) pull_back_tile(operands, first, rows, std::exchange(has_sums, true), scratch);
+      if (tiles.score(operands, first, rows))
+        pull_back_tile(operands, first, rows, std::exchange(has_sums, true), scratch);
     }
     if (!has_sums) scratch.query_slopes = {};
     V factors[vectors];
@@ -178,7 +194,8 @@ class Backward {
       for (Head head = first; head.number < first.number + sizes.group(); ++head.number) {
         if constexpr (GivesBias) {
           if (!shares_bias || head.example == 0)
-            std::fill(operands.template score<of_bias>(head, 0, 0), operands.template score<of_bias>(head, sizes.queries - 1, sizes.keys - 1) + 1, 0);
+            std::fill(operands.template score<of_bias>(head, 0, 0),
+                      operands.template score<of_bias>(head, sizes.queries - 1, sizes.keys - 1) + 1, 0);
         }
         for (Index number = 0; number < Tiles::blocks; ++number) {
           scratch.tiles.start_block(operands, head, number);

@@ -1,10 +1,11 @@
-// The CPU kernel of attention for a few queries, as in decoding. The keys lie across the lanes, and are read where they are.
+// The CPU kernel of attention for a few queries, as in decoding. The keys lie across the lanes, and are read where they
+// are.
 #pragma once
 
 #include <algorithm>
 
-#include "weft/simd/combine.hpp"
 #include "weft/backend/cpu/attention/operands.hpp"
+#include "weft/simd/combine.hpp"
 #include "weft/simd/transpose.hpp"
 
 namespace weft::detail::cpu::attention {
@@ -33,7 +34,8 @@ class FewQueries {
   }
 
   /// The scores of the `count` keys from `key` on, or of a vector of them.
-  WEFT_HOST_INLINE static V score(const O& operands, Head head, Index query, Index key, Index count, const Scratch& scratch) {
+  WEFT_HOST_INLINE static V score(const O& operands, Head head, Index query, Index key, Index count,
+                                  const Scratch& scratch) {
     V parts[lanes];
     WEFT_HOST_UNROLL
     for (Index i = 0; i < lanes; ++i) {
@@ -48,7 +50,8 @@ class FewQueries {
     WEFT_HOST_UNROLL
     for (Index i = 1; i < lanes; ++i) scores = scores + parts[i];
     if constexpr (scoring.has(Extra::bias)) scores = scores + extra<Extra::bias>(operands, head, query, key, count);
-    if constexpr (scoring.has(Extra::mask)) scores = where(extra<Extra::mask>(operands, head, query, key, count) != 0, scores, -infinity);
+    if constexpr (scoring.has(Extra::mask))
+      scores = where(extra<Extra::mask>(operands, head, query, key, count) != 0, scores, -infinity);
     return where(simd::lane_numbers<std::int32_t, lanes>() < count, scores, -infinity);
   }
 
@@ -63,7 +66,8 @@ class FewQueries {
     for (Index key = 0; key < count; ++key, values += O::template pitch<2>) {
       WEFT_HOST_UNROLL
       for (Index j = 0; j < vectors; ++j) {
-        const V value = j + 1 < vectors ? simd::load<lanes>(values + j * lanes) : simd::load<lanes, last>(values + j * lanes);
+        const V value =
+            j + 1 < vectors ? simd::load<lanes>(values + j * lanes) : simd::load<lanes, last>(values + j * lanes);
         sums[j] = multiply_add(value, scratch.weights[key], sums[j]);
       }
     }
@@ -74,7 +78,8 @@ class FewQueries {
 
   WEFT_HOST_INLINE static void attend(const O& operands, Head head, Index query, Scratch& scratch) {
     simd::for_each_vector<lanes, sizes.width>([&]<int Count>(Index j) {
-      simd::store<lanes>(scratch.query + j, simd::load<lanes, Count>(operands.template row<0>(head, query) + j) * scoring.scale);
+      simd::store<lanes>(scratch.query + j,
+                         simd::load<lanes, Count>(operands.template row<0>(head, query) + j) * scoring.scale);
     });
     const KeyRange seen = operands.range_of(head, query);
     const Index count = seen.end - seen.begin;
@@ -93,13 +98,15 @@ class FewQueries {
     }
     const V share = ShareOp::value(combine_lanes<Reduction::sum>(total), top);
     for (Index i = 0; i < count; i += lanes)
-      simd::store<lanes>(scratch.weights + i, operands.dropped(simd::load<lanes>(scratch.weights + i) * share, head, query, seen.begin + i, 1));
+      simd::store<lanes>(scratch.weights + i, operands.dropped(simd::load<lanes>(scratch.weights + i) * share, head,
+                                                               query, seen.begin + i, 1));
 
     T* const statistics = operands.template statistics<output + 1>(head) + query;
     statistics[0] = top[0];
     statistics[sizes.queries] = share[0];
     simd::for_each_vector<8 * lanes, sizes.value_width>([&]<int Width>(Index column) {
-      mix<Width>(operands.template row<2>(head, count > 0 ? seen.begin : 0) + column, count, scratch, operands.template row<output>(head, query) + column);
+      mix<Width>(operands.template row<2>(head, count > 0 ? seen.begin : 0) + column, count, scratch,
+                 operands.template row<output>(head, query) + column);
     });
   }
 
@@ -107,13 +114,16 @@ class FewQueries {
     const O operands(addresses);
     for (; unit < last_unit; ++unit) {
       const Index head = unit / sizes.queries;
-      attend(operands, {head / sizes.heads, head % sizes.heads}, unit % sizes.queries, operands.template scratch<Scratch>());
+      attend(operands, {head / sizes.heads, head % sizes.heads}, unit % sizes.queries,
+             operands.template scratch<Scratch>());
     }
   }
 
  public:
   static constexpr Entry entry() {
-    return {{run, sizes.batch * sizes.heads * sizes.queries, sizes.scores().size() * (8 + sizes.width + sizes.value_width)}, sizeof(Scratch)};
+    return {
+        {run, sizes.batch * sizes.heads * sizes.queries, sizes.scores().size() * (8 + sizes.width + sizes.value_width)},
+        sizeof(Scratch)};
   }
 };
 

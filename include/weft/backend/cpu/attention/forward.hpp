@@ -30,7 +30,8 @@ class Forward {
   };
 
   /// Turns the scores of a tile into odds, and brings the sums to the new top.
-  [[gnu::noinline, gnu::flatten]] static void weigh(const O& operands, Index first, Index rows, bool has_sums, Running& running, Scratch& scratch) {
+  [[gnu::noinline, gnu::flatten]] static void weigh(const O& operands, Index first, Index rows, bool has_sums,
+                                                    Running& running, Scratch& scratch) {
     auto& scores = scratch.tiles.scores;
     V top[vectors];
     V total[vectors];
@@ -46,7 +47,9 @@ class Forward {
       for (Index j = 0; j < vectors; ++j) {
         const V odds = OddsOp::value(GapOp::value(scores.get(row, j), top[j]));
         total[j] = total[j] + odds;
-        scores.set(row, j, operands.dropped(odds, scratch.tiles.head, scratch.tiles.first_query + j * O::lanes, first + row, sizes.keys));
+        scores.set(row, j,
+                   operands.dropped(odds, scratch.tiles.head, scratch.tiles.first_query + j * O::lanes, first + row,
+                                    sizes.keys));
       }
     }
     for (Index j = 0; j < vectors; ++j) {
@@ -68,7 +71,8 @@ class Forward {
       if (!tiles.score(operands, first, rows)) continue;
       weigh(operands, first, rows, has_sums, running, scratch);
       TiledProduct<T, sizes.value_width, Tiles::block, 1, Tiles::value_width>::multiply(
-          tiles.values + first * Tiles::value_width, tiles.scores.at[0], sizes.value_width, rows, scratch.sums.at[0], has_sums);
+          tiles.values + first * Tiles::value_width, tiles.scores.at[0], sizes.value_width, rows, scratch.sums.at[0],
+          has_sums);
       has_sums = true;
     }
     if (!has_sums) scratch.sums = {};
@@ -78,12 +82,14 @@ class Forward {
     for (Index j = 0; j < vectors; ++j) {
       const V share = ShareOp::value(running.total[j], running.top[j]);
       factors[j] = share * O::headroom;
-      const auto bytes = static_cast<std::size_t>(std::clamp<Index>(tiles.count - j * O::lanes, 0, O::lanes)) * sizeof(T);
+      const auto bytes =
+          static_cast<std::size_t>(std::clamp<Index>(tiles.count - j * O::lanes, 0, O::lanes)) * sizeof(T);
       if (bytes == 0) break;
       std::memcpy(statistics + j * O::lanes, &running.top[j], bytes);
       std::memcpy(statistics + sizes.queries + j * O::lanes, &share, bytes);
     }
-    scratch.sums.template write<O::template pitch<output>>(operands.template row<output>(tiles.head, tiles.first_query), tiles.count, factors);
+    scratch.sums.template write<O::template pitch<output>>(operands.template row<output>(tiles.head, tiles.first_query),
+                                                           tiles.count, factors);
   }
 
   static void run(void* const* addresses, Index first_unit, Index last_unit) {
@@ -99,7 +105,9 @@ class Forward {
 
  public:
   static constexpr Entry entry() {
-    return {{run, sizes.batch * sizes.heads * Tiles::blocks, sizes.scores().size() * (8 + (sizes.width + sizes.value_width) / 2)}, sizeof(Scratch)};
+    return {{run, sizes.batch * sizes.heads * Tiles::blocks,
+             sizes.scores().size() * (8 + (sizes.width + sizes.value_width) / 2)},
+            sizeof(Scratch)};
   }
 };
 

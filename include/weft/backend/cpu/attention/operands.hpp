@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "weft/backend/cpu/entry.hpp"
-#include "weft/ops/attention.hpp"
+#include "weft/ops/attention/attention.hpp"
 #include "weft/plan/kernel_type.hpp"
 
 namespace weft::detail::cpu::attention {
@@ -43,12 +43,13 @@ class Operands {
 
   explicit Operands(void* const* addresses) : addresses_(addresses) {}
 
-  /// The row of one token in a slot of shape [batch, tokens, heads, width], which has the heads of the queries or of the
-  /// keys. Those of the next token are `pitch` further.
+  /// The row of one token in a slot of shape [batch, tokens, heads, width], which has the heads of the queries or of
+  /// the keys. Those of the next token are `pitch` further.
   template <int Number>
   auto* row(Head head, Index token) const {
     constexpr Shape shape = Slot<Number>::shape;
-    return address<Number>() + ((head.example * shape[1] + token) * shape[2] + head.number / (sizes.heads / shape[2])) * shape[3];
+    return address<Number>() +
+           ((head.example * shape[1] + token) * shape[2] + head.number / (sizes.heads / shape[2])) * shape[3];
   }
   template <int Number>
   static constexpr Index pitch = Slot<Number>::shape.size(2, 4);
@@ -56,7 +57,8 @@ class Operands {
   /// An element of a slot that broadcasts to the scores, in which a step along an axis is its `stride`.
   template <int Number>
   auto* score(Head head, Index query, Index key) const {
-    return address<Number>() + head.example * stride<Number, 0> + head.number * stride<Number, 1> + query * stride<Number, 2> + key * stride<Number, 3>;
+    return address<Number>() + head.example * stride<Number, 0> + head.number * stride<Number, 1> +
+           query * stride<Number, 2> + key * stride<Number, 3>;
   }
   template <int Number, int Axis>
   static constexpr Index stride = Slot<Number>::shape[Axis] == 1 ? 0 : Slot<Number>::shape.size(Axis + 1, 4);
@@ -70,12 +72,15 @@ class Operands {
   KeyRange range_of([[maybe_unused]] Head head, [[maybe_unused]] Index query) const {
     KeyRange range{0, sizes.keys};
     if constexpr (scoring.is_causal) range.end = std::min(range.end, query + scoring.offset + 1);
-    if constexpr (scoring.has(Extra::begin)) range.begin = std::max<Index>(0, *score<scoring.position(Extra::begin)>(head, query, 0));
-    if constexpr (scoring.has(Extra::end)) range.end = std::min<Index>(range.end, *score<scoring.position(Extra::end)>(head, query, 0));
+    if constexpr (scoring.has(Extra::begin))
+      range.begin = std::max<Index>(0, *score<scoring.position(Extra::begin)>(head, query, 0));
+    if constexpr (scoring.has(Extra::end))
+      range.end = std::min<Index>(range.end, *score<scoring.position(Extra::end)>(head, query, 0));
     return range;
   }
 
-  /// `x` after dropout, for the weight of `query` for `key` and those that follow at each `step`. It draws as `Scoring::dropped` does.
+  /// `x` after dropout, for the weight of `query` for `key` and those that follow at each `step`. It draws as
+  /// `Scoring::dropped` does.
   WEFT_HOST_INLINE V dropped(V x, [[maybe_unused]] Head head, [[maybe_unused]] Index query, [[maybe_unused]] Index key,
                              [[maybe_unused]] Index step) const {
     if constexpr (scoring.has(Extra::seeds)) {
@@ -83,8 +88,10 @@ class Operands {
       constexpr int seeds = scoring.position(Extra::seeds);
       constexpr Index period = sizes.batch / Slot<seeds>::size();
       const std::uint64_t seed = address<seeds>()[head.example / period];
-      const Index first = ((head.example % period * sizes.heads + head.number) * sizes.queries + query) * sizes.keys + key;
-      const Words bits = RandomBitsOp::value<Words>(seed, seed >> 32, simd::lane_numbers<std::uint32_t, lanes>() * step + first);
+      const Index first =
+          ((head.example % period * sizes.heads + head.number) * sizes.queries + query) * sizes.keys + key;
+      const Words bits =
+          RandomBitsOp::value<Words>(seed, seed >> 32, simd::lane_numbers<std::uint32_t, lanes>() * step + first);
       const auto draws = simd::convert<float>(simd::convert<std::int32_t>(bits & 0xFFFFFF)) * 0x1p-24f;
       return where(draws < scoring.dropout, 0, x * scoring.survivors_scale());
     } else {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "weft/simd/transpose.hpp"
 #include "weft/backend/cpu/attention/operands.hpp"
 #include "weft/backend/cpu/tiled_product.hpp"
+#include "weft/simd/transpose.hpp"
 
 namespace weft::detail::cpu::attention {
 
@@ -23,7 +23,9 @@ class ScoreTiles {
   static constexpr Scoring scoring = O::scoring;
 
  public:
-  static constexpr Index vectors = even_part(ceil_div(sizes.queries, lanes), 4);
+  /// A short sequence is one block, which pads it least.
+  static constexpr Index vectors =
+      even_part(ceil_div(sizes.queries, lanes), sizes.queries <= 8 * lanes && lanes < 16 ? 8 : 4);
   static constexpr Index block = vectors * lanes;
   static constexpr Index blocks = ceil_div(sizes.queries, block);
   /// Keys are scored so many at a time, and a tile has several such granules.
@@ -41,15 +43,21 @@ class ScoreTiles {
     WEFT_HOST_INLINE V get(Index row, Index vector) const { return simd::load<lanes>(at[row] + vector * lanes); }
     WEFT_HOST_INLINE void set(Index row, Index vector, V x) { simd::store<lanes>(at[row] + vector * lanes, x); }
 
-    /// Reads `rows` elements of each of `count` queries, which are `Pitch` apart. The other queries get zeros.
+    /// Reads `rows` elements of each of so many `queries`, which are `Pitch` apart. The other queries get zeros.
     template <Index Pitch, class S>
-    [[gnu::noinline, gnu::flatten]] void read(const S* from, Index count, Index rows = Rows, T factor = 1) {
+    [[gnu::noinline, gnu::flatten]] void read(const S* from, Index queries, Index rows = Rows, T factor = 1) {
       for (Index first = 0; first < block; first += lanes) {
         for (Index row = 0; row < rows; row += lanes) {
           V square[lanes];
-          WEFT_HOST_UNROLL
-          for (Index i = 0; i < lanes; ++i)
-            square[i] = first + i < count ? simd::cast_to<T, S>(simd::load_up_to<lanes>(from + (first + i) * Pitch + row, rows - row)) : 0;
+          const auto load = [&](Index lines, Index elements) {
+            WEFT_HOST_UNROLL
+            for (Index i = 0; i < lanes; ++i) {
+              const Index start = (first + i) * Pitch + row;
+              fetch<Soon::later>(from, start + (blocks == 1 ? Rows : block * Pitch));  // The next head, or block.
+              square[i] = i < lines ? simd::cast_to<T, S>(simd::load_up_to<lanes>(from + start, elements)) : 0;
+            }
+          };
+          queries - first >= lanes&& rows - row >= lanes ? load(lanes, lanes) : load(queries - first, rows - row);
           simd::transpose(square);
           WEFT_HOST_UNROLL
           for (Index i = 0; i < lanes; ++i) simd::store<lanes>(at[row + i] + first, square[i] * factor);
@@ -59,16 +67,17 @@ class ScoreTiles {
 
     /// The reverse, with each vector of queries multiplied by its factor.
     template <Index Pitch>
-    [[gnu::noinline, gnu::flatten]] void write(T* to, Index count, const V* factors) const {
-      for (Index first = 0; first < count; first += lanes) {
+    [[gnu::noinline, gnu::flatten]] void write(T* to, Index queries, const V* factors) const {
+      for (Index first = 0; first < queries; first += lanes) {
         simd::for_each_vector<lanes, Rows>([&]<int Count>(Index row) {
           V square[lanes];
           WEFT_HOST_UNROLL
-          for (Index i = 0; i < lanes; ++i) square[i] = i < Count ? get(row + i, first / lanes) * factors[first / lanes] : 0;
+          for (Index i = 0; i < lanes; ++i)
+            square[i] = i < Count ? get(row + i, first / lanes) * factors[first / lanes] : 0;
           simd::transpose(square);
           WEFT_HOST_UNROLL
           for (Index i = 0; i < lanes; ++i) {
-            if (first + i < count) simd::store<lanes, Count>(to + (first + i) * Pitch + row, square[i]);
+            if (first + i < queries) simd::store<lanes, Count>(to + (first + i) * Pitch + row, square[i]);
           }
         });
       }
@@ -80,7 +89,7 @@ class ScoreTiles {
   [[gnu::noinline, gnu::flatten]] static void copy_rows(const S* from, Index count, T factor, T* to) {
     for (Index i = 0; i < count; ++i, to += round_up(Width, lanes)) {
       simd::for_each_vector<lanes, Width>([&]<int Count>(Index j) {
-        fetch<Soon::read>(from, (i + 8) * Pitch + j);
+        fetch<Soon::read>(from, blocks == 1 ? i * Pitch + Width + j : (i + 8) * Pitch + j);
         simd::store<lanes>(to + j, simd::load<lanes, Count>(from + i * Pitch + j) * factor);
       });
     }
@@ -99,7 +108,8 @@ class ScoreTiles {
     head = of;
     first_query = number * block;
     count = std::min(block, sizes.queries - first_query);
-    queries_.template read<O::template pitch<0>>(operands.template row<0>(head, first_query), count, sizes.width, static_cast<T>(scoring.scale));
+    queries_.template read<O::template pitch<0>>(operands.template row<0>(head, first_query), count, sizes.width,
+                                                 static_cast<T>(scoring.scale));
     seen = {sizes.keys, 0};
     seen_by_all_ = {0, sizes.keys};
     for (Index i = 0; i < block; ++i) {
@@ -113,8 +123,10 @@ class ScoreTiles {
 
     const Index needed = std::min(round_up(seen.end, granule), sizes.keys);
     if (needed <= copied_) return;
-    copy_rows<sizes.width, O::template pitch<1>>(operands.template row<1>(head, copied_), needed - copied_, 1, keys + copied_ * width);
-    copy_rows<sizes.value_width, O::template pitch<2>>(operands.template row<2>(head, copied_), needed - copied_, unit_, values + copied_ * value_width);
+    copy_rows<sizes.width, O::template pitch<1>>(operands.template row<1>(head, copied_), needed - copied_, 1,
+                                                 keys + copied_ * width);
+    copy_rows<sizes.value_width, O::template pitch<2>>(operands.template row<2>(head, copied_), needed - copied_, unit_,
+                                                       values + copied_ * value_width);
     copied_ = needed;
   }
 
@@ -122,7 +134,8 @@ class ScoreTiles {
   /// hidden. Returns false, having done nothing, if the mask hides them all.
   bool score(const O& operands, Index first, Index rows) {
     if (is_masked_out(operands, first, rows)) return false;
-    TiledProduct<T, granule, block, width, 1>::multiply(keys + first * width, queries_.at[0], rows, sizes.width, scores.at[0], false);
+    TiledProduct<T, granule, block, width, 1>::multiply(keys + first * width, queries_.at[0], rows, sizes.width,
+                                                        scores.at[0], false);
     adjust<Extra::bias>(operands, first, rows, [](V score, V bias) { return score + bias; });
     adjust<Extra::mask>(operands, first, rows, [](V score, V mask) { return where(mask != 0, score, -infinity); });
     for (Index row = 0; row < round_up(rows, granule); ++row) {
@@ -130,7 +143,8 @@ class ScoreTiles {
       if (key >= seen_by_all_.begin && key < seen_by_all_.end) continue;
       WEFT_HOST_UNROLL
       for (Index j = 0; j < vectors; ++j) {
-        const auto is_seen = (simd::load<lanes>(begins_ + j * lanes) <= key) & (simd::load<lanes>(ends_ + j * lanes) > key);
+        const auto is_seen =
+            (simd::load<lanes>(begins_ + j * lanes) <= key) & (simd::load<lanes>(ends_ + j * lanes) > key);
         scores.set(row, j, where(is_seen, scores.get(row, j), -infinity));
       }
     }
@@ -146,7 +160,8 @@ class ScoreTiles {
   Across<tile> scores;
 
  private:
-  bool is_masked_out([[maybe_unused]] const O& operands, [[maybe_unused]] Index first, [[maybe_unused]] Index rows) const {
+  bool is_masked_out([[maybe_unused]] const O& operands, [[maybe_unused]] Index first,
+                     [[maybe_unused]] Index rows) const {
     if constexpr (scoring.has(Extra::mask)) {
       constexpr int slot = scoring.position(Extra::mask);
       for (Index i = 0; i < (O::template stride<slot, 2> == 0 ? 1 : count); ++i) {
@@ -159,7 +174,8 @@ class ScoreTiles {
 
   /// Replaces each score with `f` of it and its element of an extra operand, if there is that one.
   template <Extra Which, class F>
-  WEFT_HOST_INLINE void adjust([[maybe_unused]] const O& operands, [[maybe_unused]] Index first, [[maybe_unused]] Index rows, [[maybe_unused]] const F& f) {
+  WEFT_HOST_INLINE void adjust([[maybe_unused]] const O& operands, [[maybe_unused]] Index first,
+                               [[maybe_unused]] Index rows, [[maybe_unused]] const F& f) {
     if constexpr (scoring.has(Which)) {
       constexpr int slot = scoring.position(Which);
       constexpr Index query_stride = O::template stride<slot, 2>;
@@ -169,7 +185,8 @@ class ScoreTiles {
       for (Index row = 0; row < rows; ++row) {
         WEFT_HOST_UNROLL
         for (Index j = 0; j < vectors; ++j) {
-          const V own = query_stride != 0 ? extra_.get(row * key_stride, j) : V(simd::load_as<T, 1>(given + row * key_stride)[0]);
+          const V own =
+              query_stride != 0 ? extra_.get(row * key_stride, j) : V(simd::load_as<T, 1>(given + row * key_stride)[0]);
           scores.set(row, j, f(scores.get(row, j), own));
         }
       }

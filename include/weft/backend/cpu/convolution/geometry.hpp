@@ -4,9 +4,9 @@
 // result, from the taps that reach it. So every kernel here gathers, and none scatters.
 #pragma once
 
-#include <cstddef>
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <numeric>
 
 #include "weft/ops/convolution.hpp"
@@ -58,7 +58,9 @@ struct SlidingAxis {
   }
 
   constexpr bool has(Index pixel) const { return static_cast<std::size_t>(pixel) < static_cast<std::size_t>(input); }
-  constexpr Index pixel(const Reach& of, Index place, Index n = 0) const { return place * step + of.origin + n * spacing; }
+  constexpr Index pixel(const Reach& of, Index place, Index n = 0) const {
+    return place * step + of.origin + n * spacing;
+  }
   constexpr Index tap(const Reach& of, Index n) const { return of.first_tap + n * tap_step; }
 };
 
@@ -70,7 +72,8 @@ struct Spot {
   Index x;
 };
 
-/// `Source` has the `windows`, the shapes of the `input` and the `output`, the `channels`, and whether it is `transposed`.
+/// `Source` has the `windows`, the shapes of the `input` and the `output`, the `channels`, and whether it is
+/// `transposed`.
 template <class Source>
 struct Geometry {
   static constexpr Index images = Source::input[0];
@@ -115,7 +118,9 @@ struct Geometry {
   }
 
   /// The number of a pixel of the input. Its coordinates may be outside the image.
-  static constexpr Index input_pixel(const Spot& at) { return ((at.image * z.input + at.z) * y.input + at.y) * x.input + at.x; }
+  static constexpr Index input_pixel(const Spot& at) {
+    return ((at.image * z.input + at.z) * y.input + at.y) * x.input + at.x;
+  }
 
   /// The number of the pixel of the result at a place, or -1 if its phase ends before that.
   static constexpr Index output_pixel(const Phase& of, const Spot& at) {
@@ -127,7 +132,7 @@ struct Geometry {
   /// Calls `f(pixel, tap)` for each row of the window at a place that is inside the image, with the number of the
   /// first pixel of that row of the image, and of the first tap of that row of the weights.
   template <class F>
-  WEFT_HOST_INLINE static void for_each_row(const Phase& of, const Spot& at, const F& f) {
+  static void for_each_row(const Phase& of, const Spot& at, const F& f) {
     for (Index i = 0; i < of.z.count; ++i) {
       for (Index j = 0; j < of.y.count; ++j) {
         const Spot row{at.image, z.pixel(of.z, at.z, i), y.pixel(of.y, at.y, j), 0};
@@ -138,7 +143,7 @@ struct Geometry {
 
   /// The same for each tap.
   template <class F>
-  WEFT_HOST_INLINE static void for_each_tap(const Phase& of, const Spot& at, const F& f) {
+  static void for_each_tap(const Phase& of, const Spot& at, const F& f) {
     for_each_row(of, at, [&](Index pixel, Index tap) {
       for (Index n = 0; n < of.x.count; ++n) {
         if (const Index column = x.pixel(of.x, at.x, n); x.has(column)) f(pixel + column, tap + x.tap(of.x, n));

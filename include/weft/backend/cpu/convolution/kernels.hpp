@@ -1,9 +1,10 @@
 // Picks the CPU kernel for a convolution, and for the gradient of its weights.
 #pragma once
 
-#include "weft/backend/cpu/convolution/channelwise.hpp"
 #include "weft/backend/cpu/convolution/products.hpp"
-#include "weft/backend/cpu/convolution/winograd.hpp"
+#include "weft/backend/cpu/convolution/strip_kernels.hpp"
+#include "weft/backend/cpu/convolution/winograd/convolution_kernel.hpp"
+#include "weft/backend/cpu/convolution/winograd/weight_kernel.hpp"
 
 namespace weft::detail::cpu {
 
@@ -18,10 +19,10 @@ struct OperationKernel<Convolution> {
   static constexpr Entry entry(Whole<Convolution, Words, Images, Weights, Result> kernel) {
     using W = decltype(kernel);
     using G = Geometry<SlidingOf<W, Images, Result, Images::shape[4] / Weights::shape[3], W::op.transposed>>;
-    if constexpr (ChannelwiseKernels<G, SlotCount, Steps...>::fits) {
-      return ChannelwiseKernels<G, SlotCount, Steps...>::convolution();
-    } else if constexpr (suits_winograd<G, Steps...>) {
+    if constexpr (suits_winograd<G, Steps...>) {
       return winograd::Kernel<G, SlotCount, Steps...>::entry();
+    } else if constexpr (StripKernels<G, SlotCount, Steps...>::fits) {
+      return StripKernels<G, SlotCount, Steps...>::convolution();
     } else {
       return ProductKernel<WindowProduct<G, Steps...>, Epilogue<G::outputs, SlotCount, Steps...>>::entry();
     }
@@ -34,10 +35,10 @@ struct OperationKernel<WeightGradient> {
   static constexpr Entry entry(Whole<WeightGradient, Words, Images, Slopes, Result> kernel) {
     using W = decltype(kernel);
     using G = Geometry<SlidingOf<W, Images, Slopes, W::op.groups>>;
-    if constexpr (ChannelwiseKernels<G, SlotCount, Steps...>::fits) {
-      return ChannelwiseKernels<G, SlotCount, Steps...>::weight_gradient();
-    } else if constexpr (suits_winograd<G, Steps...>) {
+    if constexpr (suits_winograd<G, Steps...>) {
       return winograd::WeightKernel<G, SlotCount, Steps...>::entry();
+    } else if constexpr (StripKernels<G, SlotCount, Steps...>::fits) {
+      return StripKernels<G, SlotCount, Steps...>::weight_gradient();
     } else {
       return ProductKernel<WeightProduct<G, Steps...>, Epilogue<G::outputs, SlotCount, Steps...>>::entry();
     }

@@ -21,7 +21,8 @@ struct MaxPoolKernels {
   /// Where the pixels of the window at `place` start. Returns how many are inside the image.
   WEFT_HOST_INLINE static Index list_window(Index place, Index* starts) {
     Index count = 0;
-    G::for_each_tap(G::phase(0), G::spot(place), [&](Index pixel, Index /*tap*/) { starts[count++] = pixel * channels; });
+    G::for_each_tap(G::phase(0), G::spot(place),
+                    [&](Index pixel, Index /*tap*/) { starts[count++] = pixel * channels; });
     return count;
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "weft/backend/cpu/convolution/geometry.hpp"
@@ -10,7 +11,8 @@
 
 namespace weft::detail::cpu {
 
-/// Copies windows into rows that are `Pitch` apart. A row has the taps of one phase, each with the channels of one group.
+/// Copies windows into rows that are `Pitch` apart. A row has the taps of one phase, each with the channels of one
+/// group.
 template <class G, class T, Index Pitch, Index MostWindows>
 class WindowGatherer {
   static constexpr int lanes = simd::lanes_for(sizeof(T));
@@ -57,8 +59,12 @@ class WindowGatherer {
   /// These two fill their last vector with zeros, which the next run overwrites.
   WEFT_HOST_INLINE static void copy(const T* from, Index count, T* to) {
     Index i = 0;
-    for (; i + lanes <= count; i += lanes) simd::store_bytes<sizeof(Raw)>(to + i, simd::load_bytes<sizeof(Raw), Raw>(from + i));
-    if (i < count) simd::store_bytes<sizeof(Raw)>(to + i, simd::load_some_bytes<Raw>(from + i, (count - i) * Index{sizeof(T)}));
+    for (; i + lanes <= count; i += lanes) {
+      fetch<Soon::later>(from, i + MostWindows * G::x.step * G::input_channels);  // For the next call.
+      simd::store_bytes<sizeof(Raw)>(to + i, simd::load_bytes<sizeof(Raw), Raw>(from + i));
+    }
+    if (i < count)
+      simd::store_bytes<sizeof(Raw)>(to + i, simd::load_some_bytes<Raw>(from + i, (count - i) * Index{sizeof(T)}));
   }
 
   WEFT_HOST_INLINE static void clear(Index count, T* to) {
@@ -76,17 +82,19 @@ struct GroupColumns {
 
   template <int Count>
   WEFT_HOST_INLINE static const Stored* fetch(const Slots<Count>& slots, const Part& part, Stored* /*room*/ = nullptr) {
-    return elements_of<S>(slots) + part.row * row_stride + part.batch / BatchesPerGroup % G::groups * G::outputs + part.column;
+    return elements_of<S>(slots) + part.row * row_stride + part.batch / BatchesPerGroup % G::groups * G::outputs +
+           part.column;
   }
 };
 
-/// The windows by the weights. There is a matrix for each section of the images, group and phase. Phases differ in their
-/// work, so sections give each thread some of every phase.
+/// The windows by the weights. There is a matrix for each section of the images, group and phase. Phases differ in
+/// their work, so sections give each thread some of every phase.
 template <class G, class... Steps>
 struct WindowProduct {
   static constexpr Index sections = G::phases > 1 && G::places >= 1024 ? std::gcd(G::images, 4) : 1;
   static constexpr Index rows = G::places / sections;
-  using Shape = ProductShape<DotOf<Steps...>, sections * G::groups * G::phases, rows, G::outputs, G::most_taps() * G::inputs, false>;
+  using Shape = ProductShape<DotOf<Steps...>, sections * G::groups * G::phases, rows, G::outputs,
+                             G::most_taps() * G::inputs, false>;
   static constexpr bool is_regular = false;
 
   static Index group_of(Index batch) { return batch / G::phases % G::groups; }
@@ -128,11 +136,16 @@ struct WindowProduct {
       const auto phase = G::phase(part.batch % G::phases);
       for (Index k = part.row, end = k + part.rows; k < end;) {
         const Index n = k / G::inputs;
-        const Index row = G::z.tap(phase.z, n / (phase.y.count * phase.x.count)) * G::y.size + G::y.tap(phase.y, n / phase.x.count % phase.y.count);
+        const Index row = G::z.tap(phase.z, n / (phase.y.count * phase.x.count)) * G::y.size +
+                          G::y.tap(phase.y, n / phase.x.count % phase.y.count);
         const Index tap = row * G::x.size + G::x.tap(phase.x, n % phase.x.count);
         for (; k < std::min(end, (n + 1) * G::inputs); ++k) {
-          std::copy_n(AllTaps::fetch(slots, {part.batch, (tap - n) * G::inputs + k, part.column}), part.columns,
-                      to + (k - part.row) * row_stride);
+          const auto copy = [&](Index count) {
+            std::memcpy(to + (k - part.row) * row_stride,
+                        AllTaps::fetch(slots, {part.batch, (tap - n) * G::inputs + k, part.column}),
+                        count * sizeof(Stored));
+          };
+          part.columns == row_stride ? copy(row_stride) : copy(part.columns);
         }
       }
       return to;
@@ -161,7 +174,8 @@ struct WeightProduct {
     template <int Count>
     WEFT_HOST_INLINE static const Stored* fetch(const Slots<Count>& slots, const Part& part, Stored* to) {
       WindowGatherer<G, Stored, column_stride, Shape::block_depth>::gather(
-          elements_of<LeftStep<Steps...>>(slots) + part.batch * G::inputs, 0, part.column, part.columns, part.row, part.rows, to);
+          elements_of<LeftStep<Steps...>>(slots) + part.batch * G::inputs, 0, part.column, part.columns, part.row,
+          part.rows, to);
       return to;
     }
   };

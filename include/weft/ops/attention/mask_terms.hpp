@@ -1,7 +1,7 @@
 // Finds the structure in a mask of attention, so that a kernel can skip the keys that it hides without reading it.
 #pragma once
 
-#include "weft/ops/attention.hpp"
+#include "weft/ops/attention/attention.hpp"
 
 namespace weft::detail {
 
@@ -16,7 +16,8 @@ class MaskTerms {
     if (is_application<AndOp>(node)) {
       add(term.input(0));
       add(term.input(1));
-    } else if (node.kind == NodeKind::broadcast || (node.kind == NodeKind::reshape && aligned(term.input(0).shape()) == aligned(term.shape()))) {
+    } else if (node.kind == NodeKind::broadcast ||
+               (node.kind == NodeKind::reshape && aligned(term.input(0).shape()) == aligned(term.shape()))) {
       add(term.input(0));
     } else if (!add_bound(term)) {
       mask = mask.exists() ? mask & term : term;
@@ -25,7 +26,8 @@ class MaskTerms {
 
   /// A shape with leading ones, up to the four axes of the scores.
   static constexpr Shape aligned(const Shape& shape) {
-    return shape.rank < 4 ? Shape{4 - shape.rank, {1, 1, 1, 1}}.axes(0, 4 - shape.rank).then(shape, 0, shape.rank) : shape;
+    return shape.rank < 4 ? Shape{4 - shape.rank, {1, 1, 1, 1}}.axes(0, 4 - shape.rank).then(shape, 0, shape.rank)
+                          : shape;
   }
 
   Var begin;
