@@ -9,6 +9,8 @@
 
 #include "weft/weft.hpp"
 
+#include "support/decomposed.hpp"
+
 namespace {
 
 using namespace weft;
@@ -69,24 +71,27 @@ TEST(Fusion, AValueIsNarrowedWhereItIsComputed) {
   EXPECT_EQ(explain(both).kernels, 3) << explain(both);
 }
 
-TEST(Fusion, MixedPrecisionNarrowsItsWeightsFirstUnlessTheyAreCheckpointed) {
+TEST(Fusion, OnAGpuMixedPrecisionNarrowsItsWeightsFirstUnlessTheyAreCheckpointed) {
   using Weights = std::array<Tensor<float, 64, 64>, 3>;
   static constexpr auto layer = [](const Rows& x, const Tensor<float, 64, 64>& w) { return tanh(matmul(x, w)); };
-  const auto narrowed_before_any_product = [](auto apply) {
+  const auto narrowed_before_any_product = []<class Backend>(Backend /*backend*/, auto apply) {
     static constexpr auto loss = mixed_precision<bfloat16>([](const Rows& x, const Weights& weights) {
       Rows y = x;
       for (const auto& w : weights) y = decltype(apply){}(y, w);
       return sum(y);
     });
     std::ostringstream out;
-    out << explain(compile([](const Rows& x, const Weights& weights) { return value_and_grad(loss)(x, weights); }));
+    out << explain(
+        compile<Backend>([](const Rows& x, const Weights& weights) { return value_and_grad(loss)(x, weights); }));
     const std::string start = out.str().substr(0, out.str().find("product"));
     int count = 0;
     for (std::size_t at = 0; (at = start.find("map over 4096: to_bf16", at + 1)) != std::string::npos;) ++count;
     return count;
   };
-  EXPECT_EQ(narrowed_before_any_product(layer), 3);
-  EXPECT_EQ(narrowed_before_any_product(checkpoint(layer)), 1);
+  EXPECT_EQ(narrowed_before_any_product(test::Decomposing{}, layer), 3);
+  EXPECT_EQ(narrowed_before_any_product(test::Decomposing{}, checkpoint(layer)), 1);
+  // The CPU's products round them as they pack them.
+  EXPECT_EQ(narrowed_before_any_product(Cpu{}, layer), 0);
 }
 
 TEST(Fusion, AValueIsComputedOnceAndOnlyIfItIsUsed) {

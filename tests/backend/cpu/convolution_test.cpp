@@ -45,11 +45,11 @@ TEST(ConvolutionKernels, KeepNarrowGroupsInTheirLanes) {
   expect_as_decomposed(forwards<pairs>, std::tuple(numbers<2, 21, 18>(1), numbers<4, 2, 18>(2)));
 }
 
-// Each input of the first has two outputs. The groups of the second do not fill their vectors, its last strip is short,
+// The first has twice as many outputs as inputs. The groups of the second do not fill their vectors, its last strip is short,
 // and its nine taps are three runs.
 TEST(ConvolutionKernels, TakeStripsOfGroupsOfAnyWidth) {
   expect_as_decomposed(forwards<Window{.stride = 3, .groups = 5}>,
-                       std::tuple(numbers<2, 17, 5>(1), numbers<2, 1, 10>(2)));
+                       std::tuple(numbers<2, 17, 10>(1), numbers<2, 2, 20>(2)));
   expect_as_decomposed(forwards<Window{.padding = {1, 4}, .groups = 2}>,
                        std::tuple(numbers<2, 3, 11, 6>(1), numbers<2, 9, 3, 22>(2)));
 }
