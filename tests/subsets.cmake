@@ -22,3 +22,9 @@ set(subset_clang
 # The kernels that use Eigen's packets.
 set(subset_eigen3
   simd/accuracy_test.cpp backend/suite/elementwise_test.cpp backend/suite/reductions_test.cpp backend/suite/matmul_test.cpp)
+
+# What CI builds with nvcc: each kind of kernel, the executor and NCCL. `./dev nvcc` builds the rest, and every example.
+set(subset_nvcc
+  codegen portability gpu/smoke gpu/backend/cuda gpu/comm gpu/examples gpu/models gpu/tensor
+  gpu/backend/suite/gradients_test.cpp gpu/backend/suite/indexing_test.cpp gpu/backend/suite/layers_test.cpp
+  gpu/backend/suite/loops_test.cpp gpu/backend/suite/matmul_test.cpp gpu/backend/suite/reductions_test.cpp)

@@ -32,11 +32,6 @@ Trial column_sum() {
   return function_trial([](const auto& x) { return sum<0>(x); }, input<Rows, Width>(1));
 }
 
-template <Index Rows, Index Width>
-Trial transposed_copy() {
-  return function_trial([](const auto& x) { return transpose(x); }, input<Rows, Width>(1));
-}
-
 /// Adds each of `Rows` rows to a random row of a table of zeros that has as many, as an embedding's gradient does.
 template <Index Rows, Index Width>
 Trial scatter() {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from race import Entry, Worker, allowed_cores
+from report import processor_flags
 from workloads import Problem
 
 HERE = Path(__file__).parent
@@ -21,6 +22,11 @@ CPU_SCRIPTS: dict[str, list[str | Path]] = {
 }
 # Enough that the loop's start does not show, and a multiple of any processor's arithmetic in one trip round it.
 PEAK_FLOPS = 3 * 2**23
+
+
+def suits_processor(problem: Problem) -> bool:
+    """A target in bfloat16 is about instructions that not every processor has."""
+    return not problem.is_bfloat16 or bool({"avx512_bf16", "bf16"} & processor_flags())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +48,9 @@ class Contenders:
 
     def rivals(self, problem: Problem) -> dict[str, Entry]:
         workers = filter(None, [*self.peers.values(), self.eigen])
-        return {worker.label: Entry(worker, str(problem)) for worker in workers if worker.label in problem.peers}
+        # PyTorch would take minutes for each call, so JAX alone checks the output.
+        peers = problem.peers if suits_processor(problem) else ("jax",)
+        return {worker.label: Entry(worker, str(problem)) for worker in workers if worker.label in peers}
 
     def ceiling(self, problem: Problem) -> Entry | None:
         """A copy of the same size, a read of the matrix that one row meets, or else PEAK_FLOPS of multiply-adds."""

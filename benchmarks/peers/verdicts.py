@@ -3,9 +3,9 @@
 import dataclasses
 
 import workloads
-from contenders import PEAK_FLOPS
+from contenders import PEAK_FLOPS, suits_processor
 from race import TOLERANCE, Result
-from report import Cell, Table, processor_flags
+from report import Cell, Table
 from workloads import PEERS, Problem
 
 # A quarter of the spacing of bfloat16, since the contenders round different sums to it.
@@ -39,8 +39,7 @@ class Comparison:
 
     @property
     def is_measured(self) -> bool:
-        """A target in bfloat16 is about instructions that not every processor has."""
-        return not self.problem.is_bfloat16 or bool({"avx512_bf16", "bf16"} & processor_flags())
+        return suits_processor(self.problem)
 
     @property
     def holds(self) -> bool:

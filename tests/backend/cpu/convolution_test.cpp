@@ -45,8 +45,8 @@ TEST(ConvolutionKernels, KeepNarrowGroupsInTheirLanes) {
   expect_as_decomposed(forwards<pairs>, std::tuple(numbers<2, 21, 18>(1), numbers<4, 2, 18>(2)));
 }
 
-// The first has twice as many outputs as inputs. The groups of the second do not fill their vectors, its last strip is short,
-// and its nine taps are three runs.
+// The first has twice as many outputs as inputs. The groups of the second do not fill their vectors, its last strip is
+// short, and its nine taps are three runs.
 TEST(ConvolutionKernels, TakeStripsOfGroupsOfAnyWidth) {
   expect_as_decomposed(forwards<Window{.stride = 3, .groups = 5}>,
                        std::tuple(numbers<2, 17, 10>(1), numbers<2, 2, 20>(2)));

@@ -14,6 +14,8 @@ namespace {
 using namespace weft;
 using namespace test;
 
+constexpr nn::Window strided{.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 2}, .groups = 2};
+
 // The gradients are the transposed convolution, and a convolution by the cotangent.
 TEST(Images, ConvolutionAndItsGradientsFollowTheirSums) {
   const auto images = whole_numbers<float, 2, 5, 4, 4>(1);
@@ -21,8 +23,7 @@ TEST(Images, ConvolutionAndItsGradientsFollowTheirSums) {
   const auto cotangent = whole_numbers<float, 2, 3, 2, 6>(3);
   const auto [y, slopes] = run(
       [](const auto& both, const auto& given) {
-        constexpr nn::Window how{.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 2}, .groups = 2};
-        return vjp([](const auto& own) { return nn::convolve<how>(own.first, own.second); })(both, given);
+        return vjp([](const auto& own) { return nn::convolve<strided>(own.first, own.second); })(both, given);
       },
       std::pair(images, weights), cotangent);
 
