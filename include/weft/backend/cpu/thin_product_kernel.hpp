@@ -112,7 +112,7 @@ class ThinProductKernel {
       constexpr Index lines = std::min<Index>(length, few * 4 < room.registers - few ? 4 : 2);
       Index j = 0;
       for (; j + lines <= count; j += lines) take_dots<lines>(matrix + j * length_stride, j, scratch);
-      for (; j < count; ++j) take_dots<1>(matrix + j * length_stride, j, scratch);
+      for (; length % lines > 0 && j < count; ++j) take_dots<1>(matrix + j * length_stride, j, scratch);
     } else {
       constexpr Index lines = std::min<Index>(depth, few <= 2 ? 8 : 4);
       constexpr Index rest = depth % lines;
