@@ -1,6 +1,6 @@
-"""Attention, convolution, GPT-2 and ResNet-18 in PyTorch. Images have their channels last in memory."""
+"""Layers, GPT-2 and ResNet-18 in PyTorch. Images have their channels last in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import torch
@@ -40,6 +40,14 @@ def as_in_weft(problem: Problem, given: Tensor) -> list[Tensor]:
     if problem.family.startswith("conv"):
         return [results[0].permute(0, 2, 3, 1), *(x.permute(2, 3, 1, 0) for x in results[1:])]
     return results
+
+
+def linear(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
+    return functional.linear(x, next(leaves).T, next(leaves))
+
+
+def layer_norm(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:], next(leaves), next(leaves), inputs.LAYER_NORM_EPSILON)
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -86,19 +94,13 @@ def resnet_loss(parameters: list[Tensor], images: Tensor, labels: Tensor) -> Ten
 
 def gpt2_loss(narrow: bool, parameters: list[Tensor], tokens: Tensor, labels: Tensor) -> Tensor:
     leaves = iter(parameters)
-
-    def linear(x: Tensor) -> Tensor:
-        return functional.linear(x, next(leaves).T, next(leaves))
-
-    def norm(x: Tensor) -> Tensor:
-        return functional.layer_norm(x, x.shape[-1:], next(leaves), next(leaves), inputs.LAYER_NORM_EPSILON)
-
     words, positions = next(leaves), next(leaves)
     with torch.autocast(tokens.device.type, torch.bfloat16, enabled=narrow):
         x = functional.embedding(tokens, words) + positions[: tokens.shape[1]]
         for _ in range(workloads.GPT2_DEPTH):
-            normed = norm(x)
-            heads = [linear(normed).unflatten(2, (-1, workloads.HEAD_WIDTH)).transpose(1, 2) for _ in range(3)]
-            x = x + linear(attention(*heads).transpose(1, 2).flatten(2))
-            x = x + linear(functional.gelu(linear(norm(x)), approximate="tanh"))
-        return functional.cross_entropy(functional.linear(norm(x), words).flatten(0, 1).float(), labels.flatten())
+            normed = layer_norm(x, leaves)
+            heads = [linear(normed, leaves).unflatten(2, (-1, workloads.HEAD_WIDTH)).transpose(1, 2) for _ in range(3)]
+            x = x + linear(attention(*heads).transpose(1, 2).flatten(2), leaves)
+            x = x + linear(functional.gelu(linear(layer_norm(x, leaves), leaves), approximate="tanh"), leaves)
+        logits = functional.linear(layer_norm(x, leaves), words)
+        return functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten())

@@ -18,6 +18,7 @@ import inputs
 import serve
 import torch_layers
 import workloads
+from torch_layers import layer_norm, linear
 from workloads import PATCH, Problem
 
 Tensor: TypeAlias = Any
@@ -66,10 +67,6 @@ def mlp_loss(parameters: list[Tensor], x: Tensor, labels: Tensor) -> Tensor:
     return functional.cross_entropy(logits, labels)
 
 
-def linear(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
-    return functional.linear(x, next(leaves).T, next(leaves))
-
-
 def lstm_loss(parameters: list[Tensor], xs: Tensor, labels: Tensor) -> Tensor:
     """torch.lstm is what nn.LSTM calls."""
     weight, bias, recurrent, *head = parameters
@@ -78,10 +75,6 @@ def lstm_loss(parameters: list[Tensor], xs: Tensor, labels: Tensor) -> Tensor:
     options = {"num_layers": 1, "dropout": 0.0, "train": True, "bidirectional": False, "batch_first": False}
     _, last, _ = torch.lstm(xs, (zeros, zeros), weights, has_biases=True, **options)
     return functional.cross_entropy(linear(last[0], iter(head)), labels)
-
-
-def layer_norm(x: Tensor, leaves: Iterator[Tensor]) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:], next(leaves), next(leaves), inputs.LAYER_NORM_EPSILON)
 
 
 def vit_loss(problem: Problem, parameters: list[Tensor], images: Tensor, labels: Tensor) -> Tensor:
