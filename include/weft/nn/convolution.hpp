@@ -94,7 +94,7 @@ struct Conv {
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
 };
 
-/// `convolve_transposed`, likewise.
+/// `convolve_transposed`, with its weights and a bias.
 template <Index In, Index Out, Window How, FloatElement T = float, Bias HasBias = Bias::yes>
 struct ConvTranspose {
   typename detail::ConvolutionWeights<In, Out, How, T>::Type weight;

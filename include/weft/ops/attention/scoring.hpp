@@ -42,8 +42,8 @@ struct AttentionSizes {
 
 /// The operands that may follow the queries, keys and values. All but the last broadcast from four axes to the scores.
 enum class Extra : std::uint8_t {
-  begin,  ///< For each query, the first key that it sees,
-  end,    ///< and the first that it no longer does.
+  begin,  ///< For each query, the first key that it sees.
+  end,    ///< For each query, one past the last key that it sees.
   mask,
   bias,
   seeds,  ///< Of dropout: one for each of some equal parts of the batch.

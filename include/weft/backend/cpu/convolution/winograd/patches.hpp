@@ -119,7 +119,7 @@ struct Patches {
     }
   }
 
-  /// `zeros` has been given each result times 0.
+  /// `zeros` is the sum of each result times 0, which is NaN exactly if one of them was not finite.
   static bool were_finite(V zeros) { return !std::isnan(combine_lanes<Reduction::sum>(zeros)[0]); }
 };
 

@@ -40,7 +40,7 @@ struct Results {
   }
 };
 
-/// The transpose of `Results`,
+/// The transpose of `Results`.
 struct ResultSlopes {
   static constexpr int from = 2, to = 4;
   template <class V>
@@ -49,7 +49,7 @@ struct ResultSlopes {
   }
 };
 
-/// and of `Weights`.
+/// The transpose of `Weights`.
 struct WeightSlopes {
   static constexpr int from = 4, to = 3;
   template <class V>
