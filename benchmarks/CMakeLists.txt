@@ -32,6 +32,8 @@ if(WEFT_BUILD_FOR_GPU)
 else()
   add_executable(weft_eigen_peer peers/eigen_peer.cpp)
   target_link_libraries(weft_eigen_peer PRIVATE weft_development)
+  add_executable(weft_decoding EXCLUDE_FROM_ALL decoding/main.cpp)
+  target_link_libraries(weft_decoding PRIVATE weft_development)
   add_subdirectory(cliffs EXCLUDE_FROM_ALL)
 endif()
 

@@ -49,7 +49,18 @@ bench_cliffs() {
   "$root/build/benchmarks/benchmarks/cliffs/weft_cliffs" "$@"
 }
 
+# bench_decoding [ARGUMENT...]: pip compiles llama.cpp for this processor, which a packaged build is not.
+bench_decoding() {
+  local folder
+  folder=$(model_folder "$smollm2")
+  pip_install "$deps/llama" 12 'llama-cpp-python==0.3.*' 'gguf==0.19.*' ml_dtypes safetensors
+  build benchmarks weft_decoding -DWEFT_USE_MPI=OFF
+  "$deps/llama/bin/python" "$scripts/decoding.py" "$root/build/benchmarks/benchmarks/weft_decoding" "$folder" \
+    "$deps/llama/models" "$@"
+}
+
 bench() {
+  if [[ ${1:-} == decoding ]]; then bench_decoding "${@:2}"; return; fi
   if [[ ${1:-} == cliffs ]]; then bench_cliffs "${@:2}"; return; fi
   local argument arguments=() backend peers=false record=false sizes="" suite="" target=weft_benchmarks
   backend=$(choice backend "cpu cuda" "$@")

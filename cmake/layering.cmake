@@ -16,7 +16,7 @@ set(rows
   "gather"
   "strategy"
   "sharding parameter_server checkpoint config"
-  "ensemble"
+  "ensemble generation"
   "train debug")
 # Files directly in ROOT are the public entry points.
 list(APPEND rows ".")

@@ -2,10 +2,23 @@
 
 weft_require_zlib()
 
-set(WEFT_EXAMPLE_PRECISION float CACHE STRING "What vit computes in: float, half or bfloat16")
-string(REGEX REPLACE "^(half|bfloat16)$" "weft::\\1" type ${WEFT_EXAMPLE_PRECISION})
-set(precision WEFT_EXAMPLE_PRECISION=${type} WEFT_EXAMPLE_PRECISION_NAME="${WEFT_EXAMPLE_PRECISION}")
+set(WEFT_EXAMPLE_PRECISION float CACHE STRING "What vit and gpt2 compute in: float, half or bfloat16")
+set(WEFT_EXAMPLE_WEIGHTS float CACHE STRING "How generate stores its weights: float, bfloat16 or int8")
+set(WEFT_EXAMPLE_LORA 0 CACHE STRING "The rank of gpt2's adapters, or 0 to train all its weights")
+
+# Sets `out` to the definitions of the macro `option` as the type that it names, and of `option`_NAME as that name.
+function(define_type out option)
+  string(REGEX REPLACE "^(half|bfloat16)$" "weft::\\1" type ${${option}})
+  string(REPLACE int8 std::int8_t type ${type})
+  set(${out} ${option}=${type} ${option}_NAME="${${option}}" PARENT_SCOPE)
+endfunction()
+
+define_type(precision WEFT_EXAMPLE_PRECISION)
+define_type(weights WEFT_EXAMPLE_WEIGHTS)
+set(lora WEFT_EXAMPLE_LORA=${WEFT_EXAMPLE_LORA})
 set_source_files_properties(vit.cpp PROPERTIES COMPILE_DEFINITIONS "${precision}")
+set_source_files_properties(gpt2.cpp PROPERTIES COMPILE_DEFINITIONS "${precision};${lora}")
+set_source_files_properties(generate.cpp PROPERTIES COMPILE_DEFINITIONS "${weights}")
 
 function(add_example name source)
   add_executable(${name} ${source})
@@ -62,7 +75,7 @@ if(WEFT_UNITE_EXAMPLES AND WEFT_BUILD_FOR_GPU)
   list(TRANSFORM portable APPEND .cpp)
   weft_unite(source united_examples ${portable})
   add_example(united_examples ${source})
-  target_compile_definitions(united_examples PRIVATE ${precision})
+  target_compile_definitions(united_examples PRIVATE ${precision} ${weights} ${lora})
   if(WEFT_TEST_SUBSET)
     set_target_properties(united_examples PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()

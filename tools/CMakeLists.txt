@@ -4,6 +4,22 @@ add_executable(vit_logits EXCLUDE_FROM_ALL vit_logits.cpp)
 target_include_directories(vit_logits PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(vit_logits PRIVATE weft_development)
 
+foreach(model Gpt2 SmolLm2)
+  string(TOLOWER ${model}_results program)
+  add_executable(${program} EXCLUDE_FROM_ALL language_results.cpp)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${program} PRIVATE WEFT_MODEL=${model})
+  target_link_libraries(${program} PRIVATE weft_development)
+endforeach()
+
+add_executable(gpt2_lora EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/gpt2.cpp)
+target_compile_definitions(gpt2_lora PRIVATE
+  WEFT_EXAMPLE_PRECISION=float WEFT_EXAMPLE_PRECISION_NAME="float" WEFT_EXAMPLE_LORA=8)
+target_link_libraries(gpt2_lora PRIVATE weft_development)
+
+# clang-tidy reads each source once.
+set_target_properties(gpt2_results gpt2_lora PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 add_executable(ulps EXCLUDE_FROM_ALL ulps.cpp)
 target_include_directories(ulps PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(ulps PRIVATE weft_development)

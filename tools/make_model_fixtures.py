@@ -15,7 +15,16 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import BertConfig, BertForMaskedLM, ViTConfig, ViTForImageClassification
+from transformers import (
+    BertConfig,
+    BertForMaskedLM,
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+    ViTConfig,
+    ViTForImageClassification,
+)
 
 DATA = Path(__file__).resolve().parent.parent / "tests" / "models" / "data"
 # The epsilon is large enough that a norm which had another would fail.
@@ -82,6 +91,36 @@ def write_vit() -> None:
     save_with_gradients("vit", model, loss, save_pretrained)
 
 
+def write_language_model(name: str, model: nn.Module) -> None:
+    """The package's norms and rotary angles are floats even in a model of doubles. The weights get a folder."""
+    model = randomized(model).eval()
+    tokens, labels = torch.randint(23, (2, 3, 7))
+    logits = model(tokens).logits
+    loss = functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+    sequence = tokens[:1, :5]
+    for _ in range(7):
+        sequence = torch.cat([sequence, model(sequence).logits[:, -1:].argmax(2)], 1)
+    case = {"tokens": tokens, "labels": labels, "loss": loss, "logits": logits, "greedy": sequence[0, 5:]}
+    save_tensors(case, DATA / f"{name}_case.safetensors")
+    save_with_gradients(name, model, loss, save_pretrained)
+    (DATA / name).mkdir(exist_ok=True)
+    (DATA / f"{name}.safetensors").replace(DATA / name / "model.safetensors")
+    model.config.to_json_file(DATA / name / "config.json")
+
+
+def write_gpt2() -> None:
+    sizes = {"n_embd": 16, "n_head": 2, "n_inner": 24, "n_layer": 2, "n_positions": 12, "vocab_size": 23}
+    config = GPT2Config(layer_norm_epsilon=1e-2, bos_token_id=0, eos_token_id=0, **sizes)
+    write_language_model("gpt2", GPT2LMHeadModel(config))
+
+
+def write_llama() -> None:
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 23}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 48}
+    config = LlamaConfig(rms_norm_eps=1e-2, rope_theta=50.0, tie_word_embeddings=False, **sizes, **heads)
+    write_language_model("llama", LlamaForCausalLM(config))
+
+
 def apply_layers(net: nn.ModuleDict, images: Tensor) -> Tensor:
     """[3, 18, 13, 2] to [3, 6, 8]. One side of the images is even and the other odd."""
     x = net.batch_norm(net.convolution(images.double().permute(0, 3, 1, 2)))
@@ -116,6 +155,6 @@ def write_layers() -> None:
 
 if __name__ == "__main__":
     DATA.mkdir(exist_ok=True, parents=True)
-    for write in (write_bert, write_vit, write_layers):
+    for write in (write_bert, write_vit, write_gpt2, write_llama, write_layers):
         torch.manual_seed(0)
         write()

@@ -5,52 +5,28 @@ those that are not padding, and the labels, which are -100 where no token was ma
 """
 
 import argparse
-import hashlib
 import math
 import random
 import re
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import CompiledTokenizer
+
+from texts import encode, load_tokenizer, read, save
 
 LENGTH = 128
 MASKED_SHARE = 0.15
 NO_LABEL = -100
 
 
-def read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        sys.exit(f"weft: cannot read {path}: {error.strerror}.")
-    except UnicodeDecodeError as error:
-        sys.exit(f"weft: {path} is not UTF-8: see byte {error.start}.")
-
-
-def load_tokenizer(path: Path) -> CompiledTokenizer:
-    description = read(path)
-    try:
-        tokenizer = Tokenizer.from_str(description).compile()
-    except ValueError as error:
-        sys.exit(f"weft: {path} is not a tokenizer: {error}.")
-    for name in ("[CLS]", "[SEP]", "[MASK]", "[PAD]"):
-        if tokenizer.token_to_id(name) is None:
-            sys.exit(f"weft: {path} is not BERT's tokenizer: it has no {name}.")
-    return tokenizer
-
-
 def pieces(text: str, tokenizer: CompiledTokenizer) -> Iterator[NDArray[np.int32]]:
     """The tokens of each paragraph, in even parts that leave room for [CLS] and [SEP]."""
     for paragraph in re.split(r"\n\s*\n", text):
-        encoding = tokenizer.encode(
-            paragraph, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
-        )
-        tokens = np.array(encoding.ids, np.int32)
+        tokens = np.array(encode(tokenizer, paragraph), np.int32)
         if tokens.size > 0:
             yield from np.array_split(tokens, math.ceil(tokens.size / (LENGTH - 2)))
 
@@ -76,18 +52,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write")
     arguments = parser.parse_args()
 
-    tokenizer = load_tokenizer(arguments.model / "tokenizer.json")
+    tokenizer = load_tokenizer(arguments.model, "BERT", ("[CLS]", "[SEP]", "[MASK]", "[PAD]"))
     draws = random.Random(0)
     sequences = np.array([masked(piece, tokenizer, draws) for piece in pieces(read(arguments.text), tokenizer)])
     if sequences.size == 0:
         sys.exit(f"weft: {arguments.text} has no text.")
-
-    # Named for its contents and written whole, so that runs at the same time cannot disturb each other.
-    path = arguments.folder / f"{hashlib.sha256(sequences.tobytes()).hexdigest()[:16]}.npy"
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=arguments.folder, delete=False) as file:
-        np.save(file, sequences)
-    print(Path(file.name).replace(path))
+    print(save(sequences, arguments.folder))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Checks Weft's BERT and ViT against the transformers package, with published weights. `./dev parity` runs it."""
+"""Checks Weft's published models against the transformers package. `./dev parity` runs it."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,19 +13,12 @@ import torch
 from numpy.typing import NDArray
 from transformers import BertForMaskedLM, ViTForImageClassification, logging
 
+import parity_language
+from findings import Finding, last_results, run
+
 TOLERANCE = 1e-3
 REPLICAS = (1, 2, 8)
 PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket")
-
-Finding = tuple[bool, str]
-
-
-def run(*command: str | Path) -> str:
-    """What a program prints. One that fails has said why, and ends the check."""
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"weft: {command[0]} ended with status {result.returncode}.")
-    return result.stdout
 
 
 def compare(subject: str, ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> Finding:
@@ -50,7 +42,7 @@ def check_bert(program: Path, folder: Path, text: Path, scratch: Path) -> Iterat
         yield compare(f"BERT, replicas={replicas}", np.load(saved), expected.logits.numpy())
     yield len(lines) == 1, f"BERT, on {REPLICAS} replicas: {' or '.join(sorted(lines))}"
 
-    scores = dict(pair.split("=") for pair in lines.pop().split())
+    scores = last_results(lines.pop())
     agree = abs(float(scores["loss"]) - loss) <= TOLERANCE and scores["accuracy"] == f"{accuracy:.4f}"
     yield agree, f"BERT, by the package: loss={loss:.6f} accuracy={accuracy:.4f}"
 
@@ -67,22 +59,30 @@ def check_vit(program: Path, folder: Path, scratch: Path) -> Iterator[Finding]:
     yield compare(f"ViT-B/16 ({seen})", logits, model(torch.from_numpy(images).permute(0, 3, 1, 2)).logits.numpy())
 
 
+def check_all(given: argparse.Namespace, scratch: Path) -> Iterator[Finding]:
+    examples, tools = given.built / "examples", given.built / "tools"
+    with torch.no_grad():
+        yield from check_bert(examples / "bert_mlm", given.bert, given.masked_text, scratch)
+        yield from check_vit(tools / "vit_logits", given.vit, scratch)
+    yield from parity_language.check_model("GPT-2", tools / "gpt2_results", given.gpt2, scratch)
+    yield from parity_language.check_model("SmolLM2", tools / "smollm2_results", given.smollm2, scratch)
+    yield from parity_language.check_generate(examples / "generate", given.smollm2, given.prompt_tokens)
+    yield from parity_language.check_lora(examples / "gpt2", tools / "gpt2_lora", given.gpt2, scratch)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("bert_program", "bert_folder", "masked_text", "vit_program", "vit_folder"):
+    for name in ("built", "bert", "masked_text", "vit", "gpt2", "smollm2", "prompt_tokens"):
         parser.add_argument(name, type=Path)
-    given = parser.parse_args()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
 
-    with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
-        findings = [
-            *check_bert(given.bert_program, given.bert_folder, given.masked_text, Path(scratch)),
-            *check_vit(given.vit_program, given.vit_folder, Path(scratch)),
-        ]
-    for passed, line in findings:
-        print("passed" if passed else "FAILED", line)
-    sys.exit(not all(passed for passed, _ in findings))
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        for passed, line in check_all(parser.parse_args(), Path(scratch)):
+            print("passed" if passed else "FAILED", line, flush=True)
+            failed = failed or not passed
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

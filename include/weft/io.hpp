@@ -5,3 +5,4 @@
 #include "weft/io/mapped_rows.hpp"
 #include "weft/io/npy.hpp"
 #include "weft/io/safetensors.hpp"
+#include "weft/io/token_windows.hpp"

@@ -186,6 +186,7 @@ static_assert(backbone<models::Vit<models::vit_small>> == 21'665'664);
 static_assert(backbone<models::Vit<models::vit_base>> == 85'798'656);
 static_assert(parameter_count<models::Bert<models::bert_base_cased>>() == 108'340'804);
 static_assert(parameter_count<models::Gpt2<models::gpt2_small>>() == 124'439'808);
+static_assert(parameter_count<models::Llama<models::smollm2_135m>>() == 134'515'008);
 // Each channel of a batch norm also has two running statistics.
 static_assert(parameter_count<models::ResNet<models::resnet18>>() == 11'689'512 + 2 * 4'800);
 static_assert(parameter_count<models::ResNet<models::resnet50>>() == 25'557'032 + 2 * 26'560);

@@ -68,8 +68,8 @@ struct Gate {
 /// `matrix` spans several chunks and servers, and `bias` is too short for a cut to be aligned by luck.
 struct Model {
   Tensor<float, 3> bias;
-  Tensor<float, 50, 101> matrix;
   Frozen<Tensor<float, 3>> frozen;
+  Tensor<float, 50, 101> matrix;
   Tensor<std::int32_t> count;
 };
 
@@ -136,8 +136,9 @@ TEST(ParameterServer, BalancesBytesBySplittingALeaf) {
   constexpr Index total = planes * 4 * (3 + 50 * 101 + 3 + 1);
   Index held = 0;
   for (int server = 0; server < 4; ++server) {
-    EXPECT_LE(std::abs(variables.bytes_on(server) - total / 4), planes * 8);
-    held += variables.bytes_on(server);
+    const Index lacking = server == 0 ? 4 * 3 : server == 3 ? 4 : 0;  // Only parameters have a velocity.
+    EXPECT_LE(std::abs(variables.bytes_on(server) + lacking - total / 4), planes * 8);
+    held += variables.bytes_on(server) + lacking;
   }
   EXPECT_EQ(held, total);
 }

@@ -23,7 +23,8 @@ set(tests ${weft_SOURCE_DIR}/tests)
 weft_unite(source kernel_tests
   ${tests}/backend/suite/elementwise_test.cpp ${tests}/backend/suite/reductions_test.cpp
   ${tests}/backend/suite/matmul_test.cpp ${tests}/backend/suite/views_test.cpp ${tests}/simd/accuracy_test.cpp
-  ${tests}/backend/cpu/attention_test.cpp ${tests}/backend/cpu/convolution_test.cpp ${tests}/backend/cpu/products_test.cpp)
+  ${tests}/backend/cpu/attention_test.cpp ${tests}/backend/cpu/convolution_test.cpp ${tests}/backend/cpu/products_test.cpp
+  ${tests}/backend/suite/decoding_test.cpp)
 add_executable(kernel_tests ${source})
 target_include_directories(kernel_tests PRIVATE ${tests} ${weft_SOURCE_DIR})
 target_link_libraries(kernel_tests PRIVATE weft_development GTest::gmock_main)

@@ -42,6 +42,7 @@ namespace detail {
 struct Destinations {
   std::vector<std::string> names;  ///< Of the entries.
   std::vector<LeafRef> leaves;
+  std::vector<std::string> spare;  ///< Patterns of the saved leaves that may have no place here.
   /// Every process runs these once the leaves are loaded.
   std::vector<std::function<void()>> finishers;
   /// Called with the checkpoint's metadata before any leaf changes. It may throw, and returns the paths of the leaves
@@ -97,6 +98,7 @@ struct EntryAccess {
   static void restore(auto& /*strategy*/, std::string_view name, Tree& tree, Destinations& destinations) {
     require_loadable(tree);
     add_leaves<LeafUse::file>(destinations.leaves, name, tree);
+    add_omitted_paths<Tree>(destinations.spare, name);
   }
 };
 
@@ -119,6 +121,7 @@ struct EntryAccess<Varying<Tree, Axes...>> {
 
   static void restore(auto& strategy, std::string_view name, Value& value, Destinations& destinations) {
     check(strategy, name, value);
+    add_omitted_paths<Tree>(destinations.spare, name);
     if constexpr (Value::is_mirrored) {
       for (Tree& copy : Replicas::of(value)) {
         require_loadable(copy);
@@ -163,7 +166,7 @@ template <class Strategy, class... Values>
 Destinations destinations_of([[maybe_unused]] Strategy& strategy, const train::Entry<Values>&... entries) {
   static_assert((!std::is_const_v<std::remove_reference_t<Values>> && ...),
                 "weft: a checkpoint cannot be restored into a const value or a temporary");
-  Destinations all{checked_entry_names({entries.name...}), {}, {}};
+  Destinations all{checked_entry_names({entries.name...}), {}, {}, {}};
   (EntryAccess<std::remove_cvref_t<Values>>::restore(strategy, entries.name, entries.value, all), ...);
   return all;
 }

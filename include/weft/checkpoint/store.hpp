@@ -131,8 +131,9 @@ class CheckpointStore {
     }
     // The plan comes before `leaves_to_keep`: a model that does not fit is the more serious error to report.
     std::optional<LoadPlan> plan;
+    const io::LoadOptions options{.spare = to.spare};
     processes.run(
-        [&] { plan.emplace(name, reader->leaves(to.names), to.leaves, io::LoadOptions{}, LoadPlan::Types::exact); });
+        [&] { plan.emplace(name, reader->leaves(to.names), to.leaves, options, LoadHooks{.converts = false}); });
     if (to.leaves_to_keep) {
       for (const std::string& path : to.leaves_to_keep(reader->metadata())) plan->skip(path);
     }

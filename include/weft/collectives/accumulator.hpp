@@ -17,7 +17,7 @@ template <class Model>
 struct Accumulator {
   SyncOnRead<Tensor<float>, Sum> loss;
   SyncOnRead<Tensor<float>, Sum> count;
-  SyncOnRead<Model, Sum> gradients = {zeros_like(detail::default_tree<Model>())};
+  SyncOnRead<Trainable<Model>, Sum> gradients = {detail::zero_tree<Trainable<Model>>()};
 
   /// `total` is the sum of this replica's losses where `mask` holds, and `slopes` its gradient.
   template <Expression Total, Expression Mask>
@@ -33,11 +33,12 @@ struct Accumulator {
     detail::sum_where_it_varies(whole, count.value);
     *this = zeros_like(*this);
     const Tensor divisor = where(whole.count.value > 0, whole.count.value, 1);
-    const auto average = [&]<class Leaf>(Leaf& leaf) {
-      leaf *= 1 / detail::operand<typename Leaf::value_type>(divisor);
+    const auto average = [&]<class Leaf>(Leaf& leaf, const Leaf& total) {
+      leaf = total * (1 / detail::operand<typename Leaf::value_type>(divisor));
     };
-    for_each_parameter(average, whole.gradients.value);
-    return {whole.loss.value / divisor, whole.gradients.value};
+    Model mean = detail::zero_tree<Model>();
+    for_each_parameter(average, mean, whole.gradients.value);
+    return {whole.loss.value / divisor, mean};
   }
 };
 

@@ -39,6 +39,11 @@ class MappedFile {
   const std::filesystem::path& path() const { return path_; }
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
 
+  /// Takes the pages that have been read out of this process's memory. They come back if they are read again.
+  void release_pages() const {
+    if (data_ != nullptr) ::madvise(data_, size_, MADV_DONTNEED);
+  }
+
   /// Throws if the file has been written in place since it was mapped. If it was replaced or removed instead, the
   /// mapping still has the original bytes.
   void require_unchanged() const {

@@ -32,7 +32,7 @@ void for_each_portion(const Strategy& strategy, const Varying<Share, Axes...>& e
   }
 }
 
-template <class Value>
+template <class Value, class Tree>
 struct EnsembleAccess {
   static constexpr EntryKind kind = EntryKind::ensemble;
 
@@ -41,14 +41,15 @@ struct EnsembleAccess {
   }
   static void restore(auto& strategy, std::string_view name, Value& value, Destinations& destinations) {
     for_each_portion(strategy, value, LeafCollector<LeafUse::file>{destinations.leaves, name});
+    add_omitted_paths<Tree>(destinations.spare, name);
   }
 };
 
 template <class Tree, Index Capacity>
-struct EntryAccess<Ensemble<Tree, Capacity>> : EnsembleAccess<Ensemble<Tree, Capacity>> {};
+struct EntryAccess<Ensemble<Tree, Capacity>> : EnsembleAccess<Ensemble<Tree, Capacity>, Tree> {};
 
 template <class Tree, Index Capacity, Name... Axes>
 struct EntryAccess<Varying<Ensemble<Tree, Capacity>, Axes...>>
-    : EnsembleAccess<Varying<Ensemble<Tree, Capacity>, Axes...>> {};
+    : EnsembleAccess<Varying<Ensemble<Tree, Capacity>, Axes...>, Tree> {};
 
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 // What the formats with named arrays have in common: listing them, reading one, and loading them into a tree.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -10,8 +11,8 @@
 #include <vector>
 
 #include "weft/data/mapped_file.hpp"
-#include "weft/io/loading.hpp"
 #include "weft/io/model_config_check.hpp"
+#include "weft/io/recoding.hpp"
 
 namespace weft::detail {
 
@@ -54,9 +55,12 @@ class ArrayFile {
   template <class Tree>
   void load(Tree& tree, const io::LoadOptions& options = {}) const {
     // Without rules the file has Weft's own names, and a config.json beside it describes some other file.
-    if (options.config == io::ModelConfig::check && !options.rules.empty()) check_model_config<Tree>(path_);
+    if (options.config == io::ModelConfig::check && !options.rules.empty())
+      check_model_config<typename WholeTree<Tree>::Type>(path_);
     require_loadable(tree);
-    load_leaves(leaves_of<LeafUse::file>(tree), options);
+    io::LoadOptions all = options;
+    add_omitted_paths<Tree>(all.spare, "");
+    load_leaves(LoadTargets(tree, [&](const std::string& leaf) { return has_leaf(leaf, options.rules); }), all);
   }
 
  protected:
@@ -104,17 +108,28 @@ class ArrayFile {
     return array;
   }
 
-  void load_leaves(const std::vector<LeafRef>& targets, const io::LoadOptions& options) const {
+  bool has_leaf(const std::string& leaf, const io::Mapping& rules) const {
+    const std::vector<std::string> wanted = Mapper(rules, text("cannot load ", path_.string())).names_of(leaf);
+    return std::any_of(wanted.begin(), wanted.end(), [&](const std::string& name) { return contains(name); });
+  }
+
+  void load_leaves(const LoadTargets& targets, const io::LoadOptions& options) const {
     require_unchanged();
     std::map<std::string, Unpacked> unpacked;
-    const auto elements_of = [&](const std::string& name) {
-      if (!unpacked.contains(name)) unpacked.emplace(name, unpack_(name));
-      return unpacked.at(name).stored;
+    LoadHooks hooks{.fillers = targets.fillers};
+    if (unpack_) {
+      hooks.unpack = [&](const std::string& name) {
+        if (!unpacked.contains(name)) unpacked.emplace(name, unpack_(name));
+        return unpacked.at(name).stored;
+      };
+    }
+    hooks.release = [&] {
+      for (const auto& file : files_) file->release_pages();
     };
-    const LoadPlan plan(path_.string(), entries_, targets, options, LoadPlan::Types::convert,
-                        unpack_ ? LoadPlan::Unpack(elements_of) : nullptr);
+    const LoadPlan plan(path_.string(), entries_, targets.leaves, options, std::move(hooks));
     plan.require_a_match(entries_);
     plan.commit();
+    targets.finish();
     require_unchanged();
   }
 

@@ -1,7 +1,9 @@
 // Loads named arrays into the leaves of a tree: all of them, or none.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -34,33 +36,42 @@ struct LoadOptions {
 
 namespace detail {
 
+/// What only some kinds of file, or of tree, need of a `LoadPlan`.
+struct LoadHooks {
+  bool converts = true;  ///< Otherwise the element types must be equal.
+  /// Gives the elements of an entry, for a catalog that has only types and shapes. They must last until `commit`.
+  std::function<Stored(const std::string& name)> unpack = {};
+  /// Called when a large entry has been read, so that its pages need not stay in memory.
+  std::function<void()> release = {};
+  /// By path, the targets that have no storage of their own, and take their elements in another form.
+  std::map<std::string, std::function<void(const Stored&)>> fillers = {};
+};
+
 /// Matches the entries of a file to the leaves of a tree. The constructor makes every check and every allocation, and
 /// changes no value. `commit` then only copies, so a file that does not fit leaves the tree as it was.
 class LoadPlan {
  public:
-  enum class Types { convert, exact };
-  /// Gives the elements of an entry, for a catalog that has only types and shapes. They must last until `commit`.
-  using Unpack = std::function<Stored(const std::string& name)>;
-
   /// `origin` names the file in messages. `targets` must outlive the plan.
   LoadPlan(std::string origin, const Catalog& catalog, std::span<const LeafRef> targets,
-           const io::LoadOptions& options = {}, Types types = Types::convert, Unpack unpack = {})
-      : origin_(std::move(origin)), types_(types), unpack_(std::move(unpack)) {
-    Mapper mapper(options.rules, text("cannot load ", origin_));
-    std::vector<io::Rule> rules;
-    for (const LeafRef& target : targets) rules.push_back(mapper.resolve(target.path, target.shape));
-    mapper.require_all_used();
-
-    for (std::size_t i = 0; i < targets.size(); ++i) plan(catalog, targets[i], rules[i], options.missing);
+           const io::LoadOptions& options = {}, LoadHooks hooks = {})
+      : origin_(std::move(origin)), hooks_(std::move(hooks)) {
+    const std::vector<Located> places = Mapper(options.rules, text("cannot load ", origin_)).locate(targets);
+    std::set<std::string_view> sought;
+    for (const Located& place : places) sought.insert(place.from.begin(), place.from.end());
+    std::vector<std::string_view> unused;
     for (const auto& entry : catalog) {
-      for (const std::string& pattern : options.spare) {
-        if (matches_pattern(pattern, entry.first)) used_.insert(entry.first);
-      }
+      const auto spares = [&](const std::string& pattern) { return matches_pattern(pattern, entry.first); };
+      if (!sought.contains(entry.first) && std::none_of(options.spare.begin(), options.spare.end(), spares))
+        unused.emplace_back(entry.first);
     }
-    for (const auto& entry : catalog) {
-      if (options.unused == io::Unused::ignore || used_.contains(entry.first)) continue;
-      const std::size_t others = catalog.size() - used_.size() - 1;
-      refuse_fit("no leaf takes its entry '", entry.first, "'", others > 0 ? text(", or ", others, " more") : "");
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      const std::optional<std::string> lacking = plan(catalog, targets[i], places[i]);
+      if (lacking && options.missing == io::Missing::error) refuse_missing(*lacking, targets[i], places[i], unused);
+    }
+    if (!unused.empty() && options.unused == io::Unused::error) {
+      refuse_with_hint(nearest_names(unused[0], {sought.begin(), sought.end()}, "names that the model takes"),
+                       "no leaf takes its entry '", unused[0], "'",
+                       unused.size() > 1 ? text(", or ", unused.size() - 1, " more") : "");
     }
     for (Copy& copy : copies_) allocate(copy);
   }
@@ -85,12 +96,15 @@ class LoadPlan {
     for (const Copy& copy : copies_) {
       if (copy.skipped) continue;
       const LeafRef& target = copy.target;
-      if (target.portion) {
+      if (const auto filler = hooks_.fillers.find(target.path); filler != hooks_.fillers.end()) {
+        filler->second(copy.stored);
+      } else if (target.portion) {
         load_portion(copy.stored, target, copy.address);
       } else {
         convert_into(copy.stored, 0, copy.stored.size(), target.type, copy.address, *target.memory);
       }
       if (copy.reshaped) target.array->assign({}, *copy.reshaped);
+      release(copy.stored);
     }
   }
 
@@ -106,9 +120,13 @@ class LoadPlan {
 
   static std::string name_in_messages(const LeafRef& target) { return target.path.empty() ? "the array" : target.path; }
 
-  /// An `Array` takes the shape that it has in the file, unless its rule reshapes the entry to fit it.
+  /// An `Array` takes the shape that it has in the file, unless its rule goes by the shape that it has now.
   static bool takes_shape(const LeafRef& target, const io::Rule& rule) {
-    return target.array != nullptr && rule.file_shape.empty();
+    return target.array != nullptr && rule.file_shape.empty() && !rule.split && !rule.join;
+  }
+
+  void release(const Stored& stored) const {
+    if (hooks_.release && stored.size() >= piece_elements) hooks_.release();
   }
 
   /// A portion may consist of many short runs. They are packed on the host, so that a device gets one copy.
@@ -121,58 +139,83 @@ class LoadPlan {
     if (!staged.empty()) target.memory->copy(address, staged.data(), staged.size());
   }
 
-  /// Every part is escaped, since even the path of a leaf may come from a file, as the key of a map.
+  /// Every part of the `cause` is escaped, since even the path of a leaf may come from a file, as the key of a map.
+  template <class... Parts>
+  [[noreturn]] void refuse_with_hint(std::string_view hint, const Parts&... cause) const {
+    fail(origin_, " does not fit the model: ", excerpt(cause)..., hint, ". Nothing was loaded.");
+  }
   template <class... Parts>
   [[noreturn]] void refuse_fit(const Parts&... cause) const {
-    fail(origin_, " does not fit the model: ", excerpt(cause)..., ". Nothing was loaded.");
+    refuse_with_hint("", cause...);
   }
 
-  void plan(const Catalog& catalog, const LeafRef& target, const io::Rule& rule, io::Missing missing) {
-    if (!first_sought_) first_sought_ = rule.from[0];
-    std::optional<Stored> chosen;
-    std::string tried;
-    std::string_view chosen_name;
-    for (const std::string& name : rule.from) {
-      tried += text(tried.empty() ? "'" : " or '", name, "'");
-      const auto found = catalog.find(name);
-      if (found == catalog.end()) continue;
-      used_.insert(name);
-      const Stored stored = fitted(found->second, name, target, rule);
-      if (!chosen) {
-        chosen = stored;
-        chosen_name = name;
-      } else if (stored.shape() != chosen->shape() || !equal_as(stored, *chosen, target.type)) {
-        refuse_fit("'", chosen_name, "' and '", name, "' both stand for ", name_in_messages(target),
+  [[noreturn]] void refuse_missing(const std::string& lacking, const LeafRef& target, const Located& place,
+                                   const std::vector<std::string_view>& unused) const {
+    refuse_with_hint(nearest_names(place.from[0], unused, "entries that no leaf takes"), "it has no entry ", lacking,
+                     place.from[0] == target.path ? "" : text(" for ", name_in_messages(target)));
+  }
+
+  /// Notes the copy for one leaf. If the file lacks it, this returns the names that were tried.
+  std::optional<std::string> plan(const Catalog& catalog, const LeafRef& target, const Located& place) {
+    if (!first_sought_) first_sought_ = place.from[0];
+    std::vector<Stored> found;
+    std::string_view first_name;
+    std::string lacking;
+    for (std::size_t i = 0; i < place.from.size(); ++i) {
+      const std::string& name = place.from[i];
+      const auto entry = catalog.find(name);
+      if (entry == catalog.end()) {
+        lacking += text(lacking.empty() ? "'" : " or '", name, "'");
+        continue;
+      }
+      found.push_back(fitted(entry->second, name, target, place, i));
+      if (found.size() == 1) {
+        first_name = name;
+      } else if (place.join && &found.back().encoding() != &found[0].encoding()) {
+        refuse_fit("'", first_name, "' and '", name, "' are parts of ", name_in_messages(target),
+                   " of different types");
+      } else if (!place.join &&
+                 (found.back().shape() != found[0].shape() || !equal_as(found.back(), found[0], target.type))) {
+        refuse_fit("'", first_name, "' and '", name, "' both stand for ", name_in_messages(target),
                    ", but they differ");
       }
     }
-    if (chosen) {
-      copies_.push_back({target, *chosen, takes_shape(target, rule)});
-    } else if (missing == io::Missing::error) {
-      refuse_fit("it has no entry ", tried, rule.from[0] == target.path ? "" : text(" for ", name_in_messages(target)));
-    }
+    if (found.empty()) return lacking;
+    if (hooks_.fillers.contains(target.path) && !place.file_shape.empty())
+      refuse_fit("a rule cannot reshape ", name_in_messages(target), ", which is quantized as it loads");
+    if (place.join && !lacking.empty())
+      refuse_fit("it has '", first_name, "', but no entry ", lacking, " for the rest of ", name_in_messages(target));
+    const Stored whole = place.join ? Stored(std::move(found), *place.join) : found[0];
+    copies_.push_back({target, whole.permuted(place.permute), takes_shape(target, place)});
+    release(whole);
+    return std::nullopt;
   }
 
-  /// The entry with its axes in the order of the leaf. Throws unless its shape and its elements fit the leaf.
-  Stored fitted(const Stored& entry, const std::string& name, const LeafRef& target, const io::Rule& rule) const {
+  /// What the leaf takes of its entry `number`, with the file's order of axes. Throws unless the shape and the elements
+  /// fit.
+  Stored fitted(const Stored& entry, const std::string& name, const LeafRef& target, const Located& place,
+                std::size_t number) const {
     const std::string subject =
         name == target.path ? name_in_messages(target) : text(name_in_messages(target), " (from '", name, "')");
     if (!entry.encoding().fault.empty()) refuse_fit(subject, " ", entry.encoding().fault);
     const std::string found = text(subject, " is ", entry.describe(), " in the file");
-    if (!rule.permute.empty() && std::ssize(rule.permute) != entry.shape().rank)
-      refuse_fit(found, ", but its rule permutes ", rule.permute.size(), " axes");
-    if (!rule.file_shape.empty() && Mapper::file_shape(rule) != entry.shape())
-      refuse_fit(found, ", but its rule says ", to_string(Mapper::file_shape(rule)));
+    if (!place.permute.empty() && std::ssize(place.permute) != entry.shape().rank)
+      refuse_fit(found, ", but its rule permutes ", place.permute.size(), " axes");
 
-    const Stored stored = entry.permuted(rule.permute);
-    const bool shape_fits = target.array != nullptr || !rule.file_shape.empty() || stored.shape() == target.shape;
-    if (!shape_fits || (types_ == Types::exact && !stored.holds(target.type))) {
-      refuse_fit(found, rule.permute.empty() ? "" : text(", ", to_string(stored.shape()), " once permuted,"), " and ",
+    const bool rule_gives_shape = place.split || place.join || !place.file_shape.empty();
+    if (rule_gives_shape && place.entry_shape(number) != entry.shape())
+      refuse_fit(found, ", but its rule says ", to_string(place.entry_shape(number)));
+    const Shape permuted = entry.permuted(place.permute).shape();
+    const bool shape_fits = rule_gives_shape || target.array != nullptr || permuted == target.shape;
+    if (!shape_fits || (!hooks_.converts && !entry.holds(target.type))) {
+      refuse_fit(found, place.permute.empty() ? "" : text(", ", to_string(permuted), " once permuted,"), " and ",
                  describe(target.type, target.shape), " in the model");
     }
-    const Stored elements = unpack_ ? unpack_(name) : entry;
-    if (const auto fault = conversion_fault(elements, 0, entry.size(), target.type)) refuse_fit(subject, " ", *fault);
-    return elements.permuted(rule.permute);
+    Stored elements = hooks_.unpack ? hooks_.unpack(name) : entry;
+    if (place.split) elements = elements.sliced(*place.split, place.offset, place.shape[*place.split]);
+    if (const auto fault = conversion_fault(elements, 0, elements.size(), target.type))
+      refuse_fit(subject, " ", *fault);
+    return elements;
   }
 
   void allocate(Copy& copy) const {
@@ -188,10 +231,8 @@ class LoadPlan {
   }
 
   std::string origin_;
-  Types types_;
-  Unpack unpack_;
+  LoadHooks hooks_;
   std::optional<std::string> first_sought_;  ///< The name in the file of the first leaf, for messages.
-  std::set<std::string> used_;
   std::vector<Copy> copies_;
 };
 

@@ -19,9 +19,9 @@ inline std::string_view cause_of(const std::exception& error) {
 }
 
 /// Makes text from a file safe to quote: escapes control characters, and leaves out the middle of a long text.
-[[gnu::cold]] inline std::string excerpt(std::string_view original) {
-  constexpr std::size_t head = 200;
-  constexpr std::size_t tail = 100;
+[[gnu::cold]] inline std::string excerpt(std::string_view original, std::size_t most = 300) {
+  const std::size_t tail = most / 3;
+  const std::size_t head = most - tail;
   const auto spelt = [](std::string_view part) {
     std::string shown;
     for (const char c : part) {

@@ -57,12 +57,15 @@ class Safetensors : public detail::ArrayFile {
   Metadata metadata_;
 };
 
-/// Saves each leaf under its path, or as `rules` say. The file appears whole, or not at all.
+/// Saves each leaf under its path, or as `rules` say. Rules are for another library's files, so with them adapters are
+/// merged and 8-bit weights become floats. The file appears whole, or not at all.
 template <class Tree>
 void save_safetensors(const std::filesystem::path& path, const Tree& tree, const Metadata& metadata = {},
                       const Mapping& rules = {}) {
   static_assert(!detail::Portioned<Tree>, "weft: one file holds whole leaves; unshard the value, or use a checkpoint");
-  detail::write_safetensors(path, detail::leaves_of<detail::LeafUse::file>(tree), metadata, rules);
+  detail::SaveSources sources{detail::leaves_of<detail::LeafUse::file>(tree)};
+  if (!rules.empty()) detail::merge_matrices(sources, tree);
+  detail::write_safetensors(path, std::move(sources), metadata, rules);
 }
 
 /// Loads in place: each tensor keeps its device, and its address if that is pinned. An `Array` takes the file's shape.

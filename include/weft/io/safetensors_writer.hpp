@@ -7,28 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "weft/io/leaves.hpp"
-#include "weft/io/mapping.hpp"
 #include "weft/io/output_file.hpp"
 #include "weft/io/safetensors_parser.hpp"
+#include "weft/io/saving.hpp"
 #include "weft/io/utf8.hpp"
 
 namespace weft::detail {
-
-/// Gives `leaf` the name and the shape that `rule` says it has in the file.
-inline void apply_rule(LeafRef& leaf, const io::Rule& rule, std::string_view context) {
-  if (!rule.file_shape.empty()) {
-    leaf.shape = Mapper::file_shape(rule);
-  } else if (!rule.permute.empty()) {
-    const Shape own = leaf.shape;
-    if (std::ssize(rule.permute) != own.rank) {
-      fail(context, ": ", leaf.path, " is ", describe(leaf.type, own), ", but its rule permutes ", rule.permute.size(),
-           " axes");
-    }
-    for (int axis = 0; axis < own.rank; ++axis) leaf.shape.dims[rule.permute[axis]] = own[axis];
-  }
-  leaf.path = rule.from[0];
-}
 
 /// Sorts by the width of the element type, widest first, which aligns every entry; and then by name.
 inline void order_entries(std::vector<const LeafRef*>& entries) {
@@ -81,24 +65,18 @@ inline std::string safetensors_header(const std::vector<const LeafRef*>& entries
   return json.insert(0, length.data(), length.size());
 }
 
-inline void write_safetensors(const std::filesystem::path& path, std::vector<LeafRef> leaves,
-                              const io::Metadata& metadata, const io::Mapping& rules) {
+inline void write_safetensors(const std::filesystem::path& path, SaveSources sources, const io::Metadata& metadata,
+                              const io::Mapping& rules) {
   const std::string context = text("cannot write ", path.string());
-  Mapper mapper(rules, context);
-  io::Mapping resolved;
+  const SavePlan plan(std::move(sources), rules, context);
   std::vector<const LeafRef*> entries;
-  for (LeafRef& leaf : leaves) {
-    resolved.push_back(mapper.resolve(leaf.path, leaf.shape));
-    apply_rule(leaf, resolved.back(), context);
-    entries.push_back(&leaf);
-  }
-  mapper.require_all_used();
+  for (const LeafRef& entry : plan.entries()) entries.push_back(&entry);
   order_entries(entries);
   const std::string header = safetensors_header(entries, metadata, context);
   write_atomically(path, [&](OutputFile& file) {
     file.write(header);
-    const auto write = [&](std::span<const std::byte> piece) { file.write(piece); };
-    for (const LeafRef* leaf : entries) stream_leaf(*leaf, leaf->type, write, resolved[leaf - leaves.data()].permute);
+    for (const LeafRef* entry : entries)
+      plan.stream(*entry, [&](std::span<const std::byte> piece) { file.write(piece); });
   });
 }
 

@@ -10,6 +10,8 @@
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "weft/io/encoding.hpp"
 #include "weft/runtime/portion.hpp"
@@ -36,6 +38,14 @@ class Stored {
     portions_ = portions;
   }
 
+  /// `parts` of one encoding, laid end to end along an axis. It has no `bytes`, and cannot be sliced.
+  Stored(std::vector<Stored> parts, int axis) : Stored(parts.front().encoding_, parts.front().shape_, nullptr) {
+    shape_.dims[axis] = 0;
+    for (const Stored& part : parts) shape_.dims[axis] += part.shape_[axis];
+    parts_ = std::move(parts);
+    joint_ = axis;
+  }
+
   const Encoding& encoding() const { return *encoding_; }
   const Shape& shape() const { return shape_; }
   Index size() const { return shape_.size(); }
@@ -46,7 +56,9 @@ class Stored {
   std::span<const std::byte> bytes() const { return {data_, static_cast<std::size_t>(size() * encoding_->bits / 8)}; }
 
   /// Whether `bytes` is row-major and little-endian.
-  bool is_plain() const { return portions_.empty() && order_ == std::endian::little && is_row_major(); }
+  bool is_plain() const {
+    return portions_.empty() && parts_.empty() && order_ == std::endian::little && is_row_major();
+  }
 
   /// Axis `i` of the result is axis `axes[i]` of this. No axes leave it as it is.
   Stored permuted(std::span<const int> axes) const {
@@ -54,12 +66,23 @@ class Stored {
     for (std::size_t i = 0; i < axes.size(); ++i) {
       result.shape_.dims[i] = shape_[axes[i]];
       result.strides_[i] = strides_[axes[i]];
+      if (axes[i] == joint_) result.joint_ = static_cast<int>(i);
     }
+    for (Stored& part : result.parts_) part = part.permuted(axes);
+    return result;
+  }
+
+  /// `length` places along an axis, from `first` on.
+  Stored sliced(int axis, Index first, Index length) const {
+    Stored result = *this;
+    result.shape_.dims[axis] = length;
+    if (data_ != nullptr) result.data_ += first * strides_[axis] * encoding_->bytes();
     return result;
   }
 
   /// Copies `count` elements from number `first` on, in row-major order, and makes them little-endian.
   void copy(Index first, Index count, std::byte* to) const {
+    if (!parts_.empty()) return copy_parts(first, count, to);
     const Index item = encoding_->bytes();
     for (const StoredPortion& part : portions_) {
       part.portion.for_each_run(first, first + count, [&](Index in_whole, Index in_portion, Index run) {
@@ -79,6 +102,19 @@ class Stored {
   }
 
  private:
+  void copy_parts(Index first, Index count, std::byte* to) const {
+    const Index row = shape_.size(joint_, shape_.rank);
+    for (Index at = first; at < first + count;) {
+      Index within = at % row;
+      const auto length = [&](const Stored& part) { return part.shape_.size(joint_, shape_.rank); };
+      auto part = parts_.begin();
+      while (within >= length(*part)) within -= length(*part++);
+      const Index run = std::min(length(*part) - within, first + count - at);
+      part->copy(at / row * length(*part) + within, run, to + (at - first) * encoding_->bytes());
+      at += run;
+    }
+  }
+
   bool is_row_major() const {
     for (int axis = 0; axis < shape_.rank; ++axis) {
       if (shape_[axis] > 1 && strides_[axis] != shape_.size(axis + 1, shape_.rank)) return false;
@@ -111,6 +147,8 @@ class Stored {
   const std::byte* data_;
   std::endian order_;
   std::span<const StoredPortion> portions_;
+  std::vector<Stored> parts_;
+  int joint_ = 0;  ///< The axis along which the parts lie.
 };
 
 /// The arrays of a file, by name.

@@ -1,19 +1,23 @@
 // How to load the safetensors files of the transformers package. `<weft/io.hpp>` has the functions that take these.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "weft/io/loading.hpp"
 #include "weft/models/bert.hpp"
+#include "weft/models/gpt2.hpp"
+#include "weft/models/llama.hpp"
 #include "weft/models/vit.hpp"
 
 namespace weft {
 namespace detail {
 
-inline void map_linear(io::Mapping& rules, const std::string& layer, const std::string& module) {
+inline void map_linear(io::Mapping& rules, const std::string& layer, const std::string& module,
+                       nn::Bias bias = nn::Bias::yes) {
   rules.push_back({layer + ".weight", {module + ".weight"}, {1, 0}});
-  rules.push_back({layer + ".bias", {module + ".bias"}});
+  if (bias == nn::Bias::yes) rules.push_back({layer + ".bias", {module + ".bias"}});
 }
 
 /// Files that were converted from TensorFlow say gamma and beta.
@@ -74,6 +78,60 @@ inline io::LoadOptions vit_for_image_classification(const VitOptions& options) {
   detail::map_norm(rules, "norm", "vit.layernorm");
   detail::map_linear(rules, "head", "classifier");
   return {.rules = rules};
+}
+
+/// Loads a `GPT2LMHeadModel` or a `GPT2Model` into a `Gpt2`. Older files also hold the causal masks, which go unused.
+inline io::LoadOptions gpt2_lm_head_model() {
+  io::Mapping rules = {{"words.weight", {"transformer.wte.weight", "wte.weight", "lm_head.weight"}}};
+  const auto map = [&](const std::string& leaf, const std::string& name, std::optional<int> split = {}) {
+    rules.push_back({.leaf = leaf, .from = {"transformer." + name, name}, .split = split});
+  };
+  const auto map_norm = [&](const std::string& layer, const std::string& module) {
+    map(layer + ".scale", module + ".weight");
+    map(layer + ".shift", module + ".bias");
+  };
+  // Its linear layers are a class of their own, whose weights are [In, Out] as Weft's are.
+  const auto map_linear = [&](const std::string& layer, const std::string& module, bool is_shared = false) {
+    map("blocks.*." + layer + ".weight", "h.*." + module + ".weight", is_shared ? std::optional(1) : std::nullopt);
+    map("blocks.*." + layer + ".bias", "h.*." + module + ".bias", is_shared ? std::optional(0) : std::nullopt);
+  };
+  map("positions.weight", "wpe.weight");
+  for (const char* const part : {"attention.query", "attention.key", "attention.value"})
+    map_linear(part, "attn.c_attn", true);
+  map_linear("attention.output", "attn.c_proj");
+  map_linear("mlp.expand", "mlp.c_fc");
+  map_linear("mlp.contract", "mlp.c_proj");
+  map_norm("blocks.*.attention_norm", "h.*.ln_1");
+  map_norm("blocks.*.mlp_norm", "h.*.ln_2");
+  map_norm("norm", "ln_f");
+  return {.rules = rules, .spare = {"*.attn.bias", "*.attn.masked_bias"}};
+}
+
+/// Loads a `LlamaForCausalLM` into a `Llama` of these options. Older files also hold the rotary frequencies, which go
+/// unused.
+inline io::LoadOptions llama_for_causal_lm(const LlamaOptions& options) {
+  io::Mapping rules = {
+      {"words.weight", {"model.embed_tokens.weight"}},
+      {"blocks.*.attention_norm.scale", {"model.layers.*.input_layernorm.weight"}},
+      {"blocks.*.mlp_norm.scale", {"model.layers.*.post_attention_layernorm.weight"}},
+      {"norm.scale", {"model.norm.weight"}},
+  };
+  if (options.tied) {
+    rules[0].from.emplace_back("lm_head.weight");
+  } else {
+    rules.push_back({"head.weight", {"lm_head.weight"}});
+  }
+  const auto map = [&](const std::string& layer, const std::string& module) {
+    detail::map_linear(rules, "blocks.*." + layer, "model.layers.*." + module, options.block.bias);
+  };
+  map("attention.query", "self_attn.q_proj");
+  map("attention.key", "self_attn.k_proj");
+  map("attention.value", "self_attn.v_proj");
+  map("attention.output", "self_attn.o_proj");
+  map("mlp.gate", "mlp.gate_proj");
+  map("mlp.expand", "mlp.up_proj");
+  map("mlp.contract", "mlp.down_proj");
+  return {.rules = rules, .spare = {"*.rotary_emb.inv_freq"}};
 }
 
 }  // namespace models

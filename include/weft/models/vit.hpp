@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "weft/models/encoder_config.hpp"
+#include "weft/models/configs.hpp"
 #include "weft/nn/convolution.hpp"
 #include "weft/nn/embedding.hpp"
 #include "weft/nn/transformer.hpp"

@@ -1,4 +1,4 @@
-// Multi-head attention, and its masks.
+// Attention between projections.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "weft/backend/cpu/attention/kernels.hpp"
-#include "weft/nn/linear.hpp"
+#include "weft/core/root.hpp"
 #include "weft/nn/masks.hpp"
 #include "weft/nn/mode.hpp"
 #include "weft/ops/attention/mask_terms.hpp"
@@ -121,27 +121,6 @@ constexpr auto attention(const Q& queries, const K& keys, const V& values, const
     return attend(mask, None{});
   }
 }
-
-/// [batch, tokens, Width] to the same.
-template <Index Width, Index Heads, FloatElement T = float, double Rate = 0.0, class Projections = Unsplit>
-struct MultiHeadAttention {
-  static_assert(Heads % Projections::parts == 0, "weft: the size of the mesh axis must divide the number of heads");
-
-  typename Projections::template Inward<Width, Width, T> query, key, value;
-  typename Projections::template Outward<Width, Width, T> output;
-
-  template <class Mask = None, Mode M = Evaluation>
-  constexpr auto operator()(const Expression auto& x, const Mask& mask = {}, const M& mode = {}) const {
-    return across(x, x, mask, mode);
-  }
-
-  /// The tokens of `x` attend to those of `context`, of which there may be another number.
-  template <class Mask = None, Mode M = Evaluation>
-  constexpr auto across(const Expression auto& x, const Expression auto& context, const Mask& mask = {},
-                        const M& mode = {}) const {
-    return output(attention<Heads / Projections::parts, Rate>(query(x), key(context), value(context), mask, mode));
-  }
-};
 
 }  // namespace nn
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "weft/nn/root.hpp"
+#include "weft/core/root.hpp"
 #include "weft/ops/primitives/math.hpp"
 
 namespace weft::detail {

@@ -21,6 +21,8 @@ namespace nn {
 /// Integer tokens [...] to [..., Width]. A token outside [0, Count) throws.
 template <Index Count, Index Width, FloatElement T = float>
 struct Embedding {
+  static constexpr bool is_embedding = true;
+
   Tensor<T, Count, Width> weight;
 
   constexpr auto operator()(const Expression auto& tokens) const { return take(weight, tokens); }

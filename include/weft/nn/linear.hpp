@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "weft/nn/root.hpp"
+#include "weft/core/root.hpp"
 #include "weft/tensor/matmul.hpp"
 #include "weft/tensor/random.hpp"
 
@@ -50,15 +50,6 @@ struct Linear {
 
   /// Weights uniform within 1 / sqrt(In) of zero, and no bias.
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
-};
-
-/// The two ends of a pair of linear layers, when one replica has all that lies between. See also `TensorParallel`.
-struct Unsplit {
-  static constexpr Index parts = 1;
-  template <Index In, Index Out, class T>
-  using Inward = Linear<In, Out, T>;
-  template <Index In, Index Out, class T>
-  using Outward = Linear<In, Out, T>;
 };
 
 }  // namespace nn

@@ -1,15 +1,17 @@
 // The transformer block.
 #pragma once
 
-#include "weft/nn/activations.hpp"
-#include "weft/nn/attention.hpp"
+#include <type_traits>
+
 #include "weft/nn/dropout.hpp"
+#include "weft/nn/feed_forward.hpp"
 #include "weft/nn/layer_norm.hpp"
+#include "weft/nn/multi_head_attention.hpp"
 #include "weft/nn/through.hpp"
 
 namespace weft::nn {
 
-enum class Activation : unsigned char { gelu, gelu_tanh, relu, silu };
+enum class Normalization : unsigned char { layer, rms };
 
 struct BlockOptions {
   Index width = 0;
@@ -20,45 +22,50 @@ struct BlockOptions {
   double epsilon = 1e-5;
   double dropout = 0;  ///< Of each branch, before it joins the residual.
   double attention_dropout = 0;
-};
-
-/// [..., Width] to the same, through one wider layer.
-template <Index Width, Index Hidden, Activation Kind = Activation::gelu, FloatElement T = float,
-          class Projections = Unsplit>
-struct FeedForward {
-  typename Projections::template Inward<Width, Hidden, T> expand;
-  typename Projections::template Outward<Hidden, Width, T> contract;
-
-  constexpr auto operator()(const Expression auto& x) const { return contract(activate(expand(x))); }
-
-  static constexpr auto activate(const Expression auto& x) {
-    if constexpr (Kind == Activation::gelu) {
-      return gelu(x);
-    } else if constexpr (Kind == Activation::gelu_tanh) {
-      return gelu_tanh(x);
-    } else if constexpr (Kind == Activation::relu) {
-      return relu(x);
-    } else {
-      return silu(x);
-    }
-  }
+  Index key_heads = 0;     ///< Of the keys and values, which groups of queries then share. 0 means `heads`.
+  double rotary_base = 0;  ///< 0 means no rotary embedding.
+  bool gated = false;      ///< Whether the feed-forward network is.
+  Normalization norm = Normalization::layer;
+  Bias bias = Bias::yes;  ///< Of the linear layers.
 };
 
 /// Self-attention and a feed-forward network, each with a residual and a norm: [batch, tokens, width] to the same.
 template <BlockOptions Options, FloatElement T = float, class Projections = Unsplit>
 struct TransformerBlock {
-  LayerNorm<Options.width, T, Options.epsilon> attention_norm;
-  MultiHeadAttention<Options.width, Options.heads, T, Options.attention_dropout, Projections> attention;
-  LayerNorm<Options.width, T, Options.epsilon> mlp_norm;
-  FeedForward<Options.width, Options.hidden, Options.activation, T, Projections> mlp;
+  using Norm = typename Projections::template Norm<
+      std::conditional_t<Options.norm == Normalization::rms, RmsNorm<Options.width, T, Options.epsilon>,
+                         LayerNorm<Options.width, T, Options.epsilon>>>;
+  using Attention = MultiHeadAttention<Options.width, Options.heads, T, Options.attention_dropout, Projections,
+                                       AttentionOptions{Options.key_heads, Options.rotary_base, Options.bias}>;
+  template <Index Batch, Index Capacity>
+  using Cache = typename Attention::template Cache<Batch, Capacity>;
+
+  Norm attention_norm;
+  Attention attention;
+  Norm mlp_norm;
+  std::conditional_t<Options.gated,
+                     GatedFeedForward<Options.width, Options.hidden, Options.activation, T, Projections, Options.bias>,
+                     FeedForward<Options.width, Options.hidden, Options.activation, T, Projections, Options.bias>>
+      mlp;
 
   template <Expression X, class Mask = None, Mode M = Evaluation>
   constexpr typename X::Evaluated operator()(const X& x, const Mask& mask = {}, const M& mode = {}) const {
-    const auto attend = [&](const auto& tokens) { return attention(tokens, mask, mode.part(0)); };
-    return residual(residual(eval(x), attention_norm, attend, mode.part(1)), mlp_norm, mlp, mode.part(2));
+    return around([&](const auto& normal) { return attention(normal, mask, mode.part(0)); }, eval(x), mode);
+  }
+
+  /// The same with a causal mask, for new `tokens` of sequences whose earlier ones are in the `cache`.
+  template <Expression X, Index Batch, Index Length, Index Capacity>
+  constexpr typename X::Evaluated extend(const X& x, auto& cache,
+                                         const NewTokens<Batch, Length, Capacity>& tokens) const {
+    return around([&](const auto& normal) { return attention.extend(normal, cache, tokens); }, eval(x), Evaluation{});
   }
 
  private:
+  template <class X>
+  constexpr X around(const auto& attend, const X& x, const auto& mode) const {
+    return residual(residual(x, attention_norm, attend, mode.part(1)), mlp_norm, mlp, mode.part(2));
+  }
+
   template <class X>
   static constexpr X residual(const X& x, const auto& norm, const auto& branch, const auto& mode) {
     constexpr Dropout<Options.dropout> drop;

@@ -10,7 +10,18 @@
 namespace weft::detail {
 
 /// What a checked integer means, for the error when it is out of range.
-enum class Checked : std::uint8_t { index, label, start, count, iterations, bounds, concentration };
+enum class Checked : std::uint8_t {
+  index,
+  label,
+  start,
+  count,
+  iterations,
+  bounds,
+  concentration,
+  cached,
+  new_tokens,
+  sampling
+};
 
 /// Its result is its operand, in the narrowest integers that serve, and known to be in [0, `bound()`).
 struct Check {
@@ -58,6 +69,12 @@ struct Check {
            " are in the wrong order, equal, or beyond its element type");
     if (meaning == Checked::concentration)
       fail("a gamma or beta draw needs positive, finite parameters, and the one at position ", position, " is not");
+    if (meaning == Checked::cached)
+      fail("sequence ", position, " would have ", value, " tokens, and its cache has room for ", length - 1);
+    if (meaning == Checked::new_tokens)
+      fail("sequence ", position, " is said to have ", value, " new tokens: it must be from 0 to ", length - 1);
+    if (meaning == Checked::sampling)
+      fail("sampling needs a finite temperature of 0 or more, a top_k of 0 or more, and a top_p above 0 and at most 1");
     if (meaning == Checked::start) {
       fail("start ", value, " is out of range for a slice of ", span, " in an axis of size ", length,
            ": it must be from 0 to ", bound() - 1);

@@ -59,21 +59,33 @@ class Moments {
   Scalar beta2_;
 };
 
+/// Adam's update of one leaf, at the step that an optimizer has just counted. Correcting the moments' bias in two
+/// scalars leaves one division for each weight.
+class AdamRule {
+ public:
+  constexpr explicit AdamRule(const auto& adam) : moments_(adam.beta1, adam.beta2) {
+    const Tensor correction = sqrt(weight_so_far(adam.beta2, adam.step));
+    rate_ = adam.learning_rate * correction / weight_so_far(adam.beta1, adam.step);
+    floor_ = adam.epsilon * correction;
+  }
+
+  template <class Leaf>
+  constexpr void operator()(Leaf& weight, const Leaf& gradient, Leaf& m, Leaf& v) const {
+    moments_.update(m, v, gradient);
+    weight -= operand<typename Leaf::value_type>(rate_) * (m / root_above(v, floor_));
+  }
+
+ private:
+  Moments<Tensor<float>> moments_;
+  Tensor<float> rate_;
+  Tensor<float> floor_;
+};
+
 /// If there are `decays`, each weight whose flag is set first shrinks.
 template <class Optimizer, class Flag, class Model>
 constexpr void adam_update(Optimizer& adam, const Flag* decays, Model& model, const Model& gradients) {
   adam.step += 1;
-  // Correcting the moments' bias in these two scalars leaves one division for each weight.
-  const Tensor correction = sqrt(weight_so_far(adam.beta2, adam.step));
-  const Tensor rate = adam.learning_rate * correction / weight_so_far(adam.beta1, adam.step);
-  const Tensor floor = adam.epsilon * correction;
-  const Moments moments(adam.beta1, adam.beta2);
-
-  const auto descend = [&]<class Leaf>(Leaf& weight, const Leaf& gradient, Leaf& m, Leaf& v) {
-    using T = typename Leaf::value_type;
-    moments.update(m, v, gradient);
-    weight -= operand<T>(rate) * (m / root_above(v, floor));
-  };
+  const AdamRule descend(adam);
   if constexpr (std::is_same_v<Flag, None>) {
     update_parameters(descend, decays, model, gradients, adam.first_moment, adam.second_moment);
   } else {
@@ -91,10 +103,20 @@ template <class Model>
 using LeafFlags = std::array<Tensor<bool>, leaf_count<Model>>;
 
 template <class Model>
-constexpr LeafFlags<Model> flag_matrices(const Model& model) {
-  LeafFlags<Model> flags;
+constexpr std::array<bool, leaf_count<Model>> find_matrices() {
+  std::array<bool, leaf_count<Model>> found{};
   std::size_t next = 0;
-  for_each_leaf([&]<class Leaf>(const Leaf& /*leaf*/) { flags[next++] = Leaf::rank >= 2; }, model);
+  const Model model = default_tree<Model>();
+  for_each_leaf([&]<class Leaf>(const Leaf& /*leaf*/) { found[next++] = Leaf::rank >= 2; }, model);
+  return found;
+}
+
+/// The search is a constant expression, in which a model has no storage.
+template <class Model>
+constexpr LeafFlags<Model> flag_matrices() {
+  constexpr std::array<bool, leaf_count<Model>> found = find_matrices<Model>();
+  LeafFlags<Model> flags;
+  for (std::size_t i = 0; i != flags.size(); ++i) flags[i] = found[i];
   return flags;
 }
 
@@ -110,8 +132,8 @@ struct Adam {
   Tensor<float> beta2 = 0.999f;
   Tensor<float> epsilon = 1e-8f;
   Tensor<std::int64_t> step = 0;  ///< The number of updates so far.
-  Model first_moment = zeros_like(detail::default_tree<Model>());
-  Model second_moment = zeros_like(detail::default_tree<Model>());
+  Trainable<Model> first_moment = detail::zero_tree<Trainable<Model>>();
+  Trainable<Model> second_moment = detail::zero_tree<Trainable<Model>>();
 
   constexpr void update(Model& model, const Model& gradients) {
     detail::adam_update(*this, detail::no_flags, model, gradients);
@@ -128,17 +150,16 @@ struct AdamW {
   Tensor<float> epsilon = 1e-8f;
   Tensor<std::int64_t> step = 0;
   /// A flag for each leaf. Those with two axes or more decay, and so biases and the scales of norms do not.
-  detail::LeafFlags<Model> decays = detail::flag_matrices(detail::default_tree<Model>());
-  Model first_moment = zeros_like(detail::default_tree<Model>());
-  Model second_moment = zeros_like(detail::default_tree<Model>());
+  detail::LeafFlags<Model> decays = detail::flag_matrices<Model>();
+  Trainable<Model> first_moment = detail::zero_tree<Trainable<Model>>();
+  Trainable<Model> second_moment = detail::zero_tree<Trainable<Model>>();
 
-  /// Sets the flags to `chosen(path, shape)` of each leaf.
+  /// Sets the flag of each leaf that is not `Frozen` to `chosen(path, shape)`.
   void decay_only(FunctionRef<bool(std::string_view, const Shape&)> chosen) {
-    std::size_t next = 0;
-    const auto choose = [&](std::string_view path, const auto& leaf) {
-      decays[next++] = to(device_of(leaf), Tensor<bool>(chosen(path, leaf.shape)));
+    const auto choose = [&](std::size_t number, std::string_view path, const auto& leaf) {
+      decays[number] = to(device_of(leaf), Tensor<bool>(chosen(path, leaf.shape)));
     };
-    for_each_leaf_with_path(choose, first_moment);
+    detail::for_each_numbered_leaf(choose, first_moment);
   }
 
   constexpr void update(Model& model, const Model& gradients) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "weft/optim/parameters.hpp"
 #include "weft/tensor/arranging.hpp"
 #include "weft/tensor/control.hpp"
 #include "weft/tensor/flatten.hpp"
@@ -14,11 +15,11 @@
 
 namespace weft::optim {
 
-/// Estimates the inverse Hessian from the last `History` moves. The model's floats must have one element type.
+/// Estimates the inverse Hessian from the last `History` moves. The model's parameters must have one element type.
 template <class Model, Index History = 10>
 struct Lbfgs {
   static_assert(History > 1, "weft: L-BFGS needs a history of at least 2");
-  using Vector = typename detail::Flattening<Model>::Vector;
+  using Vector = typename detail::Flattening<Trainable<Model>>::Vector;
   using T = typename Vector::value_type;
   static_assert(!detail::NarrowFloat<T>,
                 "weft: small updates vanish in half precision; keep the weights in float and use mixed_precision");
@@ -32,10 +33,10 @@ struct Lbfgs {
   template <class Loss>
   constexpr Tensor<T> step(const Loss& loss, Model& model) {
     const auto at = [&](const Vector& x) {
-      const auto [value, slopes] = value_and_grad(loss)(unflatten(model, x));
-      return Point{cast<T>(value), flatten(slopes)};
+      const auto [value, slopes] = value_and_grad(loss)(moved_to(model, x));
+      return Point{cast<T>(value), flatten(trainable(slopes))};
     };
-    const Vector x = flatten(model);
+    const Vector x = flatten(trainable(model));
     const Point start = at(x);
     const Vector direction = -newton_step(start.gradient);
     const Search found = search([&](const Tensor<T>& length) { return at(x + length * direction); }, start, direction);
@@ -49,11 +50,18 @@ struct Lbfgs {
     };
     remember(moves, move);
     remember(changes, change);
-    model = unflatten(model, x + move);
+    model = moved_to(model, x + move);
     return start.value;
   }
 
  private:
+  static constexpr Model moved_to(const Model& model, const Vector& x) {
+    Model moved = model;
+    const Trainable<Model> parameters = unflatten(trainable(model), x);
+    for_each_parameter([](auto& leaf, const auto& value) { leaf = value; }, moved, parameters);
+    return moved;
+  }
+
   struct Point {
     Tensor<T> value;
     Vector gradient;

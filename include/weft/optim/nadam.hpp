@@ -17,8 +17,8 @@ struct Nadam {
   Tensor<float> momentum_decay = 1.f;  ///< The momentum at step t is beta1 (1 - 0.96^(t momentum_decay) / 2).
   Tensor<std::int64_t> step = 0;
   Tensor<float> momentum_product = 1.f;
-  Model first_moment = zeros_like(detail::default_tree<Model>());
-  Model second_moment = zeros_like(detail::default_tree<Model>());
+  Trainable<Model> first_moment = detail::zero_tree<Trainable<Model>>();
+  Trainable<Model> second_moment = detail::zero_tree<Trainable<Model>>();
 
   constexpr void update(Model& model, const Model& gradients) {
     step += 1;

@@ -10,7 +10,7 @@
 namespace weft::detail {
 
 enum class MemberRole : unsigned char {
-  state,    ///< A tree of the model's type, which is split as the weights are.
+  state,    ///< A tree of the model's type, or its `Trainable`, which is split as the weights are.
   flags,    ///< A `LeafFlags`.
   setting,  ///< Anything that does not depend on the model.
 };
@@ -57,9 +57,10 @@ class OptimizerRoles {
       return true;
     } else {
       using Other = std::conditional_t<role_of<I>() == MemberRole::flags, LeafFlags<Model>, Member<I, None>>;
-      static_assert(
-          std::is_same_v<Member<I, Model>, std::conditional_t<role_of<I>() == MemberRole::state, Model, Other>>,
-          "weft: an optimizer's state for the weights must be members of the model's type");
+      constexpr bool fits = role_of<I>() == MemberRole::state ? OneOf<Member<I, Model>, Model, optim::Trainable<Model>>
+                                                              : std::is_same_v<Member<I, Model>, Other>;
+      static_assert(fits || !optim::is_elementwise<Optimizer>,
+                    "weft: an optimizer's state for the weights must be members of the model's type");
       return check_splittable<Model, I + 1>();
     }
   }

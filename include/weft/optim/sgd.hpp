@@ -11,7 +11,7 @@ template <class Model>
 struct Sgd {
   Tensor<float> learning_rate = 1e-2f;
   Tensor<float> momentum = 0.f;
-  Model velocity = zeros_like(detail::default_tree<Model>());
+  Trainable<Model> velocity = detail::zero_tree<Trainable<Model>>();
 
   constexpr void update(Model& model, const Model& gradients) {
     const auto descend = [&]<class Leaf>(Leaf& weight, const Leaf& gradient, Leaf& v) {

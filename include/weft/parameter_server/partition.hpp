@@ -34,13 +34,15 @@ struct LeafInfo {
 
 /// The storage of a model and its optimizer, wherever that is.
 struct Buffers {
-  /// A plane is a tree of the model's type: first the weights, and then each of the optimizer's, such as a moment.
+  /// A plane has an entry for each leaf of the model: first the weights, and then each of the optimizer's trees, such
+  /// as a moment. Of those, only the entries of parameters are used.
   std::vector<std::vector<Buffer*>> planes;
   /// The optimizer's other leaves, of which every server has a copy: its settings, and then its flags.
   std::vector<Buffer*> settings;
 };
 
-/// Lays the leaves end to end and cuts them into equal shares. Every plane is cut alike.
+/// Lays the leaves end to end and cuts them into equal shares. Every plane is cut alike, but the optimizer's leave out
+/// what is not a parameter.
 class Partition {
  public:
   struct Piece {
@@ -50,7 +52,7 @@ class Partition {
   };
 
   Partition(std::vector<LeafInfo> leaves, int planes, int servers)
-      : leaves_(std::move(leaves)), planes_(planes), pieces_(servers), bytes_(servers) {
+      : leaves_(std::move(leaves)), planes_(planes), pieces_(servers), bytes_(servers), parameter_bytes_(servers) {
     Index total = 0;
     for (const LeafInfo& leaf : leaves_) total += leaf.bytes;
     Index start = 0;
@@ -64,7 +66,9 @@ class Partition {
         if (bytes == 0) continue;
         pieces_[server].push_back({leaf, cut(server), bytes});
         bytes_[server] += bytes;
-        if (leaves_[leaf].rule != nullptr) settings_server_ = server;
+        if (leaves_[leaf].rule == nullptr) continue;
+        parameter_bytes_[server] += bytes;
+        settings_server_ = server;
       }
     }
   }
@@ -72,35 +76,43 @@ class Partition {
   std::span<const LeafInfo> leaves() const { return leaves_; }
   int planes() const { return planes_; }
   std::span<const Piece> pieces(int server) const { return pieces_.at(server); }
-  /// The size of a server's share of one plane.
+  /// The size of a server's share of the weights.
   Index bytes(int server) const { return bytes_.at(server); }
+  /// Where one of the optimizer's planes starts in a server's state. The settings follow the last.
+  Index plane_offset(int server, int plane) const { return bytes(server) + (plane - 1) * parameter_bytes_[server]; }
 
-  void append_share(int server, std::span<Buffer* const> leaves, std::string& to) const {
-    for (const auto& [leaf, offset, bytes] : pieces_[server]) append(*leaves[leaf], offset, bytes, to);
+  void append_share(int server, std::span<Buffer* const> leaves, std::string& to, int plane = 0) const {
+    for (const auto& [leaf, offset, bytes] : pieces_[server]) {
+      if (is_in(plane, leaf)) append(*leaves[leaf], offset, bytes, to);
+    }
   }
 
   /// Copies a server's share from the start of `from` into the `leaves`, and returns the rest of `from`.
-  std::string_view take_share(int server, std::span<Buffer* const> leaves, std::string_view from) const {
-    for (const auto& [leaf, offset, bytes] : pieces_[server]) take(*leaves[leaf], offset, bytes, from);
+  std::string_view take_share(int server, std::span<Buffer* const> leaves, std::string_view from, int plane = 0) const {
+    for (const auto& [leaf, offset, bytes] : pieces_[server]) {
+      if (is_in(plane, leaf)) take(*leaves[leaf], offset, bytes, from);
+    }
     return from;
   }
 
   /// All that a server holds: its share of each plane, and then the settings.
   std::string state_for(int server, const Buffers& from) const {
     std::string state;
-    for (const auto& plane : from.planes) append_share(server, plane, state);
+    for (int plane = 0; plane < planes_; ++plane) append_share(server, from.planes[plane], state, plane);
     for (const Buffer* setting : from.settings) append(*setting, 0, static_cast<Index>(setting->bytes()), state);
     return state;
   }
 
   void take_state(int server, const Buffers& to, std::string_view state) const {
-    for (const auto& plane : to.planes) state = take_share(server, plane, state);
+    for (int plane = 0; plane < planes_; ++plane) state = take_share(server, to.planes[plane], state, plane);
     if (server != settings_server_) return;
     for (Buffer* setting : to.settings) take(*setting, 0, static_cast<Index>(setting->bytes()), state);
   }
 
  private:
   static constexpr Index widest_element = 8;
+
+  bool is_in(int plane, int leaf) const { return plane == 0 || leaves_[leaf].rule != nullptr; }
 
   static void append(const Buffer& leaf, Index offset, Index bytes, std::string& to) {
     const char* const from = static_cast<const char*>(leaf.data()) + offset;
@@ -121,6 +133,7 @@ class Partition {
   int planes_;
   std::vector<std::vector<Piece>> pieces_;
   std::vector<Index> bytes_;
+  std::vector<Index> parameter_bytes_;
   /// Whose settings are read back. It holds a parameter: a server with none never runs the optimizer, so its step count
   /// stays behind.
   int settings_server_ = 0;

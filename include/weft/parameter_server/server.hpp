@@ -82,19 +82,21 @@ class Server {
 
   void apply(const Message& push, Shard& shard) const {
     const Partition& partition = *shard.partition;
-    const Index plane_bytes = partition.bytes(index_);
-    char* const next_settings = shard.state.data() + partition.planes() * plane_bytes;
-    const std::string settings = shard.state.substr(partition.planes() * plane_bytes);
+    const Index settings_offset = partition.plane_offset(index_, partition.planes());
+    char* const next_settings = shard.state.data() + settings_offset;
+    const std::string settings = shard.state.substr(settings_offset);
     const auto leaves = static_cast<int>(partition.leaves().size());
     std::vector<char*> planes(partition.planes());
     Index at = 0;
+    Index among_parameters = 0;
     for (const Partition::Piece& piece : partition.pieces(index_)) {
-      for (int plane = 0; plane < partition.planes(); ++plane) {
-        planes[plane] = shard.state.data() + plane * plane_bytes + at;
-      }
       if (const Rule rule = partition.leaves()[piece.leaf].rule) {
+        planes[0] = shard.state.data() + at;
+        for (int plane = 1; plane < partition.planes(); ++plane)
+          planes[plane] = shard.state.data() + partition.plane_offset(index_, plane) + among_parameters;
         rule({piece.leaf, leaves, piece.bytes, planes, push.body.data() + at, settings.data(), next_settings,
               push.learning_rate});
+        among_parameters += piece.bytes;
       }
       at += piece.bytes;
     }

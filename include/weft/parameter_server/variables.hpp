@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,7 @@ struct ServerVariables {
   std::shared_ptr<const detail::ps::Partition> partition;
 
   /// What one server holds of the weights and of the optimizer's state for them.
-  Index bytes_on(int server) const { return partition->bytes(server) * partition->planes(); }
+  Index bytes_on(int server) const { return partition->plane_offset(server, partition->planes()); }
 };
 
 namespace detail::ps {
@@ -45,12 +46,16 @@ template <template <class> class Optimizer, class Model>
 Buffers buffers_of(const Model& model, const Optimizer<Model>& optimizer) {
   Buffers buffers{{buffers_of(model)}, {}};
   std::vector<Buffer*> flags;
-  const auto list_for = [&](MemberRole role) -> std::vector<Buffer*>& {
-    if (role == MemberRole::state) return buffers.planes.emplace_back();
-    return role == MemberRole::flags ? flags : buffers.settings;
+  const auto add_state = [&](std::size_t number, std::string_view /*path*/, const auto& leaf) {
+    buffers.planes.back()[number] = Internals::buffer(leaf);
   };
-  const auto sort = [&](MemberRole role, const auto& member) {
-    for_each_leaf(BufferCollector{list_for(role)}, member);
+  const auto sort = [&](auto role, const auto& member) {
+    if constexpr (role == MemberRole::state) {
+      buffers.planes.emplace_back(leaf_count<Model>);
+      for_each_numbered_leaf(add_state, member);
+    } else {
+      for_each_leaf(BufferCollector{role == MemberRole::flags ? flags : buffers.settings}, member);
+    }
   };
   OptimizerRoles<Optimizer>::for_each(sort, optimizer);
   for (Buffer* const flag : flags) buffers.settings.push_back(flag);

@@ -12,8 +12,8 @@ constexpr Risks risks_of(const Dataflow& flow, const Group& group) {
   return is_fused(group.kind) ? Risks{} : flow.invocations[flow.values[group.first].entry].risks;
 }
 
-/// The place in `order` just after the last group that `group` reads from.
-constexpr int earliest_place(const Dataflow& flow, const Fusion& fusion, const List<int>& order, int group) {
+/// For each group, whether `group` reads from it.
+constexpr List<bool> sources_of(const Dataflow& flow, const Fusion& fusion, int group) {
   List<bool> is_source(fusion.groups.size());
   const auto note = [&](int value) {
     if (const int source = fusion.membership[value].group; source >= 0) is_source[source] = true;
@@ -25,9 +25,25 @@ constexpr int earliest_place(const Dataflow& flow, const Fusion& fusion, const L
     const Invocation& call = flow.invocations[value.entry];
     for (int i = 0; i < call.operand_count; ++i) note(flow.operands[call.first_operand + i]);
   }
+  return is_source;
+}
+
+/// Puts `group` just after the last group that it reads from. Those that are small maps move up first, so that a check
+/// does not wait for the place where its condition was written.
+constexpr void insert_early(const Dataflow& flow, const Fusion& fusion, List<int>& order, int group) {
+  constexpr Index small = 4096;
+  const List<bool> is_source = sources_of(flow, fusion, group);
+  for (int place = 0; place < order.size(); ++place) {
+    const int source = order[place];
+    const Group& own = fusion.groups[source];
+    if (!is_source[source] || own.kind != KernelKind::map || own.updates || flow.values[own.first].size > small)
+      continue;
+    order.erase(place);
+    insert_early(flow, fusion, order, source);
+  }
   int place = order.size();
   while (place > 0 && !is_source[order[place - 1]]) --place;
-  return place;
+  order.insert(place, group);
 }
 
 /// Groups run in the order in which they were written, with three exceptions.
@@ -45,7 +61,7 @@ constexpr List<int> launch_order(const Dataflow& flow, const Fusion& fusion) {
     updates = updates || own.updates;
     const bool early = (own.kind != KernelKind::body && risks_of(flow, own).can_fail) || fusion.narrows_a_weight(own);
     if (early) {
-      order.insert(earliest_place(flow, fusion, order, group), group);
+      insert_early(flow, fusion, order, group);
     } else {
       (own.runs_last ? last : order).push(group);
     }

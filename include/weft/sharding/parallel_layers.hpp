@@ -53,50 +53,59 @@ struct LabelLossOp {
 namespace nn {
 
 /// [..., In], the same along `Over`, to this replica's [..., Out / size]. Split the weight's axis 1, and the bias.
-template <Index In, Index Out, class Over, FloatElement T = float>
+template <Index In, Index Out, class Over, FloatElement T = float, Bias HasBias = Bias::yes>
 struct ColumnParallel {
   Tensor<T, In, Out> weight;
-  Tensor<T, Out> bias;
+  detail::BiasOf<HasBias, T, Out> bias;
 
   constexpr auto operator()(const Expression auto& x) const {
-    return matmul(x, own_block<Over, 1>(weight)) + own_block<Over>(bias);
+    if constexpr (HasBias == Bias::yes) {
+      return matmul(x, own_block<Over, 1>(weight)) + own_block<Over>(bias);
+    } else {
+      return matmul(x, own_block<Over, 1>(weight));
+    }
   }
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
 };
 
 /// This replica's [..., In / size] to [..., Out], the same along `Over`. Split the weight's axis 0.
-template <Index In, Index Out, class Over, FloatElement T = float>
+template <Index In, Index Out, class Over, FloatElement T = float, Bias HasBias = Bias::yes>
 struct RowParallel {
   Tensor<T, In, Out> weight;
-  Tensor<T, Out> bias;
+  detail::BiasOf<HasBias, T, Out> bias;
 
   constexpr auto operator()(const Expression auto& x) const {
-    return all_reduce<Sum, Over::name>(matmul(x, own_block<Over>(weight))) + bias;
+    return detail::plus_bias(all_reduce<Sum, Over::name>(matmul(x, own_block<Over>(weight))), bias);
   }
   constexpr void initialize(const Key& key) { detail::initialize_affine(weight, bias, key); }
 };
 
 /// The projections of attention, a feed-forward network or a block: each replica has some heads, or hidden units.
 template <class Over>
-struct TensorParallel {
+struct TensorParallel : Unsplit {
   static constexpr Index parts = Over::size;
-  template <Index In, Index Out, class T>
-  using Inward = ColumnParallel<In, Out, Over, T>;
-  template <Index In, Index Out, class T>
-  using Outward = RowParallel<In, Out, Over, T>;
+  template <Index In, Index Out, class T, Bias HasBias>
+  using Inward = ColumnParallel<In, Out, Over, T, HasBias>;
+  template <Index In, Index Out, class T, Bias HasBias>
+  using Outward = RowParallel<In, Out, Over, T, HasBias>;
 };
 
-/// The layouts that suit the `TransformerBlock`s of a model that are `TensorParallel` along `axis`.
-constexpr LayoutMap block_layouts(const char* axis) {
-  return {{"query.weight", {"", axis}},  {"query.bias", {axis}},       {"key.weight", {"", axis}},
-          {"key.bias", {axis}},          {"value.weight", {"", axis}}, {"value.bias", {axis}},
-          {"expand.weight", {"", axis}}, {"expand.bias", {axis}},      {"attention.output.weight", {axis}},
-          {"contract.weight", {axis}}};
+/// The layouts that suit the `TransformerBlock`s of a model that are `TensorParallel` along `axis`. Give it their
+/// options if they are gated or have no biases.
+constexpr LayoutMap block_layouts(const char* axis, const BlockOptions& block = {}) {
+  LayoutMap map{{"query.weight", {"", axis}},  {"key.weight", {"", axis}},          {"value.weight", {"", axis}},
+                {"expand.weight", {"", axis}}, {"attention.output.weight", {axis}}, {"contract.weight", {axis}}};
+  if (block.gated) map = map + LayoutMap{{"gate.weight", {"", axis}}};
+  if (block.bias == Bias::no) return map;
+  if (block.gated) map = map + LayoutMap{{"gate.bias", {axis}}};
+  return map + LayoutMap{{"query.bias", {axis}}, {"key.bias", {axis}}, {"value.bias", {axis}}, {"expand.bias", {axis}}};
 }
 
 /// An `Embedding` of which each replica looks up its own part of the vocabulary. Split the weight's axis 0.
 template <Index Count, Index Width, class Over, FloatElement T = float>
 struct ParallelEmbedding {
+  static constexpr bool is_embedding = true;
+
   Tensor<T, Count, Width> weight;
 
   constexpr auto operator()(const Expression auto& tokens) const {

@@ -66,6 +66,8 @@ struct Placement {
       place(next++, path, map, mesh, used);
     };
     for_each_leaf_with_path(place_leaf, tree);
+    // A rule may be for a part that is left out, as an optimizer leaves out what is `Frozen`.
+    if (has_part<IsOmitted, Tree>()) return;
     for (int number = 0; number < map.size(); ++number) {
       if (!used[number]) note(LayoutFault::unused, -1, number);
     }

@@ -97,17 +97,27 @@ class TreeBroadcast {
   std::vector<Segment> segments_;
 };
 
-/// Calls `use` with the value that `tree` has in the first process. Every process must call this.
+/// Gives `tree` the value that it has in the first process. Every process must call this.
+template <class Owner, class Tree>
+void take_first_process_value([[maybe_unused]] Owner& strategy, [[maybe_unused]] Tree& tree) {
+  if constexpr (Owner::may_span_processes) {
+    if (strategy.local_replicas() == strategy.replicas()) return;
+    move_to(host, tree);
+    const TreeBroadcast broadcast(tree, strategy.first_rank() != 0);
+    strategy.run([&] {
+      Communicator& link = *host_group().communicator;
+      broadcast.from_first_replica(link, link.rank() == strategy.first_rank());
+    });
+  }
+}
+
+/// Calls `use` with that value instead.
 template <class Owner, class Tree, class F>
 auto with_first_process_value([[maybe_unused]] Owner& strategy, const Tree& tree, const F& use) {
   if constexpr (Owner::may_span_processes) {
     if (strategy.local_replicas() != strategy.replicas()) {
-      Tree value = to(host, tree);
-      const TreeBroadcast broadcast(value, strategy.first_rank() != 0);
-      strategy.run([&] {
-        Communicator& link = *host_group().communicator;
-        broadcast.from_first_replica(link, link.rank() == strategy.first_rank());
-      });
+      Tree value = tree;
+      take_first_process_value(strategy, value);
       return use(std::as_const(value));
     }
   }

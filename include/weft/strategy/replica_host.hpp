@@ -124,12 +124,18 @@ class ReplicaHost {
     }
   }
 
+  /// Gives each tensor pinned storage of its own, where the replica works.
   template <class Tree>
-  Tree placed(Tree tree, int local) {
-    const auto place = [&]<class Leaf>(Leaf& leaf) {
+  void place(Tree& tree, int local) {
+    const auto settle = [&]<class Leaf>(Leaf& leaf) {
       if constexpr (is_tensor<Leaf>) Buffer::settle(Internals::buffer(leaf), runners_[local]->backend().memory());
     };
-    for_each_leaf(place, tree);
+    for_each_leaf(settle, tree);
+  }
+
+  template <class Tree>
+  Tree placed(Tree tree, int local) {
+    place(tree, local);
     return tree;
   }
 

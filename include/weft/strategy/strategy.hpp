@@ -49,13 +49,19 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
     requires(!std::is_integral_v<Options> && ...)
   explicit Strategy(const Options&... options) : Strategy(default_replicas(options...), options...) {}
 
-  /// A copy of the first process's `tree` on every replica, in pinned storage of its own.
+  /// A copy of the first process's `tree` on every replica, in pinned storage of its own. Each leaf of a temporary is
+  /// freed once the replicas have it, so that there is no further whole copy.
   template <class Tree>
-  Mirrored<detail::Evaluated<Tree>> replicate(const Tree& tree) {
-    return detail::with_first_process_value(*this, detail::tree_of<const Tree&>(tree), [&](const auto& value) {
-      return this->template collect<detail::Evaluated<Tree>, 0>(
-          [&](int local, Communicator& /*link*/) { return this->placed(value, local); });
-    });
+  Mirrored<detail::Evaluated<Tree>> replicate(Tree tree) {
+    auto result = detail::Replicas::make<Mirrored<detail::Evaluated<Tree>>>(this->local_replicas());
+    auto& copies = detail::Replicas::of(result);
+    {
+      detail::Evaluated<Tree> first = std::move(tree);
+      detail::take_first_process_value(*this, first);
+      for (int local = 0; local < copies.size(); ++local) copies.construct(local, [&] { return first; });
+    }
+    this->on_each_replica([&](int local, Communicator& /*link*/) { this->place(copies[local], local); });
+    return result;
   }
 
   /// The tree `make(rank)` on each replica.

@@ -29,17 +29,28 @@ Device device_of(const Tensor<T, Dims...>& tensor) {
 /// Waits for the work that Weft has given `device`. Reading a tensor does so by itself; this is for timing.
 inline void synchronize(Device device) { device.memory().synchronize(); }
 
+namespace detail {
+
+/// Puts each tensor on `device`, in storage that is not a view of someone else's.
+template <class Tree>
+void move_to(Device device, Tree& tree) {
+  const auto move = [&]<class Leaf>(Leaf& leaf) {
+    if constexpr (is_tensor<Leaf>) {
+      Buffer*& buffer = Internals::buffer(leaf);
+      if (device_of(leaf) != device || buffer->borrowed())
+        Buffer::release(std::exchange(buffer, buffer->clone(device.memory())));
+    }
+  };
+  for_each_leaf(move, tree);
+}
+
+}  // namespace detail
+
 /// A copy of `tree` with every tensor on `device`.
 template <class Tree>
 detail::Evaluated<Tree> to(Device device, const Tree& tree) {
   detail::Evaluated<Tree> moved = tree;
-  const auto move = [&]<class Leaf>(Leaf& leaf) {
-    if constexpr (is_tensor<Leaf>) {
-      detail::Buffer*& buffer = detail::Internals::buffer(leaf);
-      if (device_of(leaf) != device) detail::Buffer::release(std::exchange(buffer, buffer->clone(device.memory())));
-    }
-  };
-  for_each_leaf(move, moved);
+  detail::move_to(device, moved);
   return moved;
 }
 

@@ -11,8 +11,8 @@
 
 namespace weft {
 
-/// A layer or a tensor that gets no gradient, and that optimizers leave alone. Its leaves keep their paths, so it
-/// loads from the files of the model that it was trained in.
+/// A layer or a tensor that gets no gradient, and for which optimizers keep no state. Its leaves keep their paths, so
+/// it loads from the files of the model that it was trained in.
 template <class Tree>
 struct Frozen {
   Tree value;
@@ -46,9 +46,12 @@ struct TreeTraits<Frozen<Tree>> {
 namespace detail {
 
 template <class T>
-inline constexpr bool is_frozen = false;
+struct IsFrozen : std::false_type {};
 template <class Tree>
-inline constexpr bool is_frozen<Frozen<Tree>> = true;
+struct IsFrozen<Frozen<Tree>> : std::true_type {};
+
+template <class T>
+inline constexpr bool is_frozen = IsFrozen<T>::value;
 
 }  // namespace detail
 }  // namespace weft

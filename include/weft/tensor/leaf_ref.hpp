@@ -95,6 +95,15 @@ constexpr DType dtype_like() {
   }
 }
 
+/// Refers to a tensor, and keeps it alive.
+template <class T, Index... Dims>
+LeafRef owning_ref(Tensor<T, Dims...> tensor) {
+  const auto kept = std::make_shared<const Tensor<T, Dims...>>(std::move(tensor));
+  LeafRef leaf = tensor_ref(dtype_of<T>, kept->shape, Internals::buffer(*kept));
+  leaf.owner = kept;
+  return leaf;
+}
+
 /// The result has an empty path. An expression is evaluated, and the result owns its value.
 template <LeafUse Use, class Leaf>
 LeafRef ref_to(const Leaf& leaf) {
@@ -105,10 +114,7 @@ LeafRef ref_to(const Leaf& leaf) {
   } else if constexpr (Element<Leaf> || Use == LeafUse::collective) {
     return {{}, dtype_like<Leaf>(), {}, &leaf};
   } else if constexpr (Expression<Leaf>) {
-    const auto tensor = std::make_shared<const typename Leaf::Evaluated>(leaf);
-    LeafRef evaluated = ref_to<Use>(*tensor);
-    evaluated.owner = tensor;
-    return evaluated;
+    return owning_ref(typename Leaf::Evaluated(leaf));
   } else {
     refuse_leaf_of_file<Leaf>();
     return {};

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "weft/tensor/tensor_tree.hpp"
+#include "weft/tree/without.hpp"
 
 namespace weft {
 
@@ -101,9 +102,6 @@ struct Unstacking<std::pair<A, B>> : CommonMembers<A, B> {
 template <class Struct, Index N, std::size_t... I>
 auto stacked_children(std::index_sequence<I...>) -> std::tuple<Stacked<ChildType<I, Struct>, N>...>;
 
-template <class Struct>
-using ChildNumbers = std::make_index_sequence<child_count<Struct>()>;
-
 template <class Struct, auto Pointer, std::size_t... I>
 constexpr std::size_t child_number(std::index_sequence<I...> /*children*/) {
   const Struct probe{};
@@ -111,10 +109,8 @@ constexpr std::size_t child_number(std::index_sequence<I...> /*children*/) {
   return ((wanted == &child<I>(probe) ? I : 0) + ...);
 }
 
-template <class Struct, std::size_t... I>
-constexpr std::array<std::string_view, sizeof...(I)> child_names(std::index_sequence<I...> /*children*/) {
-  return {child_name<I, Struct>()...};
-}
+template <class Tree, Index N>
+struct IsOmitted<StackOf<Omitted<Tree>, N>> : std::true_type {};
 
 /// Copies one member of a stack on any device to a tree on the host.
 template <class Tree, class Stack>

@@ -9,6 +9,7 @@
 #include "weft/bodies/call.hpp"
 #include "weft/tensor/frozen.hpp"
 #include "weft/tensor/traced_leaves.hpp"
+#include "weft/tree/without.hpp"
 
 namespace weft::detail {
 
@@ -27,7 +28,7 @@ constexpr bool is_only_leaves() {
   if constexpr (is_array<T>) {
     return is_only_leaves<typename T::value_type>();
   } else if constexpr (Record<T> && !Expression<T>) {
-    return (!OptedIn<T> || is_frozen<T>) && are_only_leaves<T>(std::make_index_sequence<child_count<T>()>{});
+    return (!OptedIn<T> || is_frozen<T> || is_retyped<T>) && are_only_leaves<T>(ChildNumbers<T>{});
   } else {
     return Expression<T>;
   }

@@ -1,11 +1,13 @@
 // The stable name of each leaf of a tree, such as `blocks.3.attention.query.weight`.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "weft/core/list.hpp"
 #include "weft/tree/tree.hpp"
@@ -20,6 +22,11 @@ constexpr std::string_view child_name() {
   } else {
     return member_name<I, Struct>;
   }
+}
+
+template <class Struct, std::size_t... I>
+constexpr std::array<std::string_view, sizeof...(I)> child_names(std::index_sequence<I...> /*children*/) {
+  return {child_name<I, Struct>()...};
 }
 
 /// Works in constant evaluation too, so that compile errors can name a leaf.

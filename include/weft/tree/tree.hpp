@@ -131,6 +131,10 @@ struct NoPath {
   constexpr NoPath operator/(const auto& /*key*/) const { return {}; }
 };
 
+/// Whether a walk gives a `T` to its visitor whole. `parts.hpp` has visitors that take more than leaves.
+template <class F, class T>
+inline constexpr bool takes_whole = !is_array<T> && !Dynamic<T> && !Record<T>;
+
 template <class Path, class F, class Tree, class... Others>
 constexpr void walk(const Path& path, F& f, Tree& tree, Others&... others);
 
@@ -153,7 +157,11 @@ constexpr void walk_children(std::index_sequence<I...> /*children*/, [[maybe_unu
 template <class Path, class F, class Tree, class... Others>
 constexpr void walk(const Path& path, F& f, Tree& tree, Others&... others) {
   using T = std::remove_const_t<Tree>;
-  if constexpr (is_array<T> || is_vector<T>) {
+  if constexpr (takes_whole<F, T> && std::is_same_v<Path, NoPath>) {
+    f(tree, others...);
+  } else if constexpr (takes_whole<F, T>) {
+    f(path.view(), tree, others...);
+  } else if constexpr (is_array<T> || is_vector<T>) {
     if (((others.size() != tree.size()) || ...)) refuse("weft: the trees differ in the length of a vector");
     for (std::size_t i = 0; i < tree.size(); ++i) walk(path / i, f, tree[i], others[i]...);
   } else if constexpr (OptionalLike<T>) {
@@ -165,12 +173,8 @@ constexpr void walk(const Path& path, F& f, Tree& tree, Others&... others) {
       if (((others.find(key) == others.end()) || ...)) refuse("weft: the trees differ in the keys of a map");
       walk(path / key, f, value, others.find(key)->second...);
     }
-  } else if constexpr (Record<T>) {
-    walk_children(std::make_index_sequence<child_count<T>()>{}, path, f, tree, others...);
-  } else if constexpr (std::is_same_v<Path, NoPath>) {
-    f(tree, others...);
   } else {
-    f(path.view(), tree, others...);
+    walk_children(std::make_index_sequence<child_count<T>()>{}, path, f, tree, others...);
   }
 }
 

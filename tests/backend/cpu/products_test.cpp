@@ -50,6 +50,7 @@ TEST(TypedProducts, MixedPrecisionRoundsWeightsAsItReadsThem) {
 
 TEST(ThinProducts, OneRowOverSeveralRunsOfColumns) { expect_every_layout<float, float, bfloat16, 1, 21, 4201>(); }
 TEST(ThinProducts, AFewRows) { expect_every_layout<double, double, double, 3, 67, 71>(); }
+TEST(ThinProducts, InPartsOfTheDepth) { expect_every_layout<float, float, bfloat16, 2, 268, 259>(); }
 TEST(ThinProducts, OneColumn) { expect_every_layout<float, float, float, 131, 35, 1>(); }
 TEST(ThinProducts, AFewColumns) { expect_every_layout<std::int32_t, std::int8_t, std::int8_t, 131, 35, 3>(); }
 

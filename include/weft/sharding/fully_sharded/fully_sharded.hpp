@@ -110,9 +110,9 @@ class FullySharded {
 
   /// These stand for the unsharded trees in `train::entry` and `io::load_safetensors`.
   detail::fsdp::PortionsOf<Model>& model() { return state_->model; }
-  detail::fsdp::Portions& optimizer() { return state_->optimizer; }
+  detail::fsdp::PortionsOf<Optimizer<Model>>& optimizer() { return state_->optimizer; }
   const detail::fsdp::PortionsOf<Model>& model() const { return state_->model; }
-  const detail::fsdp::Portions& optimizer() const { return state_->optimizer; }
+  const detail::fsdp::PortionsOf<Optimizer<Model>>& optimizer() const { return state_->optimizer; }
 
  private:
   using MeshType = typename Strategy::MeshType;

@@ -66,7 +66,7 @@ class Portions {
   std::vector<LeafRef> held_;
 };
 
-/// The portions of a `Tree`. Loading checks a config.json against `Whole`.
+/// The portions of a `Tree`. Loading looks at the parts of `Whole`.
 template <class Tree>
 struct PortionsOf : Portions {
   using Whole = Tree;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -37,7 +38,7 @@ class State {
       Shard& shard = shards.emplace_back(layout, topology, axes, rank, device_of(flags[local]).memory());
       const Portions::Holder holder{shard, rank, topology.index_in_group(rank, ~axes) == 0};
       place_model(layout, holder, weights, leaves_of<LeafUse::file>(Replicas::of(gathered)[local]));
-      place_optimizer(layout, holder, moments.data(), local);
+      place_optimizer(layout, holder, whole_optimizer, moments.data(), local);
     }
     for (Index number = 0; number * layout.chunk < shards.front().own().count; ++number) {
       auto& copies = Replicas::of(chunks.emplace_back(Replicas::make_default<Chunks>(strategy.local_replicas())));
@@ -53,7 +54,7 @@ class State {
   Mirrored<Optimizer<None>> settings;
   Mirrored<Flags> flags;
   PortionsOf<Model> model;
-  Portions optimizer;
+  PortionsOf<Optimizer<Model>> optimizer;
 
  private:
   static FlatLayout layout_of(const Model& tree) {
@@ -78,14 +79,17 @@ class State {
     }
   }
 
-  void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const LeafRef* next, int local) {
+  /// `next` lists the leaves of `whole`.
+  void place_optimizer(const FlatLayout& layout, const Portions::Holder& holder, const Optimizer<Model>& whole,
+                       const LeafRef* next, int local) {
     int plane = first_state_plane;
-    const auto place = [&](auto role, [[maybe_unused]] auto& member) {
+    const auto place_leaf = [&](std::size_t number, std::string_view /*path*/, const auto& /*leaf*/) {
+      const Range& range = layout.leaves[number];
+      range.count > 0 ? optimizer.add_from_plane(holder, *next++, plane, range) : optimizer.add_idle(holder, *next++);
+    };
+    const auto place = [&](auto role, [[maybe_unused]] auto& member, [[maybe_unused]] const auto& given) {
       if constexpr (role == MemberRole::state) {
-        for (const Range& range : layout.leaves) {
-          range.count > 0 ? optimizer.add_from_plane(holder, *next++, plane, range)
-                          : optimizer.add_idle(holder, *next++);
-        }
+        for_each_numbered_leaf(place_leaf, given);
         ++plane;
       } else if constexpr (role == MemberRole::flags) {
         for (Index leaf = 0; leaf < Flags::size(); ++leaf) {
@@ -96,7 +100,7 @@ class State {
         for_each_leaf([&](auto& leaf) { optimizer.add_whole(holder, *next++, &Internals::buffer(leaf)); }, member);
       }
     };
-    OptimizerRoles<Optimizer>::for_each(place, Replicas::of(settings)[local]);
+    OptimizerRoles<Optimizer>::for_each(place, Replicas::of(settings)[local], whole);
   }
 };
 

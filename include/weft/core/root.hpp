@@ -1,4 +1,4 @@
-// Square roots of the constants in layers, since `std::sqrt` is not constexpr.
+// Square roots of the constants in layers and optimizers, since `std::sqrt` is not constexpr.
 #pragma once
 
 #include "weft/core/shape.hpp"
