@@ -1,13 +1,15 @@
 // GPT-2 and Llama against the transformers package: their results, their files, and their narrow and adapted forms.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
+#include <weft/sharding.hpp>
 
 #include "language.hpp"
 #include "support/errors.hpp"
@@ -119,6 +121,17 @@ TEST(LanguageModels, MustAgreeWithTheConfigBesideTheirWeights) {
 }
 
 constexpr auto logits_of = compile([](const auto& model, const LanguageCase& c) { return model(c.tokens); });
+
+using Over = Axis<"model", 2>;
+constexpr LayoutMap by_heads = nn::block_layouts("model", test::llama_options.block);
+
+TEST(LanguageModels, LoadIntoTensorParallelBlocks) {
+  const auto c = load_reference<LanguageCase>("llama_case");
+  Strategy<Cpu, Threads, Mesh<Over>> strategy;
+  Sharded<models::Llama<test::llama_options, float, nn::TensorParallel<Over>>, by_heads, Mesh<Over>> model(strategy);
+  models::load_pretrained(test::stored_folder("llama"), model);
+  expect_matches("logits", *strategy.run(logits_of, model, c), c.logits);
+}
 
 TEST(LanguageModels, AreQuantizedAsTheyLoadAndSaveEitherForm) {
   const test::Scratch scratch;

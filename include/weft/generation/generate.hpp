@@ -57,10 +57,11 @@ struct NextTokens {
                             const Key& key) const {
     cache.lengths = feed.lengths;
     const Tensor logits = reshape<Batch, -1>(model.predict(model.extend(cache, feed.tokens, feed.counts)));
-    const auto choose = [&](const auto& row, const auto& prompt, const auto& length) {
-      return nn::sample(random::fold_in(random::fold_in(key, prompt), length), row, sampling);
+    const auto draw = [&](const auto& row, const auto& prompt, const auto& length) {
+      return random::categorical(random::fold_in(random::fold_in(key, prompt), length), row);
     };
-    return vmap(choose)(logits, feed.prompts, feed.lengths);
+    return sample_with(logits, sampling,
+                       [&](const auto& kept) { return vmap(draw)(kept, feed.prompts, feed.lengths); });
   }
 };
 

@@ -28,33 +28,47 @@ struct SamplingCheckRule {
   }
 };
 
-/// In each row, the least bound for which the `weights` of the `gaps` up to it reach `goal`. Halving the range takes a
-/// tenth of the time of sorting a vocabulary, and ends finer than the logits' rounding.
-template <class Row>
-constexpr auto least_bound(const Row& gaps, const auto& weights, const auto& goal) {
-  const Tensor widest = max<-1>(gaps, keep_dims);
-  const auto halve = [&](const auto& /*i*/, const auto& range) {
-    const auto& [low, high] = range;
-    const Tensor middle = (low + high) * 0.5;
+/// In each row, the least bound for which the `weights` of the `gaps` up to it reach `goal`. Halving the range needs no
+/// sort, and 32 halvings end finer than the logits' rounding.
+template <class Rows, class Bound>
+constexpr Bound least_bound(const Rows& gaps, const Rows& weights, const Bound& goal) {
+  using Range = std::pair<Bound, Bound>;
+  const auto halve = [&](const LoopIndex& /*i*/, const Range& range) {
+    const Bound middle = (range.first + range.second) * 0.5;
     const Tensor is_enough = sum<-1>(where(gaps <= middle, weights, 0), keep_dims) >= goal;
-    return std::pair(where(is_enough, low, middle), where(is_enough, middle, high));
+    return Range(where(is_enough, range.first, middle), where(is_enough, middle, range.second));
   };
-  return fori_loop<32>(halve, std::pair(zeros_like(widest), widest)).second;
+  const Range whole(Bound(), max<-1>(gaps, keep_dims));
+  return fori_loop<32>(halve, whole).second;
 }
 
+/// The logits over the temperature, with minus infinity for those that top-k and top-p leave out.
 template <class Logits>
-constexpr auto draw_token(const Key& key, const Logits& logits, const nn::Sampling& sampling) {
+constexpr Logits truncated(const Logits& logits, const nn::Sampling& sampling) {
   using T = typename Logits::value_type;
   constexpr T never_drawn = 128;  // As a float, exp(-128) is 0.
   const auto below_top = -elementwise<GapOp>(logits, max<-1>(logits, keep_dims));
   const Tensor gaps = minimum(below_top / operand<T>(sampling.temperature), never_drawn);
 
-  const Tensor by_count = least_bound(gaps, ones<std::int32_t>(), sampling.top_k);
-  const Tensor is_in_top_k = (gaps <= by_count) | (sampling.top_k == 0);
+  using Bound = decltype(eval(max<-1>(logits, keep_dims)));
+  const Logits one_each = Logits() + 1;
+  const Bound count = Bound() + cast<T>(sampling.top_k);
+  const Tensor is_in_top_k = (gaps <= least_bound(gaps, one_each, count)) | (sampling.top_k == 0);
   const Tensor odds = where(is_in_top_k, exp(-gaps), 0);
-  const Tensor by_mass = least_bound(gaps, odds, sum<-1>(odds, keep_dims) * operand<T>(sampling.top_p));
+  const Bound mass = sum<-1>(odds, keep_dims) * operand<T>(sampling.top_p);
+  const Bound by_mass = least_bound(gaps, odds, mass);
   const auto is_kept = is_in_top_k & ((gaps <= by_mass) | (sampling.top_p == 1));
-  return eval(random::categorical(key, where(is_kept, -gaps, -infinity)));
+  return where(is_kept, -gaps, -infinity);
+}
+
+/// `draw(logits)` is `random::categorical`, with whatever keys the caller has.
+template <class Logits, class Draw>
+constexpr auto sample_with(const Logits& logits, const nn::Sampling& sampling, const Draw& draw) {
+  const Tensor wide = cast<Compute<typename Logits::value_type>>(logits);
+  const Tensor temperature =
+      make_expression<SamplingCheckRule, float, Shape{}>(sampling.temperature, sampling.top_k, sampling.top_p);
+  return cond(
+      temperature > 0, [&] { return eval(draw(truncated(wide, sampling))); }, [&] { return eval(argmax<-1>(wide)); });
 }
 
 }  // namespace detail
@@ -67,11 +81,7 @@ template <Expression Logits>
 constexpr auto sample(const Key& key, const Logits& logits, const Sampling& sampling) {
   static_assert(FloatElement<typename Logits::value_type> && Logits::rank > 0,
                 "weft: sample needs float logits [..., vocabulary]");
-  const Tensor wide = cast<detail::Compute<typename Logits::value_type>>(logits);
-  const Tensor temperature = detail::make_expression<detail::SamplingCheckRule, float, Shape{}>(
-      sampling.temperature, sampling.top_k, sampling.top_p);
-  return cond(
-      temperature > 0, [&] { return detail::draw_token(key, wide, sampling); }, [&] { return eval(argmax<-1>(wide)); });
+  return detail::sample_with(logits, sampling, [&](const auto& kept) { return random::categorical(key, kept); });
 }
 
 }  // namespace nn

@@ -47,9 +47,9 @@ class ThinProductKernel {
 
   static constexpr Index unit_length = 64;
   static constexpr Index units_per_matrix = ceil_div(length, unit_length);
-  /// The sums of this many units stay in the nearest cache.
+  /// The sums of this many units stay in the second-level cache. Shorter runs would keep restarting the streams.
   static constexpr Index units_at_once =
-      even_part(units_per_matrix, ceil_div(16 << 10, few* unit_length* Index{sizeof(Sum)}));
+      even_part(units_per_matrix, ceil_div(256 << 10, few* unit_length* Index{sizeof(Sum)}));
   static constexpr Index padded_depth = round_up(depth, lanes);
 
   struct Scratch {
