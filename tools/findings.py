@@ -1,6 +1,5 @@
 """What the checks of `./dev parity` share: their verdicts, and running Weft's programs."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ def run_and_measure(*command: str | Path) -> tuple[str, float]:
     # A child's peak starts at the size of its parent, so a small process stands between.
     measure = "import os, sys; *_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)"
     report = "print(usage.ru_maxrss); sys.exit(os.waitstatus_to_exitcode(status))"
-    wrapped = [sys.executable, "-c", f"{measure}; {report}", *map(os.fspath, command)]
+    wrapped = [sys.executable, "-c", f"{measure}; {report}", *map(str, command)]
     result = subprocess.run(wrapped, stdout=subprocess.PIPE, text=True, check=False)
     if result.returncode != 0:
         sys.exit(f"weft: {command[0]} ended with status {result.returncode}.")
