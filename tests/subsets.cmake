@@ -25,5 +25,6 @@ set(subset_eigen3
 
 # What CI builds with nvcc: each kind of kernel, the executor and NCCL. `./dev nvcc` builds the rest, and every example.
 set(subset_nvcc
-  codegen portability gpu/smoke gpu/backend/cuda gpu/comm
-  gpu/backend/suite/indexing_test.cpp gpu/backend/suite/matmul_test.cpp gpu/backend/suite/reductions_test.cpp)
+  codegen portability gpu/smoke gpu/backend/cuda gpu/comm gpu/examples gpu/models gpu/tensor
+  gpu/backend/suite/gradients_test.cpp gpu/backend/suite/indexing_test.cpp gpu/backend/suite/layers_test.cpp
+  gpu/backend/suite/loops_test.cpp gpu/backend/suite/matmul_test.cpp gpu/backend/suite/reductions_test.cpp)
