@@ -23,6 +23,23 @@ WEFT_INLINE Lanes<std::int32_t, 8> widen_integers(Lanes<From, 8> x) {
 }
 #endif
 
+#ifdef EIGEN_VECTORIZE_AVX512
+template <class From>
+WEFT_INLINE Lanes<std::int32_t, 16> widen_integers(Lanes<From, 16> x) {
+  using Result = Lanes<std::int32_t, 16>;
+  constexpr __mmask16 every = 0xFFFF;
+  if constexpr (sizeof(From) == 2) {
+    const auto all = __m256i(x.raw);
+    return Result::of(std::is_signed_v<From> ? _mm512_maskz_cvtepi16_epi32(every, all)
+                                             : _mm512_maskz_cvtepu16_epi32(every, all));
+  } else {
+    const auto all = __m128i(x.raw);
+    return Result::of(std::is_signed_v<From> ? _mm512_maskz_cvtepi8_epi32(every, all)
+                                             : _mm512_maskz_cvtepu8_epi32(every, all));
+  }
+}
+#endif
+
 /// Like `static_cast`, but a float beyond an integer's range saturates and NaN becomes 0.
 template <class To, class From, int N>
 WEFT_INLINE Lanes<To, N> convert(Lanes<From, N> x) {
@@ -41,7 +58,7 @@ WEFT_INLINE Lanes<To, N> convert(Lanes<From, N> x) {
     const auto safe = where(below | above | (x != x), 0, x);  // NOLINT(misc-redundant-expression)
     return where(below, lowest, where(above, highest, Result::of(convert_vector<Vector<To, N>, N>(safe.raw))));
 #ifdef EIGEN_VECTORIZE_AVX2
-  } else if constexpr (N == 8 && sizeof(From) < 4 && sizeof(To) == 4) {
+  } else if constexpr (sizeof(From) < 4 && sizeof(To) == 4 && N >= 8 && N <= lanes_for(4)) {
     return convert<To>(widen_integers(x));
 #endif
   } else if constexpr (sizeof(From) < 4 && sizeof(To) > 2 * sizeof(From)) {

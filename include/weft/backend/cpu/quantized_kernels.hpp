@@ -41,7 +41,7 @@ class Streaming {
   static constexpr Index vectors = quantization_block / lanes;
   static constexpr Index streams = Rows == 1 ? 4 : 2;
   /// Widening leaves too few reads in flight, so this kernel does gain from asking for memory.
-  static constexpr Index ahead = 1024;
+  static constexpr Index ahead = 2048;
 
   template <Index Count>
   WEFT_HOST_INLINE static void take_dots(const Operands& operands, Index first, Index apart) {
