@@ -40,7 +40,7 @@ class Streaming {
   static constexpr Index blocks = Depth / quantization_block;
   static constexpr Index vectors = quantization_block / lanes;
   static constexpr Index streams = Rows == 1 ? 4 : 2;
-  /// Widening leaves too few reads in flight, so this kernel does gain from asking for memory.
+  /// How many bytes ahead each stream prefetches. Widening takes so long that too few reads would be in flight.
   static constexpr Index ahead = 2048;
 
   template <Index Count>
