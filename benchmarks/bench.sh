@@ -59,7 +59,16 @@ bench_decoding() {
     "$deps/llama/models" "$@"
 }
 
+# bench_input [ARGUMENT...]
+bench_input() {
+  install_loaders
+  build benchmarks weft_input -DWEFT_USE_MPI=OFF -DWEFT_USE_RECORDS=ON -DWEFT_USE_VISION=ON
+  "$deps/loaders/bin/python" "$scripts/input_pipeline.py" "$root/build/benchmarks/benchmarks/weft_input" \
+    "$deps/photographs" "$@"
+}
+
 bench() {
+  if [[ ${1:-} == input ]]; then bench_input "${@:2}"; return; fi
   if [[ ${1:-} == decoding ]]; then bench_decoding "${@:2}"; return; fi
   if [[ ${1:-} == cliffs ]]; then bench_cliffs "${@:2}"; return; fi
   local argument arguments=() backend peers=false record=false sizes="" suite="" target=weft_benchmarks

@@ -65,3 +65,12 @@ endfunction()
 function(weft_require_zlib)
   weft_require_package(ZLIB::ZLIB zlib ZLIB 1.2.9)
 endfunction()
+
+function(weft_require_protozero)
+  weft_require_header(protozero::protozero protozero protozero/pbf_reader.hpp)
+endfunction()
+
+function(weft_require_codecs)
+  weft_require_package(JPEG::JPEG jpeg JPEG)
+  weft_require_package(PNG::PNG png PNG 1.6.22)
+endfunction()

@@ -6,7 +6,8 @@ set(WEFT_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
 add_library(weft_testing INTERFACE)
 target_include_directories(weft_testing INTERFACE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_testing INTERFACE weft_development weft::dlpack weft::npz)
+target_link_libraries(weft_testing INTERFACE weft_development weft::dlpack weft::npz
+  $<TARGET_NAME_IF_EXISTS:weft::records> $<TARGET_NAME_IF_EXISTS:weft::vision>)
 
 # Builds the programs that tests run, and no example or benchmark that they do not.
 add_custom_target(weft_test_programs)
@@ -192,6 +193,6 @@ function(weft_add_all_headers_source)
   string(JOIN "" includes ${headers})
   file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
   add_library(weft_all_headers OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
-  target_link_libraries(weft_all_headers PRIVATE weft_development weft_simulator weft::dlpack weft::mpi ZLIB::ZLIB)
+  target_link_libraries(weft_all_headers PRIVATE weft_development weft_simulator weft::dlpack weft::mpi weft::records weft::vision)
   target_compile_definitions(weft_all_headers PRIVATE WEFT_EXAMPLE_MPI)
 endfunction()

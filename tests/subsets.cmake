@@ -7,12 +7,12 @@ set(subset_asan
   tensor/compile_test.cpp plan/planner_test.cpp
   backend/suite/views_test.cpp backend/suite/matmul_test.cpp backend/cpu/convolution_test.cpp
   backend/cpu/attention_test.cpp examples simulator
-  io config/config_test.cpp)
+  io records vision config/config_test.cpp)
 
 # Whatever starts a thread.
 set(subset_tsan
   comm/threads_test.cpp strategy/strategy_test.cpp backend/cpu/pool_test.cpp backend/suite/strategy_test.cpp
-  data/reading_test.cpp parameter_server/parameter_server_test.cpp tensor/sharing_test.cpp tensor/values_test.cpp contract)
+  data/reading_test.cpp pipeline parameter_server/parameter_server_test.cpp tensor/sharing_test.cpp tensor/values_test.cpp contract)
 
 # Diagnostics and constant evaluation, where compilers differ most. clang-tidy already parses every other file.
 set(subset_clang

@@ -4,6 +4,16 @@ add_executable(vit_logits EXCLUDE_FROM_ALL vit_logits.cpp)
 target_include_directories(vit_logits PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(vit_logits PRIVATE weft_development)
 
+add_executable(resnet_logits EXCLUDE_FROM_ALL resnet_logits.cpp)
+target_include_directories(resnet_logits PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(resnet_logits PRIVATE weft_development)
+
+if(TARGET weft::records AND TARGET weft::vision)
+  add_executable(copy_records EXCLUDE_FROM_ALL copy_records.cpp)
+  target_include_directories(copy_records PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(copy_records PRIVATE weft_development weft::records weft::vision)
+endif()
+
 foreach(model Gpt2 SmolLm2)
   string(TOLOWER ${model}_results program)
   add_executable(${program} EXCLUDE_FROM_ALL language_results.cpp)

@@ -20,9 +20,15 @@ int main(int, char** argv) {
   for (int step = 1; step <= 5; ++step) first.scalar("train/loss", step - 1, step);
   weft::train::EventWriter second(argv[1], 4);
   for (int step : {4, 300}) second.scalar("train/loss", -0.5 * step, step);
+  second.histogram("weights", weft::train::Histogram::of(std::vector{0, 0, 30}), 300);
+  second.image("input", {"its bytes", 2, 3}, 300);
 }
 """
-EXPECTED = [(1, 0.0), (2, 1.0), (3, 2.0), (4, -2.0), (300, -150.0)]
+EXPECTED = {
+    "losses": [(1, 0.0), (2, 1.0), (3, 2.0), (4, -2.0), (300, -150.0)],
+    "buckets": [(1.0, 2.0), (30.0, 1.0)],
+    "images": [(b"its bytes", 2, 3)],
+}
 
 
 def write_run(folder: Path) -> Path:
@@ -34,19 +40,24 @@ def write_run(folder: Path) -> Path:
     return run
 
 
-def read_losses(run: Path) -> list[tuple[int, float]]:
+def read_run(run: Path) -> dict[str, object]:
     # TensorBoard has no type hints, and the linters run without it.
     module = import_module("tensorboard.backend.event_processing.event_accumulator")
     events = module.EventAccumulator(str(run)).Reload()
-    return [(event.step, event.value) for event in events.Scalars("train/loss")]
+    histogram = events.Histograms("weights")[0].histogram_value
+    return {
+        "losses": [(event.step, event.value) for event in events.Scalars("train/loss")],
+        "buckets": [pair for pair in zip(histogram.bucket_limit, histogram.bucket, strict=True) if pair[1]],
+        "images": [(event.encoded_image_string, event.height, event.width) for event in events.Images("input")],
+    }
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        losses = read_losses(write_run(Path(folder)))
-    if losses != EXPECTED:
-        sys.exit(f"TensorBoard read {losses}, not {EXPECTED}")
-    print(f"TensorBoard read {losses}")
+        found = read_run(write_run(Path(folder)))
+    if found != EXPECTED:
+        sys.exit(f"TensorBoard read {found}, not {EXPECTED}")
+    print(f"TensorBoard read {found}")
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ done
 if [[ $# -gt 0 ]]; then parts=("$@"); fi
 
 rm -rf "$work"
-cmake -S "$root" -B "$work/weft" --log-level=WARNING -DWEFT_USE_DLPACK=ON
+cmake -S "$root" -B "$work/weft" --log-level=WARNING -DWEFT_USE_DLPACK=ON -DWEFT_USE_RECORDS=ON
 cmake --install "$work/weft" --prefix "$prefix" >/dev/null
 for part in "${parts[@]}"; do
   echo "--- $part"

@@ -2,10 +2,35 @@
 
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+TOLERANCE = 1e-3
+PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket")
 
 # Whether a check passed, and the line that says what it found.
 Finding = tuple[bool, str]
+
+
+def compare(subject: str, ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> Finding:
+    if ours.shape != theirs.shape:
+        return False, f"{subject}: the shape is {ours.shape}, and the package's is {theirs.shape}"
+    error = np.abs(ours - theirs).max()
+    return bool(error <= TOLERANCE), f"{subject}: largest error {error:.1e} in {ours.size:,} logits"
+
+
+def report(check: Callable[[Path], Iterator[Finding]]) -> None:
+    """Prints what `check` finds with a scratch folder, and exits."""
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        for passed, line in check(Path(scratch)):
+            print("passed" if passed else "FAILED", line, flush=True)
+            failed = failed or not passed
+    sys.exit(failed)
 
 
 def run_and_measure(*command: str | Path) -> tuple[str, float]:

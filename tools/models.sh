@@ -69,8 +69,22 @@ provide_model() {
   esac
 }
 
-parity() {
-  [[ $# -eq 0 ]] || fail "parity takes no arguments."
+# TensorFlow 2.22 cannot be imported beside NumPy 2.6, so it has an environment apart from the other peers.
+install_loaders() {
+  pip_install "$deps/loaders" 12 'tensorflow-cpu==2.22.*' 'numpy==2.4.*' 'torch==2.16.*' 'torchvision==0.29.*' \
+    'timm==1.0.*' 'scikit-image==0.26.*'
+}
+
+parity_vision() {
+  local name
+  install_loaders
+  for name in resnet18 resnet50; do fetch_model "timm/$name.a1_in1k" model.safetensors; done
+  build examples copy_records -DWEFT_USE_RECORDS=ON -DWEFT_USE_VISION=ON
+  cmake --build "$root/build/examples" --target resnet_logits >&2
+  "$deps/loaders/bin/python" -B "$root/tools/parity_vision.py" "$root/build/examples/tools" "$deps/models/timm"
+}
+
+parity_transformers() {
   local python=$deps/peers/bin/python built=$root/build/examples vit=google/vit-base-patch16-224 masked prompt
   install_peers "$deps/peers"
   "$python" -m pip install --quiet --root-user-action=ignore 'scikit-image==0.26.*' 'transformers==5.27.*' >&2 ||
@@ -84,6 +98,12 @@ parity() {
   prompt=${provided[1]#*=}
   build examples vit_logits -DWEFT_EXAMPLE_PRECISION=float -DWEFT_EXAMPLE_WEIGHTS=float -DWEFT_EXAMPLE_LORA=0
   cmake --build "$built" --target bert_mlm generate gpt2 gpt2_lora gpt2_results smollm2_results >&2
-  exec "$python" -B "$root/tools/parity.py" "$built" "$deps/models/$bert" "$masked" "$deps/models/$vit" \
+  "$python" -B "$root/tools/parity.py" "$built" "$deps/models/$bert" "$masked" "$deps/models/$vit" \
     "$deps/models/$gpt2" "$deps/models/$smollm2" "$prompt"
+}
+
+parity() {
+  [[ $# -eq 0 || $* == vision || $* == transformers ]] || fail "parity takes vision, transformers or nothing."
+  if [[ ${1:-vision} == vision ]]; then parity_vision; fi
+  if [[ ${1:-transformers} == transformers ]]; then parity_transformers; fi
 }

@@ -1,8 +1,6 @@
 """Checks Weft's published models against the transformers package. `./dev parity` runs it."""
 
 import argparse
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,22 +8,12 @@ import numpy as np
 import skimage.data
 import skimage.transform
 import torch
-from numpy.typing import NDArray
 from transformers import BertForMaskedLM, ViTForImageClassification, logging
 
 import parity_language
-from findings import Finding, last_results, run
+from findings import PHOTOGRAPHS, TOLERANCE, Finding, compare, last_results, report, run
 
-TOLERANCE = 1e-3
 REPLICAS = (1, 2, 8)
-PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket")
-
-
-def compare(subject: str, ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> Finding:
-    if ours.shape != theirs.shape:
-        return False, f"{subject}: the shape is {ours.shape}, and the package's is {theirs.shape}"
-    error = np.abs(ours - theirs).max()
-    return bool(error <= TOLERANCE), f"{subject}: largest error {error:.1e} in {ours.size:,} logits"
 
 
 def check_bert(program: Path, folder: Path, text: Path, scratch: Path) -> Iterator[Finding]:
@@ -76,13 +64,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-
-    failed = False
-    with tempfile.TemporaryDirectory() as scratch:
-        for passed, line in check_all(parser.parse_args(), Path(scratch)):
-            print("passed" if passed else "FAILED", line, flush=True)
-            failed = failed or not passed
-    sys.exit(failed)
+    report(lambda scratch: check_all(parser.parse_args(), scratch))
 
 
 if __name__ == "__main__":

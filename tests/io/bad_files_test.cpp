@@ -13,6 +13,7 @@
 #include "io/mutation.hpp"
 #include "io/properties/readers.hpp"
 #include "io/scratch.hpp"
+#include "records/fixtures.hpp"
 #include "support/process_memory.hpp"
 
 namespace bad_files_test {
@@ -25,8 +26,10 @@ TEST(Readers, KeepTheirPropertiesOnMutants) {
   constexpr int trials = 1500;
   for (const auto& [name, check] : test::properties::readers) {
     std::vector<std::string> seeds;
-    for (const std::string& file : test::names_in(test::fixture(""))) {
-      if (file.ends_with(text(".", name))) seeds.push_back(test::read_file(test::fixture(file)));
+    for (const std::filesystem::path& folder : {test::fixture(""), test::record_fixture("")}) {
+      for (const std::string& file : test::names_in(folder)) {
+        if (file.ends_with(text(".", name))) seeds.push_back(test::read_file(folder / file));
+      }
     }
     ASSERT_FALSE(seeds.empty()) << name;
     std::mt19937 random(1);

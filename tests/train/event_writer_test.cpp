@@ -2,11 +2,13 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <vector>
 #include <weft/train/event_writer.hpp>
 
 #include "io/scratch.hpp"
@@ -33,7 +35,7 @@ std::string hex_of_file(const fs::path& path) {
 }
 
 TEST(Events, MatchKnownRecords) {
-  EXPECT_EQ(events::masked_checksum("123456789"), 0xC78AB0E5);
+  EXPECT_EQ(hex(detail::tfrecord_checksum("123456789")), "e5b08ac7");
   EXPECT_EQ(hex(events::record(1, events::file_version())),
             "1800000000000000a37f4b2209000000000000f03f1a0d627261696e2e4576656e743a3286bf577a");
   EXPECT_EQ(hex(events::record(1, events::scalar("loss", 0.5f, 3))),
@@ -43,6 +45,18 @@ TEST(Events, MatchKnownRecords) {
 TEST(Events, KeepZerosAndLongNumbers) {
   EXPECT_EQ(hex(events::scalar("a", 0, 300)), "10ac022a0a0a080a01611500000000");
   EXPECT_THAT(hex(events::scalar(std::string(200, 'a'), 0, 0)), testing::StartsWith("10002ad3010ad0010ac80161"));
+}
+
+TEST(Histogram, CountsFiniteValuesInEqualBuckets) {
+  const auto histogram = train::Histogram::of(std::vector<float>{-30, 0.5f, 1, 30, NAN, INFINITY});
+  std::vector<double> counts(30);
+  counts[0] = counts[29] = 1;
+  counts[15] = 2;
+  EXPECT_EQ(histogram.counts, counts);
+  EXPECT_THAT((std::vector{histogram.least, histogram.greatest, histogram.sum, histogram.sum_of_squares}),
+              testing::ElementsAre(-30, 30, 1.5, 1801.25));
+  EXPECT_THAT(train::Histogram::of(std::vector{7, 7}).counts, testing::ElementsAre(2));
+  EXPECT_THAT(train::Histogram::of(std::vector{NAN}).counts, testing::ElementsAre());
 }
 
 TEST(EventWriter, StartsANewFileThatSortsLastAndTellsItsFirstStep) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -10,6 +11,8 @@
 #include <functional>
 #include <iterator>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 #include <weft/train.hpp>
 
@@ -175,10 +178,60 @@ TEST_F(Fit, AFinishedRunOnlyEvaluatesUntilItsTargetIsRaised) {
   testing::internal::CaptureStdout();
   options_.progress = true;
   EXPECT_EQ(again.fit(options_).step, 13);
-  EXPECT_THAT(testing::internal::GetCapturedStdout(),
-              testing::MatchesRegex("resumed from step 12\nepoch 3, step 13, train: seen=13 steps_per_second=.*\n"
-                                    "epoch 3, step 13, evaluation: score=13\n"));
+  EXPECT_THAT(
+      testing::internal::GetCapturedStdout(),
+      testing::MatchesRegex("resumed from step 12\nepoch 3, step 13, train: examples_per_second=.* input_wait=.* "
+                            "seen=13 steps_per_second=.*\n"
+                            "epoch 3, step 13, evaluation: score=13\n"));
   EXPECT_THAT(events(), HasSubstr(detail::events::session_start(13)));
+}
+
+TEST_F(Fit, AccumulatedBatchesAreOneStepAndResumeBetweenUpdates) {
+  std::vector<int> groups;
+  const auto run = [&](std::int64_t steps) {
+    Strategy<Cpu, Threads> strategy(2);
+    int batches = 0;
+    const train::Task task{.data =
+                               [&](std::int64_t /*epoch*/, const DataPosition& start) {
+                                 return strategy.distribute<Batch>(Dataset{{10}}, {.batch_size = 2, .start = start});
+                               },
+                           .step = [&](const auto& /*batch*/) { ++batches; },
+                           .batches_per_step = 2,
+                           .update = [&] { groups.push_back(std::exchange(batches, 0)); }};
+    options_.steps = steps;
+    return train::fit(strategy, options_, task);
+  };
+  run(2);
+  const train::LoopResult result = run(5);
+  EXPECT_THAT(groups, ElementsAre(2, 2, 1, 2, 2));
+  EXPECT_EQ(result.epochs, 1);
+}
+
+TEST_F(Fit, ReportsItsRateAndItsWaitForInputAndWritesPlots) {
+  using std::chrono::milliseconds;
+  struct Slow : Dataset {
+    auto operator[](Index i) const { return std::this_thread::sleep_for(milliseconds(10)), Dataset::operator[](i); }
+  };
+  Strategy<Cpu, Threads> strategy(1);
+  const train::Picture picture{"its bytes", 2, 3};
+  const train::Task task{
+      .data =
+          [&](std::int64_t /*epoch*/, const DataPosition& start) {
+            return strategy.distribute<Batch>(Slow{{{10}}}, {.batch_size = 2, .start = start});
+          },
+      .step = [](const auto& /*batch*/) { std::this_thread::sleep_for(milliseconds(60)); },
+      .plot = [&] { return train::Plots{train::histograms_of("weights", nn::Linear<2, 2>{}), {{"input", picture}}}; }};
+  options_.steps = 4;
+  const auto start = std::chrono::steady_clock::now();
+  const train::LoopResult result = train::fit(strategy, options_, task);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+
+  const double seconds = 8 / result.examples_per_second;
+  EXPECT_THAT(seconds, testing::AllOf(testing::Ge(0.32), testing::Lt(elapsed.count())));
+  EXPECT_THAT(result.input_wait * seconds, testing::AllOf(testing::Ge(0.079), testing::Le(seconds - 0.24)));
+  EXPECT_THAT(events(), HasSubstr(detail::events::image("input", picture, 4)));
+  EXPECT_THAT(events(),
+              HasSubstr(detail::events::histogram("weights/bias", train::Histogram::of(std::vector{0, 0}), 4)));
 }
 
 TEST_F(Fit, ASignalEndsItAfterTheLoopAndHandlersComeBack) {

@@ -7,5 +7,7 @@
 #include <weft/mpi.hpp>
 #include <weft/npz.hpp>
 #include <weft/parameter_server.hpp>
+#include <weft/records.hpp>
 #include <weft/sharding.hpp>
 #include <weft/train.hpp>
+#include <weft/vision.hpp>

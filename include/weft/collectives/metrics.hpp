@@ -109,5 +109,32 @@ struct Accuracy {
   }
 };
 
+/// The fraction of labels that are among the `K` highest of their scores [..., classes]. Of equal scores the earlier
+/// ranks higher, as in `argmax`. A label whose score is NaN, or that is no class, is wrong.
+template <Index K>
+struct TopKAccuracy {
+  static_assert(K >= 1, "weft: TopKAccuracy needs a K of 1 or more");
+
+  Mean hits;
+
+  template <Expression Scores, Expression Labels, Expression Mask>
+  constexpr void update(const Scores& scores, const Labels& labels, const Mask& mask) {
+    static_assert(Scores::rank == Labels::rank + 1 && Scores::shape.axes(0, Labels::rank) == Labels::shape &&
+                      IntegerElement<typename Labels::value_type>,
+                  "weft: TopKAccuracy needs scores [..., classes] and integer labels [...]");
+    const Tensor offset =
+        iota<std::int64_t, Scores::shape[Labels::rank]>() - detail::leading<Scores>(cast<std::int64_t>(labels));
+    const Tensor own = detail::leading<Scores>(sum<-1>(where(offset == 0, scores, 0)));
+    const Tensor ahead = sum<-1>(cast<std::int32_t>(where(offset < 0, !(scores < own), !(scores <= own))));
+    hits.update(any<-1>((offset == 0) & (scores == own)) & (ahead < K), mask);
+  }
+  constexpr void update(const Expression auto& scores, const Expression auto& labels) {
+    update(scores, labels, full<bool>(true));
+  }
+
+  double count() const { return hits.count(); }
+  double result() const { return hits.result(); }
+};
+
 }  // namespace metrics
 }  // namespace weft

@@ -68,11 +68,17 @@ class Batcher {
   static void finish(Batch& batch, Index count) {
     const Index padding = capacity - count;
     if (count > 0 && padding > 0) {
-      for (Buffer** const leaf : buffers_of(batch)) repeat_first_row(**leaf, count);
+      for (Buffer** const leaf : buffers_of(batch)) repeat_row(**leaf, 0, count, capacity);
     }
     if (bool* const marks = marks_of(batch)) {
       for (Index row = 0; row < capacity; ++row) marks[row] = row < count;
     }
+  }
+
+  /// Makes a finished `row` spare. It repeats row `real`, or is zeros if that is -1.
+  static void make_spare(Batch& batch, Index row, Index real) {
+    for (Buffer** const leaf : buffers_of(batch)) repeat_row(**leaf, real, row, row + 1);
+    if (bool* const marks = marks_of(batch)) marks[row] = false;
   }
 
   /// The elements of `valid`, or null if there is no such member.
@@ -87,10 +93,12 @@ class Batcher {
   }
 
  private:
-  static void repeat_first_row(const Buffer& leaf, Index from) {
+  static void repeat_row(const Buffer& leaf, Index source, Index first, Index last) {
     const std::size_t bytes = leaf.bytes() / capacity;
     auto* const rows = static_cast<char*>(leaf.data());
-    for (Index row = from; row < capacity; ++row) std::memcpy(rows + row * bytes, rows, bytes);
+    for (Index row = first; row < last; ++row)
+      source < 0 ? std::memset(rows + row * bytes, 0, bytes)
+                 : std::memcpy(rows + row * bytes, rows + source * bytes, bytes);
   }
 
   template <class Example, std::size_t... I>

@@ -25,7 +25,8 @@ struct DataPosition {
 struct BatchOptions {
   /// Examples in each step, over all replicas. 0 means as many as fit.
   Index batch_size = 0;
-  /// Shuffles a dataset's examples. The order depends on the key alone, so give each epoch its own.
+  /// Shuffles a dataset's examples, or is the key of a pipeline. The order depends on the key alone, so give each epoch
+  /// its own.
   std::optional<Key> shuffle = std::nullopt;
   /// Ends the pass at the first step that is not full, instead of padding it.
   bool drop_remainder = false;

@@ -88,8 +88,7 @@ struct Pass {
     if (batch_size < sources) {
       fail("a global batch of ", batch_size, " would never read some of the ", sources, " sources. Raise batch_size");
     }
-    if (size != unknown) return require_a_step(size);
-    if (shuffled != 0) fail("shuffle needs a dataset with size() and []; a source must shuffle its own examples");
+    if (size != unknown) require_a_step(size);
   }
 
   /// Throws if the data, which starts with `found` examples, gives no step at all.

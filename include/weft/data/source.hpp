@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -25,6 +26,13 @@ concept ShardedSource = requires(const std::remove_reference_t<T>& open) {
   { open(0, 1) } -> ExampleSource;
 };
 
+/// What the source of a shard may give in place of a plain example. A gap still takes a row of its batch, which is
+/// marked as spare. So the examples after it keep their places, and a resumed pass need not know where the gaps were.
+template <class Example>
+struct OrGap {
+  std::optional<Example> example = std::nullopt;
+};
+
 namespace detail {
 
 /// A source, and whether it has ended. `S` is a reference, unless it is a source to keep.
@@ -34,8 +42,8 @@ class Cursor {
   using Example = std::remove_cvref_t<decltype(*std::declval<S&>().next())>;
 
   explicit Cursor(S&& source) : source_(std::forward<S>(source)) {}
-  template <class Open>
-  Cursor(const Open& open, int shard, int shards) : source_(open(shard, shards)) {}
+  template <class Open, class... Arguments>
+  Cursor(std::in_place_t /*tag*/, const Open& open, const Arguments&... arguments) : source_(open(arguments...)) {}
 
   /// Calls `use` with the number and the value of up to `count` examples, and returns how many there were.
   template <class Use>

@@ -1,4 +1,5 @@
-// How to load the safetensors files of the transformers package. `<weft/io.hpp>` has the functions that take these.
+// How to load the safetensors files of the transformers and timm packages. `<weft/io.hpp>` has the functions that take
+// these.
 #pragma once
 
 #include <optional>
@@ -9,6 +10,7 @@
 #include "weft/models/bert.hpp"
 #include "weft/models/gpt2.hpp"
 #include "weft/models/llama.hpp"
+#include "weft/models/resnet.hpp"
 #include "weft/models/vit.hpp"
 
 namespace weft {
@@ -78,6 +80,31 @@ inline io::LoadOptions vit_for_image_classification(const VitOptions& options) {
   detail::map_norm(rules, "norm", "vit.layernorm");
   detail::map_linear(rules, "head", "classifier");
   return {.rules = rules};
+}
+
+/// Loads one of timm's plain ResNets, whose names are also torchvision's, into a `ResNet` of these options.
+inline io::LoadOptions timm_resnet(const ResNetOptions& options) {
+  io::Mapping rules;
+  const auto map = [&](const std::string& layer, const std::string& convolution, const std::string& norm) {
+    rules.push_back({layer + ".convolution.weight", {convolution + ".weight"}, {2, 3, 1, 0}});
+    detail::map_norm(rules, layer + ".norm", norm);
+    rules.push_back({layer + ".norm.running_mean", {norm + ".running_mean"}});
+    rules.push_back({layer + ".norm.running_variance", {norm + ".running_var"}});
+  };
+  map("stem", "conv1", "bn1");
+  for (int stage = 1; stage <= 4; ++stage) {
+    for (Index block = 0; block < options.depths[stage - 1]; ++block) {
+      const std::string own = detail::text("stage", stage, block == 0 ? ".entry" : detail::text(".blocks.", block - 1));
+      const std::string theirs = detail::text("layer", stage, ".", block);
+      map(own + ".first", theirs + ".conv1", theirs + ".bn1");
+      map(own + ".second", theirs + ".conv2", theirs + ".bn2");
+      if (options.bottleneck) map(own + ".third", theirs + ".conv3", theirs + ".bn3");
+      if (block == 0 && (stage > 1 || options.bottleneck))
+        map(own + ".shortcut", theirs + ".downsample.0", theirs + ".downsample.1");
+    }
+  }
+  detail::map_linear(rules, "head", "fc");
+  return {.rules = rules, .spare = {"*.num_batches_tracked"}};
 }
 
 /// Loads a `GPT2LMHeadModel` or a `GPT2Model` into a `Gpt2`. Older files also hold the causal masks, which go unused.

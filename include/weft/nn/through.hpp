@@ -12,6 +12,17 @@
 
 namespace weft::detail {
 
+/// A block that says it `takes_depth` is also told how deep it lies: from 0 for `number` 0 to 1 for the last of
+/// `Count`.
+template <std::size_t Count, class Block>
+constexpr auto call_block(const Block& block, [[maybe_unused]] const auto& number, const auto&... arguments) {
+  if constexpr (requires { requires Block::takes_depth; }) {
+    return block(arguments..., operand<float>(number) / (Count > 1 ? Count - 1 : 1));
+  } else {
+    return block(arguments...);
+  }
+}
+
 /// Replaces `x` with what `nn::through` gives, as calls of one body. The calls count themselves, so that each has a
 /// mode of its own. Returns false for a sharded function, whose layouts cannot cross the boundary of a body.
 template <class Blocks, class X, class Mask, class M>
@@ -20,8 +31,9 @@ constexpr bool call_each(const Blocks& blocks, X& x, const Mask& mask, const M& 
   if (home.get().has_blocks) return false;
   const auto layer = [&](const auto& block, const X& input, Tensor<std::int32_t>& number) -> X {
     const M own = mode.part(number);
+    const Tensor<std::int32_t> before = number;
     Internals::trace(number).assign(Internals::var(number, home.get()) + 1);
-    return block(input, mask, own);
+    return call_block<std::tuple_size_v<Blocks>>(block, before, input, mask, own);
   };
   Subroutine subroutine(home);
   Tensor<std::int32_t> number = 0;
@@ -42,7 +54,7 @@ constexpr auto through(const std::array<Block, Depth>& blocks, const X& x, const
     const auto as_calls = [&] { return detail::call_each(blocks, tokens, mask, mode); };
     if (WEFT_TRACING && detail::with_stack_room(as_calls)) return tokens;
   }
-  for (std::size_t i = 0; i < Depth; ++i) tokens = blocks[i](tokens, mask, mode.part(i));
+  for (std::size_t i = 0; i < Depth; ++i) tokens = detail::call_block<Depth>(blocks[i], i, tokens, mask, mode.part(i));
   return tokens;
 }
 

@@ -27,6 +27,9 @@ struct BlockOptions {
   bool gated = false;      ///< Whether the feed-forward network is.
   Normalization norm = Normalization::layer;
   Bias bias = Bias::yes;  ///< Of the linear layers.
+  /// The chance that an example skips a branch in training. `through` raises it evenly from 0 in the first block to
+  /// this.
+  double stochastic_depth = 0;
 };
 
 /// Self-attention and a feed-forward network, each with a residual and a norm: [batch, tokens, width] to the same.
@@ -48,31 +51,47 @@ struct TransformerBlock {
                      FeedForward<Options.width, Options.hidden, Options.activation, T, Projections, Options.bias>>
       mlp;
 
-  template <Expression X, class Mask = None, Mode M = Evaluation>
-  constexpr typename X::Evaluated operator()(const X& x, const Mask& mask = {}, const M& mode = {}) const {
-    return around([&](const auto& normal) { return attention(normal, mask, mode.part(0)); }, eval(x), mode);
+  static_assert(Options.stochastic_depth >= 0 && Options.stochastic_depth <= 1,
+                "weft: stochastic_depth must be from 0 to 1");
+  static constexpr bool takes_depth = Options.stochastic_depth > 0;
+
+  /// `depth` is from 0 for the first block to 1 for the last.
+  template <Expression X, class Mask = None, Mode M = Evaluation, class Depth = float>
+  constexpr typename X::Evaluated operator()(const X& x, const Mask& mask = {}, const M& mode = {},
+                                             const Depth& depth = 1) const {
+    return around([&](const auto& normal) { return attention(normal, mask, mode.part(0)); }, eval(x), mode, depth);
   }
 
   /// The same with a causal mask, for new `tokens` of sequences whose earlier ones are in the `cache`.
   template <Expression X, Index Batch, Index Length, Index Capacity>
   constexpr typename X::Evaluated extend(const X& x, auto& cache,
                                          const NewTokens<Batch, Length, Capacity>& tokens) const {
-    return around([&](const auto& normal) { return attention.extend(normal, cache, tokens); }, eval(x), Evaluation{});
+    return around([&](const auto& normal) { return attention.extend(normal, cache, tokens); }, eval(x), Evaluation{},
+                  1);
   }
 
  private:
   template <class X>
-  constexpr X around(const auto& attend, const X& x, const auto& mode) const {
-    return residual(residual(x, attention_norm, attend, mode.part(1)), mlp_norm, mlp, mode.part(2));
+  constexpr X around(const auto& attend, const X& x, const auto& mode, const auto& depth) const {
+    return residual(residual(x, attention_norm, attend, mode.part(1), depth), mlp_norm, mlp, mode.part(2), depth);
+  }
+
+  template <class M>
+  static constexpr auto dropped(const auto& branch, const M& mode, [[maybe_unused]] const auto& depth) {
+    constexpr Dropout<Options.dropout> drop;
+    if constexpr (takes_depth && M::training) {
+      return drop_path(drop(branch, mode), depth * Options.stochastic_depth, mode.part(-1).key);
+    } else {
+      return drop(branch, mode);
+    }
   }
 
   template <class X>
-  static constexpr X residual(const X& x, const auto& norm, const auto& branch, const auto& mode) {
-    constexpr Dropout<Options.dropout> drop;
+  static constexpr X residual(const X& x, const auto& norm, const auto& branch, const auto& mode, const auto& depth) {
     if constexpr (Options.norm_first) {
-      return x + drop(branch(eval(norm(x))), mode);
+      return x + dropped(branch(eval(norm(x))), mode, depth);
     } else {
-      return norm(eval(x + drop(branch(x), mode)));
+      return norm(eval(x + dropped(branch(x), mode, depth)));
     }
   }
 };

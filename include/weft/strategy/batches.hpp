@@ -51,6 +51,9 @@ class Batches {
   /// Just after the batch that was last given out, whatever has been prefetched. `BatchOptions::start` resumes there.
   DataPosition position() const { return feed_->pass().position_after(consumed_.examples, consumed_.steps); }
 
+  /// How long a replica of this process has had to wait for these batches to be read, or has spent reading them.
+  double seconds_waited() const { return feed_->seconds_waited(); }
+
   /// Reads nothing until it is dereferenced or, for a source, compared with the end.
   struct Iterator {
     using value_type = Value;                // NOLINT(readability-identifier-naming)

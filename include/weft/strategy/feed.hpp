@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -53,8 +54,10 @@ class Feed {
   /// Fills a batch for each local replica, and returns the real rows of all shards: 0 if the data has ended.
   Index load(Index step, Batch* batches) {
     replicas_.run([&](int local, Communicator& link) {
-      auto& loader = members_[local].loader;
-      const Index found = loader ? loader->load(step, replicas_.runner(local), batches[local]) : 0;
+      Member& member = members_[local];
+      const auto start = std::chrono::steady_clock::now();
+      const Index found = member.loader ? member.loader->load(step, replicas_.runner(local), batches[local]) : 0;
+      member.waited += std::chrono::steady_clock::now() - start;
       if constexpr (!ExampleSet<Examples>) found_.contribute(local, link, {found, digest_of(step, local)});
     });
     const Index examples = count_real_rows(step);
@@ -63,6 +66,13 @@ class Feed {
     if (examples < (pass_.drop_remainder != 0 ? pass_.batch_size : 1)) return 0;
     spread(batches);
     return examples;
+  }
+
+  /// Of the local replica that has waited longest for its batches.
+  double seconds_waited() const {
+    double longest = 0;
+    for (const Member& member : members_) longest = std::max(longest, member.waited.count());
+    return longest;
   }
 
   /// Where each row of a replica's batch came from, for the step that was loaded last.
@@ -78,6 +88,7 @@ class Feed {
   struct Member {
     int shard = 0;
     Box<Loader<Batch, Reader>> loader;
+    std::chrono::duration<double> waited{};
   };
 
   /// What a replica found in a step.
@@ -99,6 +110,8 @@ class Feed {
     }
     if (options.prefetch < 0) fail("prefetch is a number of steps, so it cannot be ", options.prefetch);
     pass.validate(Rows::capacity, shards_);
+    if (options.shuffle && !ExampleSet<Examples> && !TakesKey<Examples>)
+      fail("shuffle needs a dataset with size() and [], or a pipeline; any other source must shuffle its own examples");
     pass.resume(saved);
     if (Rows::valid_member < 0 && pass.may_pad(Rows::capacity * shards_)) {
       fail("some batches would have spare rows, and nothing would mark them. Give the batch a member Tensor<bool, ",

@@ -3,22 +3,17 @@
 
 #include <bit>
 #include <cstdint>
-#include <span>
+#include <numeric>
 #include <string>
 #include <string_view>
 
 #include "weft/core/error.hpp"
-#include "weft/io/crc32c.hpp"
 #include "weft/io/messages.hpp"
+#include "weft/io/tfrecord_frame.hpp"
 #include "weft/io/utf8.hpp"
+#include "weft/train/plots.hpp"
 
 namespace weft::detail::events {
-
-inline std::string little_endian(std::uint64_t bits, int bytes) {
-  std::string encoded;
-  for (int i = 0; i < bytes; ++i) encoded += static_cast<char>(bits >> (8 * i));
-  return encoded;
-}
 
 inline std::string varint(std::uint64_t number) {
   std::string encoded;
@@ -38,10 +33,10 @@ inline std::string field(unsigned number, std::int64_t value) {
   return field_key(number, WireType::varint) + varint(value);
 }
 inline std::string field(unsigned number, double value) {
-  return field_key(number, WireType::fixed64) + little_endian(std::bit_cast<std::uint64_t>(value), 8);
+  return field_key(number, WireType::fixed64) + to_little_endian(std::bit_cast<std::uint64_t>(value), 8);
 }
 inline std::string field(unsigned number, float value) {
-  return field_key(number, WireType::fixed32) + little_endian(std::bit_cast<std::uint32_t>(value), 4);
+  return field_key(number, WireType::fixed32) + to_little_endian(std::bit_cast<std::uint32_t>(value), 4);
 }
 /// Bytes, or a nested message.
 inline std::string field(unsigned number, std::string_view bytes) {
@@ -67,18 +62,22 @@ inline constexpr unsigned session_log_status = 1;
 inline constexpr unsigned summary_value = 1;
 inline constexpr unsigned value_tag = 1;
 inline constexpr unsigned value_simple_value = 2;
+inline constexpr unsigned value_image = 4;
+inline constexpr unsigned value_histo = 5;
+inline constexpr unsigned image_height = 1;
+inline constexpr unsigned image_width = 2;
+inline constexpr unsigned image_encoded_image_string = 4;
+inline constexpr unsigned histogram_min = 1;
+inline constexpr unsigned histogram_max = 2;
+inline constexpr unsigned histogram_num = 3;
+inline constexpr unsigned histogram_sum = 4;
+inline constexpr unsigned histogram_sum_squares = 5;
+inline constexpr unsigned histogram_bucket_limit = 6;
+inline constexpr unsigned histogram_bucket = 7;
 
-/// TFRecord's masked CRC-32C.
-inline std::uint32_t masked_checksum(std::string_view bytes) {
-  return std::rotr(crc32c(std::as_bytes(std::span(bytes))), 15) + 0xA282EAD8U;
-}
-
-/// An `Event` with the fields in `content`, framed as a TFRecord: its length and its bytes, each followed by a
-/// checksum.
+/// An `Event` with the fields in `content`, framed as a TFRecord.
 inline std::string record(double wall_time, std::string_view content) {
-  const std::string event = text(field(event_wall_time, wall_time), content);
-  const std::string length = little_endian(event.size(), 8);
-  return length + little_endian(masked_checksum(length), 4) + event + little_endian(masked_checksum(event), 4);
+  return tfrecord_frame(text(field(event_wall_time, wall_time), content));
 }
 
 inline std::string file_version() { return string_field(event_file_version, "brain.Event:2"); }
@@ -88,9 +87,31 @@ inline std::string session_start(std::int64_t step) {
   return field(event_step, step) + field(event_session_log, field(session_log_status, status_start));
 }
 
+/// `content` is the field of a `Summary.Value` that holds what is shown.
+inline std::string summary(std::string_view tag, std::string_view content, std::int64_t step) {
+  return field(event_step, step) +
+         field(event_summary, field(summary_value, text(string_field(value_tag, tag), content)));
+}
+
 inline std::string scalar(std::string_view tag, float value, std::int64_t step) {
-  const std::string tagged = string_field(value_tag, tag) + field(value_simple_value, value);
-  return field(event_step, step) + field(event_summary, field(summary_value, tagged));
+  return summary(tag, field(value_simple_value, value), step);
+}
+
+inline std::string histogram(std::string_view tag, const train::Histogram& values, std::int64_t step) {
+  std::string fields = text(field(histogram_min, values.least), field(histogram_max, values.greatest),
+                            field(histogram_num, std::accumulate(values.counts.begin(), values.counts.end(), 0.0)),
+                            field(histogram_sum, values.sum), field(histogram_sum_squares, values.sum_of_squares));
+  for (double done = 0; const double count : values.counts) {
+    const double limit = std::lerp(values.least, values.greatest, ++done / static_cast<double>(values.counts.size()));
+    append(fields, field(histogram_bucket_limit, limit), field(histogram_bucket, count));
+  }
+  return summary(tag, field(value_histo, fields), step);
+}
+
+inline std::string image(std::string_view tag, const train::Picture& picture, std::int64_t step) {
+  const std::string fields = text(field(image_height, picture.height), field(image_width, picture.width),
+                                  field(image_encoded_image_string, picture.encoded));
+  return summary(tag, field(value_image, fields), step);
 }
 
 }  // namespace weft::detail::events

@@ -1,4 +1,4 @@
-// Writes scalars in the event files that TensorBoard reads.
+// Writes scalars, histograms and images in the event files that TensorBoard reads.
 #pragma once
 
 #include <unistd.h>
@@ -37,6 +37,14 @@ class EventWriter {
   /// is an error, and leaves the file as it was.
   void scalar(std::string_view tag, double value, std::int64_t step) {
     write(weft::detail::events::scalar(tag, static_cast<float>(value), step));
+  }
+
+  void histogram(std::string_view tag, const Histogram& values, std::int64_t step) {
+    write(weft::detail::events::histogram(tag, values, step));
+  }
+
+  void image(std::string_view tag, const Picture& picture, std::int64_t step) {
+    write(weft::detail::events::image(tag, picture, step));
   }
 
   /// Lets readers see what has been written. Destruction does too, but cannot report a failure.

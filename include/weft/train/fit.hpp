@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 
@@ -26,7 +29,27 @@ struct Task {
   /// Reports on the steps since it was last called.
   std::function<Scalars()> summarize = {};
   std::function<Scalars()> evaluate = {};
+  /// What TensorBoard is to show with each summary. It is called only if there is a `model_dir`.
+  std::function<Plots()> plot = {};
+  /// To accumulate gradients: `step` gets this many batches, or the rest of the epoch, and then `update` is called. The
+  /// loop counts all that as one step.
+  int batches_per_step = 1;
+  std::function<void()> update = {};
 };
+
+/// A histogram of each float leaf of `tree`, wherever it lives, tagged `group/PATH`.
+template <class Tree>
+std::map<std::string, Histogram> histograms_of(std::string_view group, const Tree& tree) {
+  std::map<std::string, Histogram> histograms;
+  const auto add = [&]<class Leaf>([[maybe_unused]] std::string_view path, [[maybe_unused]] const Leaf& leaf) {
+    if constexpr (FloatElement<typename Leaf::value_type>) {
+      const Leaf copy = to(host, leaf);
+      histograms[weft::detail::text(group, "/", path)] = Histogram::of(std::span(copy.data(), Leaf::size()));
+    }
+  };
+  for_each_leaf_with_path(add, tree);
+  return histograms;
+}
 
 }  // namespace train
 
@@ -77,18 +100,25 @@ class TaskTrainer final : public Trainer {
     }
     metadata_.data = describe_dataset(pass.position());
     next_ = pass.begin();
+    const std::int64_t done = ceil_div(start.steps.item(), task_.batches_per_step);
     if constexpr (requires { pass.size(); }) {
-      return {start.steps.item(), pass.size()};
+      return {done, ceil_div(pass.size(), task_.batches_per_step)};
     } else {
-      return {start.steps.item(), std::nullopt};
+      return {done, std::nullopt};
     }
   }
 
   bool has_batch() override { return next_ != pass_->end(); }
 
   void take_step() override {
-    task_.step(*next_);
-    ++next_;
+    for (int taken = 0; taken < task_.batches_per_step && has_batch(); ++taken, ++next_) task_.step(*next_);
+    if (task_.update) task_.update();
+  }
+
+  Input input() const override {
+    if constexpr (requires { pass_->seconds_waited(); })
+      return {pass_->position().examples.item(), pass_->seconds_waited()};
+    return {};
   }
 
   void finish_steps() override { strategy_.synchronize(); }
@@ -161,10 +191,12 @@ namespace train {
 template <class Owner, class Data, class Step, class... Entries>
 LoopResult fit(Owner& strategy, const LoopOptions& options, Task<Data, Step> task, const Entries&... entries) {
   const weft::detail::LoopSchedule schedule(options);
+  if (task.batches_per_step < 1) weft::detail::fail("a step cannot have ", task.batches_per_step, " batches");
   weft::detail::NamedTexts declared;
   const auto saved = std::tuple_cat(weft::detail::separate_argument(entries, declared)...);
   weft::detail::TaskTrainer trainer(strategy, options, task, saved, std::move(declared));
-  return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainer, task.summarize, task.evaluate)
+  return weft::detail::Loop(schedule, options, strategy.first_rank() == 0, trainer, task.summarize, task.evaluate,
+                            task.plot)
       .run();
 }
 

@@ -1,11 +1,15 @@
 // The training loop, which knows nothing of strategies, batches or models.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <tuple>
+#include <utility>
 
+#include "weft/core/function_ref.hpp"
 #include "weft/train/loop_report.hpp"
 #include "weft/train/loop_schedule.hpp"
 #include "weft/train/stop_request.hpp"
@@ -21,6 +25,12 @@ class Trainer {
     std::optional<std::int64_t> available;
   };
 
+  /// What the open pass has given so far, and how long this process has waited for it.
+  struct Input {
+    std::int64_t examples;
+    double seconds_waited;
+  };
+
   virtual ~Trainer() = default;
 
   /// Opens the pass of this epoch: where a checkpoint left it, or else at its beginning.
@@ -29,6 +39,8 @@ class Trainer {
   virtual void take_step() = 0;
   /// Waits for the steps that devices are still working on.
   virtual void finish_steps() = 0;
+  /// Zeros, if the pass has no data.
+  virtual Input input() const = 0;
   virtual void close_epoch() = 0;
 
   struct Resumption {
@@ -51,15 +63,17 @@ class Trainer {
 class Loop {
  public:
   using Measure = std::function<train::Scalars()>;
+  using Plot = std::function<train::Plots()>;
 
   Loop(const LoopSchedule& schedule, const train::LoopOptions& options, bool is_first, Trainer& trainer,
-       const Measure& summarize, const Measure& evaluate)
+       const Measure& summarize, const Measure& evaluate, const Plot& plot)
       : schedule_(schedule),
         report_(options, is_first),
         has_files_(!options.model_dir.empty()),
         trainer_(&trainer),
         summarize_(&summarize),
-        evaluate_(&evaluate) {}
+        evaluate_(&evaluate),
+        plot_(&plot) {}
 
   train::LoopResult run() {
     const std::optional<Trainer::Resumption> resumed = trainer_->resume();
@@ -83,6 +97,7 @@ class Loop {
       checkpoint(false);
     }
     while (!is_finished() && !result_.interrupted) run_epoch(stop);
+    if (whole_run_.examples > 0) std::tie(result_.examples_per_second, result_.input_wait) = rates_of(whole_run_);
     if (result_.interrupted) {
       report_.say(text("interrupted at step ", result_.step, has_files_ ? "; run it again to resume" : ""));
     }
@@ -93,15 +108,30 @@ class Loop {
   using Clock = std::chrono::steady_clock;
   enum class Status { going, stopping, failed };
 
+  /// Of some steps.
+  struct Effort {
+    double seconds = 0;
+    double seconds_waited = 0;
+    std::int64_t examples = 0;
+  };
+
+  /// The examples a second, and the greatest share of the time that any process waited for them.
+  std::pair<double, double> rates_of(const Effort& effort) {
+    constexpr double parts = 1e6;
+    const auto own = static_cast<int>(std::min(effort.seconds_waited / effort.seconds, 1.0) * parts);
+    return {static_cast<double>(effort.examples) / effort.seconds, trainer_->all_reduce_max(own) / parts};
+  }
+
   bool is_finished() const { return schedule_.is_finished(result_.step, result_.epochs); }
 
   void run_epoch(const StopRequest& stop) {
     const auto [done, available] = trainer_->open_epoch(result_.epochs);
-    if (done == 0 && !trainer_->has_batch()) fail("epoch ", result_.epochs + 1, " has no batches to train on");
+    if (done == 0 && !measured([&] { return trainer_->has_batch(); }))
+      fail("epoch ", result_.epochs + 1, " has no batches to train on");
     report_.begin_epoch(result_.epochs, done, schedule_.steps_ahead(result_.step, available));
     for (bool ended = false; !ended && !is_finished() && !result_.interrupted;) {
       const std::int64_t before = result_.step;
-      ended = !take_steps(schedule_.loop_after(before));
+      ended = !measured([&] { return take_steps(schedule_.loop_after(before)); });
       report_.advance(result_.step - before);
       if (ended) {
         trainer_->close_epoch();
@@ -113,12 +143,25 @@ class Loop {
 
   /// Returns whether the epoch has more.
   bool take_steps(std::int64_t count) {
-    const Clock::time_point start = Clock::now();
     for (; count > 0 && trainer_->has_batch(); --count, ++result_.step) trainer_->take_step();
     const bool has_more = trainer_->has_batch();
     trainer_->finish_steps();
-    training_time_ += Clock::now() - start;
     return has_more;
+  }
+
+  /// Counts `work` as training, and returns what it does.
+  bool measured(FunctionRef<bool()> work) {
+    const Trainer::Input before = trainer_->input();
+    const Clock::time_point start = Clock::now();
+    const bool result = work();
+    const std::chrono::duration<double> time = Clock::now() - start;
+    const Trainer::Input after = trainer_->input();
+    for (Effort* const effort : {&since_summary_, &whole_run_}) {
+      effort->seconds += time.count();
+      effort->seconds_waited += after.seconds_waited - before.seconds_waited;
+      effort->examples += after.examples - before.examples;
+    }
+    return result;
   }
 
   /// The checkpoint comes before the evaluation, which may be long or fail. It records that an evaluation is due, so
@@ -146,11 +189,17 @@ class Loop {
     if (result_.step == summarized_at_) return;
     report_.erase_bar();
     train::Scalars scalars = *summarize_ ? (*summarize_)() : train::Scalars{};
-    if (*summarize_) trainer_->wait_for_processes();
-    scalars.emplace("steps_per_second", static_cast<double>(result_.step - summarized_at_) / training_time_.count());
+    const train::Plots plots = *plot_ && has_files_ ? (*plot_)() : train::Plots{};
+    if (*summarize_ || *plot_) trainer_->wait_for_processes();
+    scalars.emplace("steps_per_second", static_cast<double>(result_.step - summarized_at_) / since_summary_.seconds);
+    if (since_summary_.examples > 0) {
+      const auto [examples_per_second, input_wait] = rates_of(since_summary_);
+      scalars.insert({{"examples_per_second", examples_per_second}, {"input_wait", input_wait}});
+    }
     report_.record(result_.step, "train", scalars);
+    report_.record(result_.step, plots);
     summarized_at_ = result_.step;
-    training_time_ = {};
+    since_summary_ = {};
   }
 
   void evaluate() {
@@ -177,9 +226,11 @@ class Loop {
   Trainer* trainer_;
   const Measure* summarize_;
   const Measure* evaluate_;
+  const Plot* plot_;
   train::LoopResult result_;
   std::int64_t summarized_at_ = 0;
-  std::chrono::duration<double> training_time_{};  ///< Since the last summary.
+  Effort since_summary_;
+  Effort whole_run_;
 };
 
 }  // namespace weft::detail

@@ -57,6 +57,9 @@ struct LoopResult {
   Scalars evaluation;       ///< The last one that this call made.
   std::optional<std::int64_t> resumed_from;
   bool interrupted = false;  ///< A signal ended it short of its target.
+  /// Over the steps of this call, without the time between loops. Both are 0 if it took none.
+  double examples_per_second = 0;
+  double input_wait = 0;  ///< The share of that time in which a replica waited for its batch.
 };
 
 }  // namespace weft::train

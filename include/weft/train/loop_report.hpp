@@ -63,6 +63,15 @@ class LoopReport {
     });
   }
 
+  void record(std::int64_t step, const train::Plots& plots) {
+    if (!events_) return;
+    keep_failure([&] {
+      for (const auto& [tag, histogram] : plots.histograms) events_->histogram(tag, histogram, step);
+      for (const auto& [tag, picture] : plots.images) events_->image(tag, picture, step);
+      events_->flush();
+    });
+  }
+
   const std::optional<Error>& failure() const { return failure_; }
 
  private:

@@ -7,11 +7,12 @@
 #include "io/properties/arrays.hpp"
 #include "io/properties/checkpoint.hpp"
 #include "io/properties/configuration.hpp"
+#include "io/properties/records.hpp"
 
 namespace test::properties {
 
 struct Reader {
-  std::string_view name;       ///< Also the extension of its seeds in tests/io/data.
+  std::string_view name;       ///< Also the extension of its seeds in tests/io/data or tests/records/data.
   bool (*check)(Bytes input);  ///< Says whether the input was accepted, and throws if the property is broken.
 };
 
@@ -20,6 +21,11 @@ inline constexpr Reader readers[] = {{"npy", npy},
                                      {"safetensors", safetensors},
                                      {"index.json", shard_index},
                                      {"checkpoint", checkpoint},
-                                     {"configuration", configuration}};
+                                     {"configuration", configuration},
+                                     {"tfrecord", tfrecord},
+                                     {"example", tf_example},
+                                     {"tar", tar},
+                                     {"jpg", image},
+                                     {"png", png}};
 
 }  // namespace test::properties
