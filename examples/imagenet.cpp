@@ -131,22 +131,23 @@ Pipeline<Example> centred(const Pipeline<io::LabelledImage>& images, const image
   return images.map(prepare, config.threads);
 }
 
-/// Calls `count(rank)` on each replica, and returns the sum.
-std::int64_t sum_over_replicas(Job& job, const std::function<std::int64_t(int)>& count) {
+/// Calls `count(rank)` for each replica, and combines the results.
+template <class Combiner>
+std::int64_t over_replicas(Job& job, const std::function<std::int64_t(int)>& count) {
   const auto counts = job.distribute_values([&](int rank) { return Tensor<std::int64_t>(count(rank)); });
   job.wait_for_processes();
-  return job.reduce<Sum>(counts).item();
+  return job.reduce<Combiner>(counts).item();
 }
 
 void use_fashion_mnist(Job& job, imagenet::Config& config) {
   if (!config.validation.empty()) throw train::UsageError("weft: validation= needs input= too.");
   const auto files = support::fashion_mnist::read(config.data);
   const std::filesystem::path folder = config.records;
-  config.examples = sum_over_replicas(job, [&](int rank) {
+  for (int rank = job.first_rank(); rank < job.first_rank() + job.local_replicas(); ++rank) {
     imagenet::write_fashion_records(folder / "train", files.train, 8, rank, config.replicas);
     imagenet::write_fashion_records(folder / "validation", files.test, 1, rank, config.replicas);
-    return rank == 0 ? static_cast<std::int64_t>(files.train.size()) : 0;
-  });
+  }
+  job.wait_for_processes();
   config.input = io::escape_glob(folder.string()) + "/train-*-of-00008";
   config.validation = io::escape_glob(folder.string()) + "/validation-*-of-00001";
   config.first_label = 1;
@@ -188,8 +189,8 @@ void train_and_test(imagenet::Config config) {
   const auto validation = centred(io::read_images(config.validation, layout), config).skip_errors(skipped);
   if (config.examples == 0 && config.loop.epochs > 0) {
     constexpr Index all = std::numeric_limits<Index>::max();
-    config.examples =
-        sum_over_replicas(job, [&](int rank) { return training(rank, config.replicas, Key{}).skip(all); });
+    const auto count = [&](int rank) { return training(rank, config.replicas, Key{}).skip(all); };
+    config.examples = config.replicas * over_replicas<Max>(job, count);  // An epoch is as long as its longest shard.
   }
 
   const auto keys = random::split<3>(Key{recipe.seed});
@@ -235,12 +236,11 @@ void train_and_test(imagenet::Config config) {
   const train::LoopResult result = train::fit(
       job, config.loop, task, train::entry("model", model), train::entry("optimizer", optimizer),
       train::entry("average", average), train::entry("regularization", regularization), train::entry("losses", losses),
-      train::fixed("recipe", recipe), train::fixed("first_label", config.first_label),
-      train::fixed("files", std::ssize(io::glob(config.input))));
+      train::fixed("recipe", recipe), train::fixed("first_label", config.first_label));
 
   for (const std::string& reason : skipped.reasons()) std::fprintf(stderr, "weft: skipped %s\n", reason.c_str());
   const std::int64_t bad =
-      sum_over_replicas(job, [&](int rank) { return rank == job.first_rank() ? skipped.count() : 0; });
+      over_replicas<Sum>(job, [&](int rank) { return rank == job.first_rank() ? skipped.count() : 0; });
   std::printf("steps=%jd skipped_records=%jd ", std::intmax_t{result.step}, std::intmax_t{bad});
   result.interrupted
       ? std::puts("interrupted=1")

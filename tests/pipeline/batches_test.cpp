@@ -82,6 +82,10 @@ TEST(PipelineBatches, ResumesAfterSkippedRecordsWithoutMappingThoseBefore) {
   EXPECT_EQ(calls, 4);
   test::expect_error([&] { strategy.distribute<Batch>(pipeline, {.shuffle = Key{2}, .start = position}); },
                      {"does not fit", "shuffled by key 1"});
+  const auto other_files = test::numbered_files(4, 8).map([](int number) { return Example{number}; });
+  for (const auto& other : {other_files.shuffle(4), failing_at({}).shuffle(5)})
+    test::expect_error([&] { strategy.distribute<Batch>(other, {.shuffle = Key{1}, .start = position}); },
+                       {"does not fit", "fingerprint"});
 }
 
 template <class Rows>

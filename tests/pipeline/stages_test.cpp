@@ -59,9 +59,18 @@ TEST(PipelineOf, DealsADatasetAndShufflesItByTheKey) {
   EXPECT_THAT(all_of_shard(pipeline, 0, 3), ElementsAre(0, 3, 6, 9));
   EXPECT_THAT(all_of_shard(pipeline, 1, 3), ElementsAre(1, 4, 7, 10));
   EXPECT_THAT(all_of_shard(pipeline, 2, 3), ElementsAre(2, 5, 8));
+  EXPECT_THAT(all_of_shard(pipeline_of(Numbers{0, 1, 2, 3, 4, 5}), 1, 4), ElementsAre(1, 5));
   const Numbers shuffled = all_of_shard(pipeline, 0, 1, Key{1});
   EXPECT_NE(shuffled, all_of_shard(pipeline));
   EXPECT_EQ(sorted(shuffled), all_of_shard(pipeline));
+}
+
+TEST(PipelineOf, DealsOneStreamInTurn) {
+  struct Source {
+    int number = 0;
+    std::optional<int> next() { return number < 8 ? std::optional(number++) : std::nullopt; }
+  };
+  EXPECT_THAT(all_of_shard(pipeline_of([] { return Source{}; }), 1, 3), ElementsAre(1, 4, 7));
 }
 
 TEST(PipelineOf, CopiesTheViewsThatASourceGives) {
@@ -146,6 +155,8 @@ TEST(Repeat, ShufflesAndDrawsAnewEachTime) {
     const Numbers all = all_of_shard(drawn, 0, 1, Key{0});
     EXPECT_EQ(std::set(all.begin(), all.end()).size(), 120);
   }
+  const auto sometimes = numbered_files(1, 1).map(draw).filter([](int number) { return number / 10000 % 2 == 0; });
+  EXPECT_NEAR(static_cast<double>(all_of_shard(sometimes.repeat(1000), 0, 1, Key{0}).size()), 500, 50);
   EXPECT_THAT(all_of_shard(numbered_files(1, 0).repeat(INT64_MAX)), ElementsAre());
 }
 

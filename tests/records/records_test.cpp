@@ -100,13 +100,12 @@ TEST_F(Records, GzipMayHaveSeveralMembersOrNoRecord) {
 
 TEST_F(Records, LabelsAreNeverShiftedByAGuess) {
   const std::string from_one = file("one", record("a", 1) + record("b", 3));
-  EXPECT_THAT(read(from_one),
-              ElementsAre("1 a", "record 1 of " + from_one +
-                                     ": its label is 3, and the 3 classes run from 0 to 2. If the labels "
-                                     "start at 1, say so with first_label"));
+  test::expect_error([&] { read(from_one); },
+                     {"record 1 of " + from_one, "its label is 3, and the 3 classes run from 0 to 2", "start at 1"});
   EXPECT_THAT(read(from_one, {.classes = 3, .first_label = 1}), ElementsAre("0 a", "2 b"));
-  EXPECT_THAT(read(file("zero", record("a", 0)), {.classes = 3, .first_label = 1}),
-              ElementsAre(HasSubstr("start at 0")));
+  test::expect_error([&] { read(file("zero", record("a", 0)), {.classes = 3, .first_label = 1}); }, {"start at 0"});
+  EXPECT_THAT(read(file("stray", record("a", 9) + record("b", -1))),
+              ElementsAre(HasSubstr("is 9"), HasSubstr("is -1")));
 }
 
 TEST_F(Records, ABadRecordIsNamedAndTheNextIsRead) {

@@ -27,7 +27,7 @@ struct Share {
 struct Pass {
   static constexpr Index unknown = -1;
 
-  Index size = 0;     ///< Of the dataset, or `unknown`.
+  Index size = 0;     ///< Of the dataset, or `unknown`, or for a pipeline what `size_for` gives.
   Index sources = 0;  ///< The number of shards if each has its own source, and otherwise 0.
   Index batch_size = 0;
   Index shuffled = 0;
@@ -37,6 +37,12 @@ struct Pass {
   Index steps = 0;     ///< Consumed before it starts.
 
   bool operator==(const Pass&) const = default;
+
+  /// A size below `unknown`, by which one pipeline is told from another.
+  static Index size_for(std::uint32_t fingerprint) { return unknown - 1 - fingerprint; }
+  std::string describe_pipeline() const {
+    return text("a pipeline whose files and stages have the fingerprint ", unknown - 1 - size);
+  }
 
   static Pass saved_at(const DataPosition& saved) {
     return {saved.dataset_size.item(),
@@ -60,13 +66,15 @@ struct Pass {
 
   /// Whether some step could leave spare any of `rows` rows.
   bool may_pad(Index rows) const {
-    return batch_size != rows || (size == unknown ? drop_remainder == 0 : remaining() % batch_size != 0);
+    return batch_size != rows || (size < 0 ? drop_remainder == 0 : remaining() % batch_size != 0);
   }
 
   [[gnu::cold, gnu::noinline]] std::string describe() const {
     std::string words;
-    if (size != unknown) {
+    if (size >= 0) {
       append(words, size, " examples");
+    } else if (size < unknown) {
+      append(words, describe_pipeline(), ", in ", sources, " shards");
     } else if (sources != 0) {
       append(words, "a source for each of ", sources, " shards");
     } else {
@@ -88,7 +96,7 @@ struct Pass {
     if (batch_size < sources) {
       fail("a global batch of ", batch_size, " would never read some of the ", sources, " sources. Raise batch_size");
     }
-    if (size != unknown) require_a_step(size);
+    if (size >= 0) require_a_step(size);
   }
 
   /// Throws if the data, which starts with `found` examples, gives no step at all.
@@ -103,7 +111,7 @@ struct Pass {
     if (saved == Pass{}) return;
     const bool same_order = saved.size == size && saved.shuffled == shuffled && saved.key == key;
     const bool same_split = saved.sources == sources && (sources == 0 || saved.batch_size == batch_size);
-    const Index most = size != unknown ? size : std::numeric_limits<Index>::max() / batch_size / 2;
+    const Index most = size >= 0 ? size : std::numeric_limits<Index>::max() / batch_size / 2;
     if (!same_order || !same_split || saved.steps < 0 || saved.examples < saved.steps || saved.examples > most) {
       fail("the data position does not fit: it is for ", saved.describe(), ", but this pass is over ", describe(),
            ". Give the data and options that it was saved with, or start without it");

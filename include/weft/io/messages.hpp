@@ -11,6 +11,13 @@
 
 namespace weft::detail {
 
+/// A failure that is not the fault of one record, so that a pipeline must not skip it.
+class Unskippable : public Error {
+ public:
+  template <class... Parts>
+  explicit Unskippable(std::string_view start, const Parts&... rest) : Error(text("weft: ", start, rest...)) {}
+};
+
 /// A message without its "weft: ", to go inside another.
 inline std::string_view cause_of(const std::exception& error) {
   constexpr std::string_view prefix = "weft: ";

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "weft/optim/parameters.hpp"
+#include "weft/tensor/select.hpp"
 
 namespace weft::optim {
 
@@ -15,15 +17,19 @@ struct MovingAverage {
   Tensor<std::int64_t> count = 0;
   Model model = detail::zero_tree<Model>();
 
-  /// What is not a parameter, such as a batch norm's running statistics, is copied.
+  /// `Frozen` leaves are averaged too, so that a batch norm's statistics suit the averaged weights. Those that are not
+  /// float or double are copied.
   constexpr void update(const Model& latest) {
     const Tensor kept = minimum(decay, cast<float>(count) / cast<float>(count + 1));
-    Model next = latest;
-    const auto blend = [&]<class Leaf>(Leaf& leaf, const Leaf& average) {
-      leaf = leaf + (average - leaf) * detail::operand<typename Leaf::value_type>(kept);
+    const auto blend = [&]<class Leaf>(Leaf& average, const Leaf& leaf) {
+      if constexpr (std::is_floating_point_v<typename Leaf::value_type>) {
+        // A mask may hold infinities, whose difference would be NaN.
+        average = where(isinf(leaf), leaf, leaf + (average - leaf) * detail::operand<typename Leaf::value_type>(kept));
+      } else {
+        average = leaf;
+      }
     };
-    for_each_parameter(blend, next, model);
-    model = next;
+    for_each_leaf(blend, model, latest);
     count += 1;
   }
 };

@@ -19,7 +19,7 @@ namespace weft::detail {
 
 /// How a pipeline's items are to be evaluated.
 struct EvaluationSetup {
-  std::function<std::string(const Origin&)> name_of;
+  Namer name_of;
   std::shared_ptr<SharedWorkers> workers = nullptr;  ///< Null if the items hold no map.
   SkippedRecords skipped{0};
 };

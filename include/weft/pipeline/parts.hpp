@@ -12,6 +12,12 @@
 
 namespace weft::detail {
 
+struct Parts {
+  Index count;
+  bool have_records;  ///< Whether one can be shared among shards.
+  int at_once = 1;    ///< How many a shard interleaves.
+};
+
 /// The records of a part whose numbers, modulo the number of shards, lie in [first, last).
 struct PartShare {
   Index part;
@@ -23,10 +29,10 @@ struct PartShare {
 
 /// Whole parts are dealt in turn. Those that are left over are cut into equal shares, so that a shard opens at most two
 /// of them. No key changes this, so a shard's cache serves every pass.
-inline std::vector<PartShare> deal_parts(Index parts, int shard, int shards) {
+inline std::vector<PartShare> deal_parts(const Parts& parts, int shard, int shards) {
   std::vector<PartShare> own;
-  const Index left_over = parts % shards;
-  const Index whole = parts - left_over;
+  const Index left_over = parts.have_records ? parts.count % shards : 0;
+  const Index whole = parts.count - left_over;
   for (Index part = shard; part < whole; part += shards) own.push_back({part, 0, shards});
   for (Index slot = shard * left_over, end = slot + left_over; slot < end;) {
     const auto first = static_cast<int>(slot % shards);
@@ -45,9 +51,9 @@ using PartOpener = std::function<ItemStream<T>(const Reading&, const PartShare&)
 template <class T>
 class Interleaved {
  public:
-  Interleaved(PartOpener<T> open, Index parts, int at_once, const Reading& reading)
+  Interleaved(PartOpener<T> open, const Parts& parts, const Reading& reading)
       : open_(std::move(open)),
-        at_once_(at_once),
+        at_once_(parts.at_once),
         reading_(reading),
         shares_(deal_parts(parts, reading.shard, reading.shards)),
         order_(reading.key ? shares_.size() : 0) {

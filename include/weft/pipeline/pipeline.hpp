@@ -2,12 +2,16 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 
+#include "weft/io/crc32c.hpp"
 #include "weft/pipeline/cache.hpp"
 #include "weft/pipeline/stages.hpp"
 #include "weft/runtime/cores.hpp"
@@ -15,12 +19,19 @@
 namespace weft {
 namespace detail {
 
+/// Checkpoints hold it, so it must be the same in every release and with every standard library.
+template <class... Facts>
+std::uint32_t fingerprint_of(const Facts&... facts) {
+  const std::string all = text(text(facts, " ")...);
+  return crc32c(std::as_bytes(std::span(all)));
+}
+
 /// All of a pipeline that does not depend on the type of its examples.
 struct PipelineSetup {
   EvaluationSetup evaluation;
-  /// The parts of its source. With none, they have been merged into one stream for each shard.
-  std::optional<Index> parts = std::nullopt;
-  int at_once = 1;
+  std::uint32_t fingerprint = 0;
+  /// Those of its source. With none, they have been merged into one stream for each shard.
+  std::optional<Parts> parts = std::nullopt;
   int stages = 0;  ///< Gives each stage other random numbers.
   bool may_be_cached = true;
 };
@@ -42,6 +53,9 @@ class Pipeline {
     const detail::Reading reading{shard, shards, key ? std::optional(key->bits.item()) : std::nullopt};
     return {stream_of(reading), setup_.evaluation};
   }
+
+  /// Differs if the names or sizes of the files do, or the size of the dataset, or the stages that change the order.
+  std::uint32_t fingerprint() const { return setup_.fingerprint; }
 
   /// Gives `f(example)`, or `f(example, key)` with a key that is the example's own in each pass. Up to `threads` call
   /// it at once, and 0 means one for each core. Consecutive maps run together, on the threads of the last.
@@ -90,7 +104,7 @@ class Pipeline {
   /// Each shard holds `size` examples, and gives one of them at random.
   Pipeline shuffle(Index size) const {
     if (size < 1) detail::fail("a shuffle buffer cannot hold ", size, " examples");
-    return then([*this, size](const detail::Reading& reading) {
+    return then(detail::text("shuffle ", size), [*this, size](const detail::Reading& reading) {
       return detail::shuffled(stream_of(reading), size, reading.draw(setup_.stages + 1, reading.shard));
     });
   }
@@ -98,7 +112,7 @@ class Pipeline {
   /// Keeps the examples for which `keeps` is true. The maps before it then run even for those that a resumed pass
   /// skips.
   Pipeline filter(std::function<bool(const T&)> keeps) const {
-    Pipeline kept = then([*this, keeps = std::move(keeps)](const detail::Reading& reading) {
+    Pipeline kept = then("filter", [*this, keeps = std::move(keeps)](const detail::Reading& reading) {
       return detail::filtered(stream_of(reading), setup_.evaluation, keeps);
     });
     kept.setup_.evaluation.workers = nullptr;
@@ -108,7 +122,7 @@ class Pipeline {
   /// Makes one pass of `count`, each of which is shuffled and augmented anew.
   Pipeline repeat(Index count) const {
     if (count < 1) detail::fail("a pipeline cannot be repeated ", count, " times");
-    return then([*this, count](const detail::Reading& first) {
+    return then(detail::text("repeat ", count), [*this, count](const detail::Reading& first) {
       return detail::repeated<T>(std::bind_front(&Pipeline::stream_of, *this), count, first);
     });
   }
@@ -123,16 +137,19 @@ class Pipeline {
 
  private:
   detail::ItemStream<T> stream_of(const detail::Reading& reading) const {
-    if (setup_.parts) return detail::Interleaved<T>(open_, *setup_.parts, setup_.at_once, reading);
+    if (setup_.parts) return detail::Interleaved<T>(open_, *setup_.parts, reading);
     return open_(reading, {reading.shard, 0, reading.shards});
   }
 
   /// A stage that works on a shard's whole stream.
-  Pipeline then(std::function<detail::ItemStream<T>(const detail::Reading&)> stage) const {
+  Pipeline then(const std::string& name, std::function<detail::ItemStream<T>(const detail::Reading&)> stage) const {
     return {[stage = std::move(stage)](const detail::Reading& reading, const detail::PartShare& /*share*/) {
               return stage(reading);
             },
-            {.evaluation = setup_.evaluation, .stages = setup_.stages + 1, .may_be_cached = false}};
+            {.evaluation = setup_.evaluation,
+             .fingerprint = detail::fingerprint_of(setup_.fingerprint, name),
+             .stages = setup_.stages + 1,
+             .may_be_cached = false}};
   }
 
   detail::PartOpener<T> open_;

@@ -40,12 +40,13 @@ ItemStream<T> filtered(ItemStream<T> items, const EvaluationSetup& how, std::fun
   };
 }
 
-/// Reads what `open` gives `count` times, each with a key of its own. An empty reading is the last.
+/// Reads what `open` gives `count` times, each with a key of its own. A random filter may leave some empty, but after a
+/// thousand in a row it takes the shard to have nothing.
 template <class T>
 ItemStream<T> repeated(std::function<ItemStream<T>(const Reading&)> open, Index count, const Reading& first) {
   return [open = std::move(open), count, first, items = ItemStream<T>(), round = Index{0}]() mutable {
     std::optional<Item<T>> item = items ? items() : std::nullopt;
-    if (!item && round < count) {
+    for (int empty = 0; !item && round < count && empty < 1000; ++empty) {
       Reading reading = first;
       if (first.key) reading.key = first.draw(-1, round);
       ++round;

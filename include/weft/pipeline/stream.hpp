@@ -8,6 +8,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "weft/tensor/random.hpp"
@@ -21,6 +22,9 @@ struct Origin {
 
   auto operator<=>(const Origin&) const = default;
 };
+
+/// Says where an origin is, for an error.
+using Namer = std::function<std::string(const Origin&)>;
 
 template <class T>
 struct Item {

@@ -88,7 +88,8 @@ class InputStream {
 
   std::size_t read_plain(std::span<char> out) {
     const std::size_t count = std::fread(out.data(), 1, out.size(), file_.get());
-    if (std::ferror(file_.get()) != 0) fail("the file cannot be read: ", std::generic_category().message(errno));
+    if (std::ferror(file_.get()) != 0)
+      throw Unskippable("the file cannot be read: ", std::generic_category().message(errno));
     return count;
   }
 

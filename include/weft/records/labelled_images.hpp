@@ -34,11 +34,12 @@ namespace detail {
 inline std::int32_t class_of(std::int64_t label, const io::ImageSetOptions& options) {
   const Index last = options.first_label + options.classes - 1;
   if (label >= options.first_label && label <= last) return static_cast<std::int32_t>(label - options.first_label);
-  const bool is_next_to_them = label == options.first_label - 1 || label == last + 1;
-  const Index other_start = options.first_label + (label > last ? 1 : -1);
-  fail("its label is ", label, ", and the ", options.classes, " classes run from ", options.first_label, " to ", last,
-       is_next_to_them && other_start >= 0 ? text(". If the labels start at ", other_start, ", say so with first_label")
-                                           : "");
+  const std::string problem = text("its label is ", label, ", and the ", options.classes, " classes run from ",
+                                   options.first_label, " to ", last);
+  if (label != last + 1 && (label != options.first_label - 1 || label < 0)) fail(problem);
+  // Skipping these would train every other class on its neighbour's label.
+  throw Unskippable(problem, ". If the labels start at ", options.first_label + (label > last ? 1 : -1),
+                    ", say so with first_label");
 }
 
 inline io::LabelledImage labelled_image(const std::string& record, const io::ImageSetOptions& options) {

@@ -31,7 +31,8 @@ struct WebSample {
   /// It throws if there is no such file.
   const std::string& at(std::string_view extension) const {
     if (const auto found = files.find(extension); found != files.end()) return found->second;
-    detail::fail("the sample '", detail::excerpt(key), "' has no .", extension, " file");
+    detail::fail("the sample '", detail::excerpt(key), "' has no .", extension,
+                 " file. If the archive has one elsewhere, pack it again with --sort=name");
   }
 };
 

@@ -127,6 +127,7 @@ class Feed {
       pass.size = example_count(examples);
     } else if constexpr (!ExampleSource<Examples>) {
       pass.sources = shards_;
+      if constexpr (requires { examples.fingerprint(); }) pass.size = Pass::size_for(examples.fingerprint());
     }
     pass.batch_size = options.batch_size != 0 ? options.batch_size : Rows::capacity * shards_;
     pass.shuffled = options.shuffle ? 1 : 0;

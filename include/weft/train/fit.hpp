@@ -61,11 +61,12 @@ struct LoopState {
   DataPosition position;
 };
 
-/// The size and order of the dataset that a position is in. A stream has neither.
+/// The size and order of the dataset that a position is in. A pipeline has a fingerprint for a size, and a stream
+/// neither.
 inline std::string describe_dataset(const DataPosition& position) {
   const Pass pass = Pass::saved_at(position);
-  if (pass.size <= 0) return "";
-  return text(pass.size, " examples",
+  if (pass.size == 0 || pass.size == Pass::unknown) return "";
+  return text(pass.size > 0 ? text(pass.size, " examples") : pass.describe_pipeline(),
               pass.shuffled != 0 ? text(" shuffled by key ", position.key.item()) : " in order");
 }
 

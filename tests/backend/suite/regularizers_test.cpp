@@ -56,7 +56,7 @@ TEST(DropPath, DropsWholeRowsAndKeepsTheMean) {
   EXPECT_NEAR(static_cast<double>(sum_over(400, [&](Index row) { return y[6 * row]; })) / 400, 3, 0.3);
 }
 
-TEST(MovingAverage, StartsAsAMeanAndCopiesWhatIsFrozen) {
+TEST(MovingAverage, StartsAsAMeanAndTakesInFrozenStatistics) {
   struct Model {
     Tensor<float> weight;
     Frozen<Tensor<float>> statistic;
@@ -66,7 +66,7 @@ TEST(MovingAverage, StartsAsAMeanAndCopiesWhatIsFrozen) {
     average = run([](optim::MovingAverage<Model> own, const Model& model) { return own.update(model), own; }, average,
                   Model{weight, {weight}});
     EXPECT_NEAR(average.model.weight.item(), expected, 1e-5);
-    EXPECT_EQ(average.model.statistic.value.item(), weight);
+    EXPECT_EQ(average.model.statistic.value.item(), average.model.weight.item());
   }
 }
 

@@ -23,13 +23,14 @@ bool reads_to_an_end(std::string_view bytes) {
   std::optional<Reader> reader;
   if (!accepts("records", [&] { reader.emplace(path, 1 << 16); })) return false;
   bool is_clean = true;
-  bool has_more = true;
-  for (std::size_t records = 0; has_more; ++records) {
-    // Nothing inflates to more than 1,032 times its size.
-    require(records <= 100 * bytes.size() + 1, "a file has fewer records than bytes");
+  // Nothing inflates to more than 1,032 times its size, and a record takes 16 bytes.
+  for (std::size_t records = 0; records <= 100 * bytes.size(); ++records) {
+    bool has_more = true;
     is_clean = accepts("", [&] { has_more = reader->next().has_value(); }) && is_clean;
+    if (!has_more) return is_clean;
   }
-  return is_clean;
+  require(false, "a file has an end");
+  return false;
 }
 
 // Few changes would get past the checksums, so these formats are also read with those mended.
