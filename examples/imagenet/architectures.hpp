@@ -21,17 +21,17 @@ constexpr weft::models::VitOptions with_stochastic_depth(weft::models::VitOption
   return options;
 }
 
-template <weft::models::VitOptions Options, Index Rows>
-using Vit = Architecture<weft::models::Vit<Options>, Options.image, Options.classes, Rows>;
-
-inline constexpr weft::models::VitOptions mini_options{
-    {64, 4, 256, weft::nn::Activation::gelu_tanh}, 4, 32, 4, 3, 10, weft::models::Readout::mean};
+inline constexpr auto mini = with_stochastic_depth(
+    {{64, 4, 256, weft::nn::Activation::gelu_tanh}, 4, 32, 4, 3, 10, weft::models::Readout::mean}, 0.05);
+inline constexpr auto tiny = with_stochastic_depth(weft::models::vit_tiny, 0.1);
+inline constexpr auto small = with_stochastic_depth(weft::models::vit_small, 0.1);
+inline constexpr auto base = with_stochastic_depth(weft::models::vit_base, 0.1);
 
 // NOLINTBEGIN(readability-identifier-naming): these are the values of the option `model`.
-using vit_mini = Vit<with_stochastic_depth(mini_options, 0.05), 32>;
-using vit_tiny = Vit<with_stochastic_depth(weft::models::vit_tiny, 0.1), 64>;
-using vit_small = Vit<with_stochastic_depth(weft::models::vit_small, 0.1), 64>;
-using vit_base = Vit<with_stochastic_depth(weft::models::vit_base, 0.1), 64>;
+using vit_mini = Architecture<weft::models::Vit<mini>, 32, 10, 32>;
+using vit_tiny = Architecture<weft::models::Vit<tiny>, 224, 1000, 64>;
+using vit_small = Architecture<weft::models::Vit<small>, 224, 1000, 64>;
+using vit_base = Architecture<weft::models::Vit<base>, 224, 1000, 64>;
 using resnet18 = Architecture<weft::models::ResNet<weft::models::resnet18>, 224, 1000, 64>;
 using resnet50 = Architecture<weft::models::ResNet<weft::models::resnet50>, 224, 1000, 64>;
 // NOLINTEND(readability-identifier-naming)

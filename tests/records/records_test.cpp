@@ -24,8 +24,7 @@ using testing::Pair;
 using Strings = std::vector<std::string>;
 using Integers = std::vector<std::int64_t>;
 
-class Records : public testing::Test {
- protected:
+struct Records : testing::Test {
   std::string file(const std::string& name, const std::string& bytes) const {
     std::filesystem::create_directories((scratch.path / name).parent_path());
     return test::write_file(scratch.path / name, bytes);

@@ -32,8 +32,7 @@ int largest_difference(const Image& a, const Image& b) {
   return largest;
 }
 
-class Images : public testing::Test {
- protected:
+struct Images : testing::Test {
   Images() {
     for (const io::TfExample& example : test::examples_in(test::record_fixture("images.tfrecord"))) {
       encoded[example.one<std::string>("form")] = example.one<std::string>("image/encoded");

@@ -24,7 +24,7 @@ bool reads_to_an_end(std::string_view bytes) {
   if (!accepts("records", [&] { reader.emplace(path, 1 << 16); })) return false;
   bool is_clean = true;
   // Nothing inflates to more than 1,032 times its size, and a record takes 16 bytes.
-  for (std::size_t records = 0; records <= 100 * bytes.size(); ++records) {
+  for (std::size_t records = 0; records <= 100 * bytes.size() + 1; ++records) {
     bool has_more = true;
     is_clean = accepts("", [&] { has_more = reader->next().has_value(); }) && is_clean;
     if (!has_more) return is_clean;
