@@ -50,8 +50,9 @@ TEST(Mix, GivesEachLabelItsShareOfThePixels) {
 }
 
 TEST(DropPath, DropsWholeRowsAndKeepsTheMean) {
-  const Elements y = run([](const auto& x, const Key& key) { return nn::drop_path(x, 0.25, key); },
-                         tabulate<float, 400, 2, 3>([](Index) { return 3; }), Key{2});
+  const Tensor dropped = run([](const auto& x, const Key& key) { return nn::drop_path(x, 0.25, key); },
+                             tabulate<float, 400, 2, 3>([](Index) { return 3; }), Key{2});
+  const Elements y = dropped;
   for (Index i = 0; i < 400 * 6; ++i) ASSERT_TRUE(y[i] == y[i / 6 * 6] && (y[i] == 0 || y[i] == 4)) << i;
   EXPECT_NEAR(static_cast<double>(sum_over(400, [&](Index row) { return y[6 * row]; })) / 400, 3, 0.3);
 }
