@@ -23,6 +23,15 @@ class Communicator {
   /// accumulate in float. If it throws, it has written nothing.
   virtual void perform(const Collective& call) = 0;
 
+  /// Begins a call, and returns whether it is still in flight. If so, the caller leaves its inputs and outputs alone
+  /// until `finish_oldest` has ended it, and calls `progress` now and then. `call` itself need not outlive this. A
+  /// transport that gains nothing by overlapping calls with computation leaves these three as they are.
+  virtual bool start(const Collective& call) { return perform(call), false; }
+  /// Moves the calls in flight along, without waiting.
+  virtual void progress() {}
+  /// Waits for the first of the calls in flight. If this or `start` throws, none is in flight afterwards.
+  virtual void finish_oldest() {}
+
  private:
   Topology topology_;
   int rank_;
