@@ -8,7 +8,7 @@ set(rows
   "ops comm"
   "transforms"
   "bodies plan"
-  "backend/cpu backend/cuda"
+  "partition backend/cpu backend/cuda"
   "tensor"
   "nn optim data"
   "io replicas"

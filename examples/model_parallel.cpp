@@ -1,25 +1,20 @@
 // Trains a small language model with its layers split over a mesh of data x model, and compares it with the same
 // model on one replica.
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdint>
 #include <cstdio>
 #include <string>
-#include <string_view>
 #include <vector>
 #include <weft/sharding.hpp>
 #include <weft/train/command_line.hpp>
 
 #include "support/backend.hpp"
 #include "support/run_main.hpp"
+#include "support/sentence.hpp"
 
 using namespace weft;
+using namespace support::sentence;
 
-constexpr Index characters = 128;
-constexpr Index length = 16;
 constexpr Index width = 32;
-constexpr Index batch_rows = 8;
 using ModelAxis = Axis<"model", 2>;
 
 /// Predicts each next character. The output layer is tied to the embedding.
@@ -39,17 +34,6 @@ using Whole = Transformer<nn::Embedding<characters, width>, nn::Unsplit>;
 using Split = Transformer<nn::ParallelEmbedding<characters, width, ModelAxis>, nn::TensorParallel<ModelAxis>>;
 constexpr LayoutMap layouts = nn::block_layouts("model") + LayoutMap{{"words.weight", {"model"}}};
 
-struct Example {
-  Tensor<std::int32_t, length> text;
-  Tensor<std::int32_t, length> next;
-};
-
-struct Batch {
-  Tensor<std::int32_t, batch_rows, length> text;
-  Tensor<std::int32_t, batch_rows, length> next;
-  Tensor<bool, batch_rows> valid;
-};
-
 constexpr auto losses_of(const Whole& model, const Batch& batch) {
   return nn::cross_entropy(model(batch.text), batch.next);
 }
@@ -68,31 +52,6 @@ constexpr auto make_model = [](const Key& key) { return nn::init<Split>(key); };
 
 template <class Model>
 constexpr auto make_optimizer = [] { return optim::Sgd<Model>{0.05f, 0.5f}; };
-
-std::vector<Example> examples_for(int steps) {
-  constexpr std::string_view sentence =
-      "the weft goes over one thread of the warp and under the next, and back again. ";
-  std::vector<Example> examples(steps * batch_rows);
-  for (std::size_t start = 0; Example & example : examples) {
-    for (int i = 0; i < length; ++i) {
-      example.text(i) = static_cast<unsigned char>(sentence[(start + i) % sentence.size()]);
-      example.next(i) = static_cast<unsigned char>(sentence[(start + i + 1) % sentence.size()]);
-    }
-    start += 7;
-  }
-  return examples;
-}
-
-/// NaN if any difference is.
-float largest_difference(const auto& model, const auto& other) {
-  float largest = 0;
-  const auto compare = [&](const auto& a, const auto& b) {
-    for (Index i = 0; i < a.size() && !std::isnan(largest); ++i)
-      largest = std::max(std::abs(a.data()[i] - b.data()[i]), largest);
-  };
-  for_each_leaf(compare, model, other);
-  return largest;
-}
 
 struct Options {
   int replicas = 4;
@@ -122,13 +81,7 @@ int main(int argc, char** argv) {
     const Whole initial = nn::init<Whole>(Key{options.seed});
     Whole reference = initial;
     auto reference_sgd = make_optimizer<Whole>();
-    for (std::size_t first = 0; first < examples.size(); first += batch_rows) {
-      const auto column = [&](auto member) {
-        return stack<batch_rows>([&](int row) { return examples[first + row].*member; });
-      };
-      train_step(reference, reference_sgd,
-                 Batch{column(&Example::text), column(&Example::next), full<bool, batch_rows>(true)});
-    }
+    for (int step = 0; step < options.steps; ++step) train_step(reference, reference_sgd, whole_batch(examples, step));
 
     const Split trained = unshard(strategy, model);
     std::printf(

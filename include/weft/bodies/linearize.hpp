@@ -47,9 +47,15 @@ constexpr int keep_residual(Body& body, int id, int carries) {
   return body.results.push(id);
 }
 
+/// Whether a node is its first input, or a replica's block of that.
+constexpr bool only_renames(const Graph& graph, int id) {
+  const Node& node = graph[id];
+  return node.is_identity() || (node.kind == NodeKind::operation && graph.instance(node).traits.is_free);
+}
+
 /// Whether a node has the value of an operand that is not carried.
 constexpr bool is_operand(const Body& body, int id, int carries) {
-  while (body.graph[id].is_identity() && body.graph[id].is_elementwise()) id = body.graph[id].inputs[0];
+  while (only_renames(body.graph, id)) id = body.graph[id].inputs[0];
   return id >= carries && id < body.parameters;
 }
 
@@ -59,7 +65,7 @@ constexpr bool belongs_to_backward(const Body& body, int id, int carries) {
   const Node& node = body.graph[id];
   if (node.kind == NodeKind::result) return node.inputs[0] >= body.traced_nodes;
   if (node.kind == NodeKind::cast && is_operand(body, node.inputs[0], carries)) return true;
-  return id >= body.traced_nodes || (node.is_identity() && node.is_elementwise());
+  return id >= body.traced_nodes || only_renames(body.graph, id);
 }
 
 constexpr void derive_backward(Body& body, const List<bool>& wanted, const List<CotangentType>& types,

@@ -46,7 +46,7 @@ class NanChecker final : public Watcher {
     const PlanView& plan = finished.plan;
     const std::span<const Place> places = plan.places_of(*finished.site.launch);
     for (std::size_t slot = 0; slot < places.size(); ++slot) {
-      const Place& place = places[slot];
+      const Place place = places[slot].among(plan.shards);
       // A loop that stops early leaves the rest of its stacks unwritten.
       const bool is_whole =
           place.written && (place.stride == 0 || plan.kernel_of(*finished.site.launch).repeat == Repeat::fixed);

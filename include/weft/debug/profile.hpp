@@ -80,8 +80,8 @@ class Profiler final : public Watcher {
     KernelProfile& totals = totals_[&kernel];
     if (totals.launches++ == 0) introduce(plan, kernel, totals);
     totals.seconds += finished.time.count();
-    totals.operations += static_cast<double>(operations_of(plan, kernel));
-    totals.bytes += static_cast<double>(bytes_of_launch(plan, launch));
+    totals.operations += static_cast<double>(length_of_shard(operations_of(plan, kernel), kernel.rows, plan.shards));
+    totals.bytes += static_cast<double>(length_of_shard(bytes_of_launch(plan, launch), kernel.rows, plan.shards));
   }
 
   Profile result() const {

@@ -97,6 +97,7 @@ constexpr Closure cut_out(Graph& graph, const Vars& parameters, const Vars& resu
   });
 
   auto* const body = new Body{Graph(parameters.size() + closure.captured.size() + members.size(), graph.mesh())};
+  body->graph.has_layouts = graph.has_layouts;
   List<int> copies(graph.size());
   const auto declare = [&](const Var& x) {
     copies[x.id] = body->graph.argument(body->parameters++, x.type(), x.shape(), x.varying()).id;

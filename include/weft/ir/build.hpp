@@ -3,6 +3,7 @@
 #pragma once
 
 #include "weft/ir/graph.hpp"
+#include "weft/ir/sharding.hpp"
 
 namespace weft::detail::build {
 
@@ -35,8 +36,10 @@ constexpr Var vary(const Var& x, AxisSet axes) {
   return axes == 0 || (axes & ~x.varying()) == 0 ? x : relabel(NodeKind::vary, x, {.mesh_axes = axes});
 }
 
-/// `x`, counted as not varying along `axes`, though it does: for storage that is reduced before it is read.
+/// `x`, counted as not varying along `axes`, though it does.
 constexpr Var overlook(const Var& x, AxisSet axes) { return relabel(NodeKind::vary, x, {.equalized = axes}); }
+
+constexpr Var pin(const Var& x, Sharding sharding) { return relabel(NodeKind::pin, x, {.value = sharding.code()}); }
 
 constexpr Var iota(Graph& graph, DType type, const Shape& shape) {
   return cast(graph.add({NodeKind::iota, counter_type(shape.size()), graph.intern(shape)}), type);

@@ -16,6 +16,8 @@ struct Symbol {};
 namespace detail {
 
 class Graph;
+class StageCut;
+struct Traced;
 
 /// A node of a graph, or nothing. Transforms and derivatives compute with these.
 struct Var : Symbol {
@@ -84,6 +86,7 @@ class Graph {
     if (node.varying != 0) anything_varies_ = true;
     if (anything_varies_) node.varying = (node.varying | inherited_variation(node)) & ~attributes.equalized;
     node.checkpoints = open_checkpoints;
+    if (origin != NodeOrigin::written) node.origin = origin;
     const bool unique = node.kind == NodeKind::opaque || node.kind == NodeKind::placeholder;
     return {{}, this, unique ? nodes_.push_unique(node) : nodes_.intern(node, hash, merges_from)};
   }
@@ -100,8 +103,11 @@ class Graph {
   }
 
   constexpr Var argument(int index, DType type, const Shape& shape, AxisSet varying = 0) {
+    return argument({.index = index}, type, shape, varying);
+  }
+  constexpr Var argument(const Attributes& attributes, DType type, const Shape& shape, AxisSet varying) {
     if (varying != 0) anything_varies_ = true;
-    return var(nodes_.push_unique({NodeKind::argument, type, intern(shape), 0, {}, {.index = index}, varying}));
+    return var(nodes_.push_unique({NodeKind::argument, type, intern(shape), 0, {}, attributes, varying}));
   }
 
   constexpr Var encoded_constant(DType type, std::int64_t word) {
@@ -160,8 +166,18 @@ class Graph {
   /// Whether the program asked for a collective, even one that a mesh of one made vanish.
   bool wants_replicas = false;
 
-  /// Whether any value is made of blocks that the replicas hold.
-  bool has_blocks = false;
+  /// Whether any value has a layout on the mesh. If so, `partition` makes the program that each replica runs. It is a
+  /// pointer so that only the programs which shard have to compile it.
+  bool has_layouts = false;
+  Traced (*partition)(const Traced&) = nullptr;
+
+  /// Set while the function of a pipeline is traced, for `nn::through` to find.
+  StageCut* stage_cut = nullptr;
+  /// The node of the factor by which a `LossScale` is about to multiply the loss that is being traced, or -1.
+  int loss_scale = -1;
+
+  /// That of the nodes that are now being added.
+  NodeOrigin origin = NodeOrigin::written;
 
   /// How many checkpointed functions are being traced, and whether any has been.
   int open_checkpoints = 0;
@@ -215,6 +231,20 @@ class Graph {
   bool anything_varies_ = false;
 };
 
+/// Gives a member of a graph another value until the end of a scope.
+template <class T>
+class Scoped {
+ public:
+  constexpr Scoped(T& member, std::type_identity_t<T> value) : member_(member), outer_(std::exchange(member, value)) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  constexpr ~Scoped() { member_ = outer_; }
+
+ private:
+  T& member_;
+  T outer_;
+};
+
 /// A function that operations own. It is traced, differentiated and planned once, however often it runs.
 struct Body {
   Graph graph;  ///< Starts with an argument for each parameter.
@@ -258,7 +288,7 @@ constexpr AxisSet Graph::inherited_variation(const Node& node) const {
   const Body* const body = node.kind == NodeKind::operation ? instance(node).body : nullptr;
   const int* const inputs = inputs_of(node);
   AxisSet axes = 0;
-  for (int i = 0, count = node.kind == NodeKind::all_blocks ? 1 : node.arity; i < count; ++i)
+  for (int i = 0; i < node.arity; ++i)
     axes |= nodes_[inputs[i]].varying & ~(body != nullptr ? body->graph[i].varying : 0);
   return axes;
 }

@@ -7,9 +7,11 @@
 #include "weft/core/element.hpp"
 #include "weft/core/list.hpp"
 #include "weft/ir/layout.hpp"
+#include "weft/ir/splits.hpp"
 
 namespace weft::detail {
 
+struct BlockPosition;
 struct Body;
 struct Duals;
 struct Pullback;
@@ -56,6 +58,7 @@ struct Traits {
   bool can_fail = false;
   std::string_view label = {};  ///< What `explain` calls it, if not by its name.
   bool is_collective = false;   ///< Several with equal attributes can share a launch.
+  bool is_free = false;         ///< Whether it costs nothing if its operand is laid out to suit, like a view.
   bool may_overwrite = false;   ///< Whether its one result may take the place of its one operand.
   AxisSet varies = 0;           ///< Mesh axes along which its results vary, whatever its operands do,
   AxisSet equalizes = 0;        ///< and along which they do not.
@@ -97,6 +100,10 @@ struct Rules {
   TensorTypes (*results)(const PackedAttributes& attributes, const TensorTypes& operands);
   /// For one that takes an epilogue, whether it can read an operand of this shape through this layout.
   bool (*reads)(const Layout& layout, const Shape& shape);
+  /// Without that rule, no axis has a letter.
+  Splits (*splits)(const PackedAttributes& attributes, const TensorTypes& operands);
+  /// Its results for blocks of its operands, which are split as `splits` allows.
+  Vars (*on_blocks)(const PackedAttributes& attributes, const Vars& operands, const BlockPosition& position);
 };
 
 /// An operation with its attributes, for operands of certain types.

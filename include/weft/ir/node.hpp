@@ -19,7 +19,7 @@ using Derivative = void (*)(const Var& g, const Var& y, const Var* x, Var* cotan
 /// The kinds that the planner fuses or sees through, and `operation` for everything else. No switch over them has a
 /// default, so the compiler lists the places that a new kind must reach.
 enum class NodeKind : std::uint8_t {
-  argument,     ///< Leaf `index` of the function's arguments, or parameter `index` of a body.
+  argument,     ///< Leaf `index` of the arguments, or parameter `index` of a body. See `sharded_argument` too.
   constant,     ///< The scalar `value`.
   iota,         ///< Counts its elements in row-major order.
   placeholder,  ///< A parameter of the function that the transform at `scope` is tracing. Never merged.
@@ -44,9 +44,8 @@ enum class NodeKind : std::uint8_t {
   opaque,         ///< Never merged with another node.
   stop_gradient,  ///< Is `frozen` if a `Frozen` added it.
   vary,           ///< Counts as varying along `mesh_axes` too.
+  pin,            ///< Is laid out on the mesh as the `Sharding` whose code is `value`.
   custom,         ///< The composite `id`, whose derivative serves the other inputs. `vmap` has added `levels` axes.
-  own_block,      ///< This replica's block of its second input, which is split along `axis` over `mesh_axis`.
-  all_blocks,     ///< The replicas' blocks, joined likewise. Its second input is this replica's.
 };
 
 /// What a node states beyond its inputs. `NodeKind` says which members each kind uses.
@@ -62,14 +61,28 @@ struct Attributes {
   Index span = 0;
   Permutation order = {};
   Reduction reduction = Reduction::sum;
-  int mesh_axis = 0;
   AxisSet mesh_axes = 0;
   AxisSet equalized = 0;  ///< For any kind, the mesh axes along which it does not vary even if its inputs do.
   int levels = 0;
   bool frozen = false;
   bool tuple = false;
+  /// For any kind, once the graph is partitioned: of its first axis only the first `rows / shards`, rounded up, exist.
+  /// `shards` is the size of a mesh axis, which only the run has to know.
+  bool is_shard = false;
 
   constexpr bool operator==(const Attributes&) const = default;
+};
+
+/// What added a node. For a collective, `explain` gives this as its cause.
+enum class NodeOrigin : std::uint8_t {
+  written,   ///< The user's function.
+  gradient,  ///< The backward pass.
+  // The partitioner adds the rest, all of which are collectives.
+  weight,       ///< A sharded argument is gathered for one use.
+  partial_sum,  ///< A split axis was summed over.
+  operand,      ///< An operation cannot work on an operand as it is laid out.
+  pin,
+  result,  ///< A result or a new value of an argument has another layout.
 };
 
 /// Only an operation can have more inputs, and the graph then holds their list.
@@ -84,12 +97,13 @@ struct Node {
   Attributes attributes = {};
   AxisSet varying = 0;  ///< The mesh axes along which replicas may hold different values.
   int checkpoints = 0;  ///< How many checkpointed functions enclosed the code that first asked for it.
+  NodeOrigin origin = NodeOrigin::written;
   const char* name = nullptr;
   bool differentiable = false;  ///< Whether it has a `derivative`. Not every compiler can compare that with null.
   Derivative derivative = nullptr;
 
   /// How many of its inputs its value comes from. Any others serve only its derivative.
-  constexpr int sources() const { return kind >= NodeKind::custom ? 1 : arity; }
+  constexpr int sources() const { return kind == NodeKind::custom ? 1 : arity; }
 
   /// Whether it has the value of its first input.
   constexpr bool is_identity() const { return kind >= NodeKind::opaque; }
@@ -98,9 +112,7 @@ struct Node {
     return kind >= NodeKind::reshape && kind <= NodeKind::window && kind != NodeKind::pad;
   }
   /// Whether each of its elements comes from the same place of the inputs.
-  constexpr bool is_elementwise() const {
-    return kind == NodeKind::apply || kind == NodeKind::cast || (is_identity() && kind <= NodeKind::custom);
-  }
+  constexpr bool is_elementwise() const { return kind == NodeKind::apply || kind == NodeKind::cast || is_identity(); }
 
   /// The remaining members follow from the ones compared.
   constexpr bool operator==(const Node& other) const {

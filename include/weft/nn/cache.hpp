@@ -36,12 +36,12 @@ struct KeyValueCache {
     };
     const auto as_calls = [&] {
       const detail::TransformGraph home(detail::leaves_of(y, blocks[0]));
-      if (home.get().has_blocks) return false;
       detail::Subroutine subroutine(home);
       for (std::size_t i = 0; i < Depth; ++i) y = subroutine(layer, blocks[i], std::as_const(y), layers[i]);
-      return true;
     };
-    if (!WEFT_TRACING || !detail::is_only_leaves<Block>() || !detail::with_stack_room(as_calls)) {
+    if (WEFT_TRACING && detail::is_only_leaves<Block>()) {
+      detail::with_stack_room(as_calls);
+    } else {
       for (std::size_t i = 0; i < Depth; ++i) y = layer(blocks[i], y, layers[i]);
     }
     lengths = tokens.lengths;

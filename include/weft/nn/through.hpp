@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "weft/bodies/stage_cut.hpp"
 #include "weft/nn/mode.hpp"
 #include "weft/tensor/subroutine.hpp"
 
@@ -23,22 +24,47 @@ constexpr auto call_block(const Block& block, [[maybe_unused]] const auto& numbe
   }
 }
 
+/// Gives `own` the leaves of this stage's layer number `layer`, from among the leaves of all the layers.
+constexpr void take_layer_of_stage(const StageCut& cut, const Vars& all, int layer, const TracedLeaves& own) {
+  for (int leaf = 0; leaf < own.size(); ++leaf) {
+    Vars choices;
+    for (int at = layer * own.size() + leaf; at < all.size(); at += all.size() / cut.stages()) choices.push(all[at]);
+    own[leaf].trace->assign(cut.own(choices));
+  }
+}
+
 /// Replaces `x` with what `nn::through` gives, as calls of one body. The calls count themselves, so that each has a
-/// mode of its own. Returns false for a sharded function, whose layouts cannot cross the boundary of a body.
-template <class Blocks, class X, class Mask, class M>
-constexpr bool call_each(const Blocks& blocks, X& x, const Mask& mask, const M& mode) {
+/// mode of its own. In a pipeline, only the layers of this replica's stage are called.
+template <class Block, std::size_t Depth, class X, class Mask, class M>
+constexpr void call_each(const std::array<Block, Depth>& blocks, X& x, const Mask& mask, const M& mode) {
   const TransformGraph home(leaves_of(x, blocks[0]));
-  if (home.get().has_blocks) return false;
-  const auto layer = [&](const auto& block, const X& input, Tensor<std::int32_t>& number) -> X {
+  const auto layer = [&](const Block& block, const X& input, Tensor<std::int32_t>& number) -> X {
     const M own = mode.part(number);
     const Tensor<std::int32_t> before = number;
     Internals::trace(number).assign(Internals::var(number, home.get()) + 1);
-    return call_block<std::tuple_size_v<Blocks>>(block, before, input, mask, own);
+    return call_block<Depth>(block, before, input, mask, own);
   };
   Subroutine subroutine(home);
   Tensor<std::int32_t> number = 0;
-  for (const auto& block : blocks) x = subroutine(layer, block, std::as_const(x), number);
-  return true;
+  StageCut* const cut = home.get().stage_cut;
+  if (cut == nullptr) {
+    for (const Block& block : blocks) x = subroutine(layer, block, std::as_const(x), number);
+    return;
+  }
+
+  if (Depth % cut->stages() != 0) refuse("weft: the number of stages must divide the number of layers");
+  const int count = static_cast<int>(Depth) / cut->stages();
+  Graph& graph = home.get();
+  const Scoped<StageCut*> inside(graph.stage_cut, nullptr);
+  Internals::trace(x).assign(cut->enter(Internals::var(x, graph)));
+  Internals::trace(number).assign(cut->stage(graph) * count);
+  const Vars all = home.vars_of(leaves_of(blocks));
+  Block own = blocks[0];
+  for (int i = 0; i < count; ++i) {
+    take_layer_of_stage(*cut, all, i, leaves_of(own));
+    x = subroutine(layer, std::as_const(own), std::as_const(x), number);
+  }
+  cut->leave(Internals::var(x, graph));
 }
 
 }  // namespace weft::detail
@@ -51,8 +77,11 @@ template <class Block, std::size_t Depth, Expression X, class Mask = None, Mode 
 constexpr auto through(const std::array<Block, Depth>& blocks, const X& x, const Mask& mask = {}, const M& mode = {}) {
   typename X::Evaluated tokens = x;
   if constexpr (Depth > 1 && detail::is_only_leaves<Block>() && detail::is_only_leaves<Mask>()) {
-    const auto as_calls = [&] { return detail::call_each(blocks, tokens, mask, mode); };
-    if (WEFT_TRACING && detail::with_stack_room(as_calls)) return tokens;
+    const auto as_calls = [&] { detail::call_each(blocks, tokens, mask, mode); };
+    if (WEFT_TRACING) {
+      detail::with_stack_room(as_calls);
+      return tokens;
+    }
   }
   for (std::size_t i = 0; i < Depth; ++i) tokens = detail::call_block<Depth>(blocks[i], i, tokens, mask, mode.part(i));
   return tokens;

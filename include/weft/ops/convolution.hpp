@@ -132,6 +132,12 @@ struct Convolution {
                       {}});
   }
 
+  /// Channels can be split only if they are one group.
+  static constexpr Splits splits(const TensorTypes& x) {
+    if (x[0].shape[4] != x[1].shape[3]) return {{"n....", {}}, {"n...."}};
+    return {{"n...i", "...io"}, {"n...o"}};
+  }
+
   /// Members that have weights of their own become groups.
   constexpr Vars batched(const Stacks& x) const {
     if (!x.is_stack(1)) return {build::split_tables((*this)(build::joined_tables(x[0], 0), x[1]), 0, x.members())};
@@ -153,6 +159,10 @@ struct WeightGradient {
 
   constexpr TensorTypes results(const TensorTypes& x) const { return {{x[0].type, shape_for(x[0].shape, x[1].shape)}}; }
   static constexpr Traits traits(const TensorTypes& x) { return {.depth = x[1].shape.size(0, 4)}; }
+  constexpr Splits splits(const TensorTypes& /*x*/) const {
+    if (groups > 1) return {{"n....", "n...."}, {{}}};
+    return {{"n...i", "n...o"}, {"...io"}};
+  }
   static constexpr bool has_kernel(Target target, const TensorTypes& /*x*/) { return target == Target::cpu; }
   static constexpr bool reads(const Layout& layout, const Shape& /*shape*/) { return layout.is_whole(); }
 

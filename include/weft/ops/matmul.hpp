@@ -37,6 +37,8 @@ struct Matmul {
     return layout.holds_matrices(shape[shape.rank - 2], shape[shape.rank - 1]);
   }
 
+  static constexpr Splits splits(const TensorTypes& /*x*/) { return {{"abcdefmk", "abcdefkn"}, {"abcdefmn"}}; }
+
   static constexpr void pull_back(Pullback& pullback) {
     const Var g = pullback.cotangents[0].resolved();
     const Vars& x = pullback.operands;

@@ -6,7 +6,9 @@
 //  - `fail_at(position, value)` if it can fail, which throws the error;
 //  - optionally `decompose(x)`, the same results from simpler nodes, which stands in for a missing rule or kernel;
 //  - `derivative(g, y, x)`, each operand's cotangent, or `pull_back(pullback)`, which also sees masks and mesh axes;
-//  - `batched(stacks)`, its results under `vmap`.
+//  - `batched(stacks)`, its results under `vmap`;
+//  - optionally `splits(operands)`, the axes along which it can work on blocks of sharded operands, and
+//    `on_blocks(x, position)` if it has to know which block it has.
 // A user's operation has `run_on_cpu` and `launch_on_gpu`. The kernels of Weft's own are in each back end, unless one
 // loop serves them all: then it has `units<LastSlot>()` independent parts, and `run_unit(unit, fail, slots...)`.
 #pragma once
@@ -205,7 +207,7 @@ constexpr Op as(const Var& x) {
 /// Finds a member by its name alone, which is ambiguous in a class that also inherits one of these. A trial call would
 /// overlook a rule with the wrong signature, and a kernel cannot be called until its operands' types are known.
 struct MemberNames {
-  int traits, decompose, derivative, batched, fail_at, run_on_cpu, launch_on_gpu, run_unit;
+  int traits, decompose, derivative, batched, splits, fail_at, run_on_cpu, launch_on_gpu, run_unit;
 };
 template <class Op>
 struct WithMemberNames : Op, MemberNames {};
@@ -231,6 +233,11 @@ constexpr void refuse_vmap(const Var& x) {
   if (x.exists()) refuse("weft: vmap reached an operation that has no `batched`; add that rule, or `decompose`");
 }
 
+namespace build {
+template <class Op>
+constexpr Vars operation(Graph& graph, const Op& op, const Vars& operands);
+}
+
 /// Erases the type of `Op`. Each rule is called on a named object, because g++ 12 frees the result of a static function
 /// early if that is called through a temporary.
 template <class Op>
@@ -239,6 +246,7 @@ struct RulesOf {
   static constexpr bool has_decomposition = !requires { &WithMemberNames<Op>::decompose; };
   static constexpr bool has_derivative = !requires { &WithMemberNames<Op>::derivative; };
   static constexpr bool has_batching = !requires { &WithMemberNames<Op>::batched; };
+  static constexpr bool has_splits = !requires { &WithMemberNames<Op>::splits; };
   static constexpr bool has_pull_back = requires(const Op& op, Pullback& pullback) { op.pull_back(pullback); };
   static constexpr bool has_body = requires { Op::has_body; };
 
@@ -319,17 +327,49 @@ struct RulesOf {
     return !has_decomposition || (target == Target::cpu ? HasCpuKernel<Op> : HasGpuKernel<Op>);
   }
 
+  static constexpr Splits splits([[maybe_unused]] const PackedAttributes& attributes,
+                                 [[maybe_unused]] const TensorTypes& operands) {
+    if constexpr (has_splits) {
+      const Op op = unpack<Op>(attributes);
+      return op.splits(operands);
+    } else {
+      return {};
+    }
+  }
+
+  static constexpr Vars on_blocks([[maybe_unused]] const PackedAttributes& attributes,
+                                  [[maybe_unused]] const Vars& operands,
+                                  [[maybe_unused]] const BlockPosition& position) {
+    if constexpr (has_splits) {
+      const Op op = unpack<Op>(attributes);
+      if constexpr (requires { op.on_blocks(operands, position); }) {
+        return op.on_blocks(operands, position);
+      } else {
+        return build::operation(*operands[0].graph, op, operands);
+      }
+    } else {
+      return {};
+    }
+  }
+
+  static constexpr bool is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op> || requires { Op::is_foreign; };
+
   static constexpr Rules rules{.id = Registered<Op>::id,
                                .name = Registered<Op>::name,
                                .has_derivative = has_derivative || has_pull_back,
                                .has_batching = has_batching,
                                .has_decomposition = has_decomposition,
-                               .is_foreign = HasCpuKernel<Op> || HasGpuKernel<Op> || requires {Op::is_foreign;
-}, .pull_back = pull_back, .batch = batch, .push_forward = push_forward, .decompose = decompose, .lower = lower,
-    .results = results, .reads = reads
-};  // namespace weft::detail
-}
-;
+                               .is_foreign = is_foreign,
+                               .pull_back = pull_back,
+                               .batch = batch,
+                               .push_forward = push_forward,
+                               .decompose = decompose,
+                               .lower = lower,
+                               .results = results,
+                               .reads = reads,
+                               .splits = splits,
+                               .on_blocks = on_blocks};
+};
 
 namespace build {
 

@@ -39,6 +39,8 @@ struct QuantizedMatmul {
     return {build::matmul(x[0], build::transpose_matrices(build::dequantize(x[1], x[2], x[0].type())))};
   }
 
+  static constexpr Splits splits(const TensorTypes& /*x*/) { return {{"m.", "n.", "n."}, {"mn"}}; }
+
   /// It widens the matrix again, so that no wide copy has to wait for the backward pass.
   static constexpr void pull_back(Pullback& pullback) {
     const Var g = pullback.cotangents[0].resolved();

@@ -58,7 +58,8 @@ constexpr Var reduce_run(const Var& x, Reduction reduction, int first, int last)
   const Shape result = reduced_shape(shape, first_axes(last) & ~first_axes(first), true);
   const Index length = shape.size(first, last);
   if (length == 1) return x;
-  if (length <= longest_reduction)
+  // Stages would cut across the blocks of a split axis, so the partitioner makes them, for one block.
+  if (length <= longest_reduction || x.graph->has_layouts)
     return unary(NodeKind::reduce, x, result, {.axis = first, .end_axis = last, .reduction = reduction});
 
   // Overlapping stages cannot cut across the axes of a broadcast or a transpose, so they keep to one axis.

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "weft/ops/operation.hpp"
+#include "weft/ops/replica.hpp"
 #include "weft/ops/take.hpp"
 #include "weft/simd/combine.hpp"
 #include "weft/simd/memory.hpp"
@@ -75,6 +75,28 @@ struct Scatter {
     };
     pullback.give(updates, g.moved(read));
     if (updates > 0 && pullback.wanted[0]) pullback.give(0, replaces ? g.moved(erase) : g);
+  }
+
+  constexpr Splits splits(const TensorTypes& x) const {
+    const int rank = results(x)[0].shape.rank;
+    TakeLetters letters(rank, x[x.size() - 1].shape.rank, axis, span);
+    const int updates_rank = x[x.size() - 2].shape.rank;
+    for (int own = 0; own < x[x.size() - 1].shape.rank; ++own) letters.taken.set(axis + own, updates_rank, Letters::whole);
+    if (replaces) letters.table.set(axis, rank, Letters::whole);
+    if (has_table) return {{letters.table, letters.taken, {}}, {letters.table}};
+    return {{letters.taken, {}}, {letters.table}};
+  }
+
+  /// Where the rows of the table are split, each replica adds only the updates for its own.
+  constexpr Vars on_blocks(const Vars& x, const BlockPosition& position) const {
+    const Var table = has_table ? x[0] : Var{};
+    const Var& updates = x[x.size() - 2];
+    const Var& indices = x[x.size() - 1];
+    if (!position.is_split(TakeLetters::index_letter)) return {(*this)(table, updates, indices)};
+    const Index rows = length / position.count(TakeLetters::index_letter);
+    const LocalIndices local(indices, position.index(TakeLetters::index_letter), rows);
+    const int trailing = updates.shape().rank - axis - indices.shape().rank;
+    return {Scatter{axis, rows}(table, local.only_own(updates, trailing), local.indices)};
   }
 
   /// If the members have indices of their own, their tables are laid end to end.

@@ -12,6 +12,25 @@ constexpr Shape take_shape(const Shape& table, const Shape& indices, int axis, I
   return table.axes(0, axis).then(indices, 0, indices.rank).then(table, axis + 1, table.rank);
 }
 
+/// The letters of a table, of what is taken from it, and of the indices. `index_letter` is that of the table's `axis`.
+struct TakeLetters {
+  static constexpr char index_letter = 'z';
+
+  Letters table = Letters::distinct();
+  Letters taken;
+  Letters indices = "ijklmnop";
+
+  constexpr TakeLetters(int table_rank, int index_rank, int axis, Index span) {
+    const int inserted = span > 0 ? 1 : index_rank;
+    const int rank = table_rank - 1 + inserted;
+    for (int own = 0; own < table_rank; ++own) {
+      if (own != axis) taken.set(own < axis ? own : own - 1 + inserted, rank, table.at(own, table_rank));
+    }
+    for (int own = 0; own < index_rank; ++own) taken.set(axis + own, rank, indices.at(own, index_rank));
+    table.set(axis, table_rank, span > 0 ? Letters::whole : index_letter);
+  }
+};
+
 namespace build {
 
 constexpr Var take(const Var& table, const Var& checked, int axis, Index span = 0) {

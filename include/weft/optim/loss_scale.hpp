@@ -24,7 +24,11 @@ struct LossScale {
   template <class F>
   constexpr auto value_and_grad(const F& f) const {
     return [f, by = scale]<class... Args>(Args&&... args) {
-      const auto scaled = [&](auto&... trees) { return detail::with_scaled_loss(f(trees...), by); };
+      const auto scaled = [&](auto&... trees) {
+        detail::Graph& graph = detail::graph_of(by, trees...);
+        const detail::Scoped<int> scope(graph.loss_scale, detail::Internals::var(by, graph).id);
+        return detail::with_scaled_loss(f(trees...), by);
+      };
       auto [values, gradients] = weft::value_and_grad(scaled)(std::forward<Args>(args)...);
       detail::scale_parameters(gradients, 1 / by);
       return std::pair(values.second, gradients);

@@ -38,8 +38,13 @@ constexpr Tensor<T, Rows, Columns> orthogonalized(const Tensor<T, Rows, Columns>
       const Tensor gram = matmul(x, transpose(x));
       return 3.4445 * x + matmul(-4.775 * gram + 2.0315 * matmul(gram, gram), x);
     };
-    const Tensor size = sqrt(sum(square(cast<double>(matrix))));
-    return fori_loop<5>(iterate, matrix * cast<T>(1 / maximum(size, 1e-7)));
+    // A sharded matrix is gathered once, and not in every iteration.
+    Tensor whole = matrix;
+    Trace& trace = Internals::trace(whole);
+    if (Graph* const graph = WEFT_TRACING ? trace.open_graph() : nullptr; graph != nullptr && graph->has_layouts)
+      trace.assign(build::pin(Internals::var(whole, *graph), {}));
+    const Tensor size = sqrt(sum(square(cast<double>(whole))));
+    return fori_loop<5>(iterate, whole * cast<T>(1 / maximum(size, 1e-7)));
   }
 }
 

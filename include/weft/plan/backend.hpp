@@ -40,15 +40,29 @@ template <class B>
   requires requires { B::target; }
 inline constexpr Target target_of<B> = B::target;
 
-/// The call that one launch makes. It describes its segments in `segments`.
+/// `plan`, for the replicas that `link` connects.
+inline PlanView fitted_to(PlanView plan, const Communicator* link) {
+  if (plan.shard_axis != 0) plan.shards = link->topology().group_size(plan.shard_axis);
+  return plan;
+}
+
+/// The bytes that a collective touches in one slot. A block that is gathered from its shards, or scattered to them,
+/// needs more than it has if the shards do not divide its rows. The `places` have been resolved.
+inline Index bytes_with_padding(const Place* places, int slot, int shards) {
+  const Place& other = places[slot ^ 1];
+  return places[slot].rows == 0 && other.rows > 0 ? other.bytes() * shards : places[slot].bytes();
+}
+
+/// The call that one launch makes, on places that have been resolved. It describes its segments in `segments`.
 inline Collective collective_of(const Kernel& kernel, const Place* places, void* const* addresses, Segment* segments) {
   const auto op = unpack<CollectiveOp>(kernel.attributes);
   const auto count = static_cast<std::size_t>(kernel.slots / 2);
   Collective call{{segments, count}, op.reduction, op.axes, op.operation, op.root};
   call.route = Route(op.route);
-  const Index blocks = reads_all_blocks(op.operation) ? op.members : 1;
+  const Index blocks = op.operation == Operation::all_to_all ? op.members : 1;
+  const int counted = op.operation == Operation::reduce_scatter ? 1 : 0;
   for (int slot = 0; slot < kernel.slots; slot += 2) {
-    *segments++ = {addresses[slot], addresses[slot + 1], places[slot].count / blocks, places[slot].type};
+    *segments++ = {addresses[slot], addresses[slot + 1], places[slot + counted].count / blocks, places[slot].type};
   }
   return call;
 }

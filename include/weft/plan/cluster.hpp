@@ -72,6 +72,9 @@ class Clustering {
   constexpr bool is_tiny(int id) const {
     const Node& node = source_[id];
     const Index size = source_.shape(source_[node.kind == NodeKind::reduce ? node.inputs[0] : id].shape).size();
+    for (int i = 0; i < node.arity; ++i) {
+      if (node.attributes.is_shard || source_[source_.inputs_of(node)[i]].attributes.is_shard) return false;
+    }
     if (node.kind != NodeKind::operation) return 12 * size <= limit_;
     const Traits& traits = source_.instance(node).traits;
     const Index work = traits.depth > 0 ? size * (8 + traits.depth / 2) : traits.serial_work;

@@ -63,13 +63,17 @@ class Dataflow {
   bool casts_operands = false;  ///< Whether a product reads a cast.
 
  private:
+  static constexpr Index rows_of(const Graph& owner, const Node& node) {
+    return node.attributes.is_shard ? owner.shape(node.shape)[0] : 0;
+  }
+
   constexpr Use add(const Value& value) {
     for (int i = 0; i < value.arity; ++i) ++values[value.operands[i].value].readers;
     return {values.push(value), 0};
   }
 
   constexpr Use copy(const Use& use, Index size) {
-    return add({ValueKind::cast, values[use.value].type, size, 0, 0, 1, {use}});
+    return add({ValueKind::cast, values[use.value].type, size, 0, 0, 1, {use}, 0, -1, values[use.value].rows});
   }
 
   /// The value of node `id`, whole and in order in memory. Later readers share the copy that this may take.
@@ -124,8 +128,7 @@ class Dataflow {
       case NodeKind::stop_gradient:
       case NodeKind::vary:
       case NodeKind::custom:
-      case NodeKind::own_block:
-      case NodeKind::all_blocks:
+      case NodeKind::pin:
       case NodeKind::reshape:
         return uses_[x];
       case NodeKind::apply:
@@ -164,7 +167,7 @@ class Dataflow {
   }
 
   constexpr Use add_source(ValueKind kind, int id, int entry) {
-    return {values.push({kind, graph[id].type, shape_of(id).size(), id, entry})};
+    return {values.push({kind, graph[id].type, shape_of(id).size(), id, entry, 0, {}, 0, -1, rows_of(graph, graph[id])})};
   }
 
   constexpr Use lower_elementwise(int id, const Node& node) {
@@ -174,7 +177,11 @@ class Dataflow {
                 id,
                 0,
                 node.arity};
-    for (int i = 0; i < node.arity; ++i) value.operands[i] = broadcast(node.inputs[i], node.shape);
+    if (node.attributes.is_shard) value.rows = shape_of(id)[0];
+    for (int i = 0; i < node.arity; ++i) {
+      Use& use = value.operands[i] = broadcast(node.inputs[i], node.shape);
+      if (value.rows == 0 && values[use.value].rows > 0) values[(use = copy(use, value.size)).value].is_padded = true;
+    }
     return add(value);
   }
 
@@ -202,7 +209,7 @@ class Dataflow {
     origins.append(run, 1);
     const Use elements{stored(node.inputs[0]).value, layouts.intern(origins, origins.hash())};
     const Use indices = view(node.inputs[1], broadcast_layout({2, {count, 1}}, {3, {table.outer, count, run}}));
-    return add({ValueKind::take, node.type, shape_of(id).size(), id, domain, 2, {elements, indices}});
+    return add({ValueKind::take, node.type, shape_of(id).size(), id, domain, 2, {elements, indices}, 0, -1, rows_of(graph, node)});
   }
 
   constexpr Use lower_product(int id, const Node& node) {
@@ -240,7 +247,7 @@ class Dataflow {
     } else {
       call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign,
                     traits.needs_host};
-      for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size());
+      for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size(), rows_of(graph, node));
       if (traits.scratch_bytes > 0) add_result(DType::u8, traits.scratch_bytes);
     }
     call.result_count = values.size() - call.first_result;
@@ -248,8 +255,8 @@ class Dataflow {
     return {node.attributes.tuple ? number : call.first_result};
   }
 
-  constexpr void add_result(DType type, Index size) {
-    values.push({ValueKind::result, type, size, 0, invocations.size()});
+  constexpr void add_result(DType type, Index size, Index rows = 0) {
+    values[values.push({ValueKind::result, type, size, 0, invocations.size()})].rows = rows;
   }
 
   constexpr void add_body_results(Invocation& call) {
@@ -262,7 +269,7 @@ class Dataflow {
       if (!computed[i]) continue;
       const Node& inner = body.graph[body.results[i]];
       const Index slices = i >= traits.in_place && traits.iterations > 0 ? traits.iterations : 1;
-      add_result(inner.type, slices * body.graph.shape(inner.shape).size());
+      add_result(inner.type, slices * body.graph.shape(inner.shape).size(), rows_of(body.graph, inner));
     }
     const Routine& routine = routines[call.variant];
     if (routine.workspace_bytes > 0) add_result(DType::u8, routine.workspace_bytes);

@@ -1,6 +1,7 @@
 // The words for a plan's kernels and memory.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 
@@ -38,6 +39,50 @@ inline std::string describe_collective(const Kernel& kernel) {
   return reduces(op.operation) ? text(name_of(op.operation), " ", name_of(op.reduction)) : text(name_of(op.operation));
 }
 
+constexpr std::string_view describe(NodeOrigin cause) {
+  switch (cause) {
+    case NodeOrigin::written:
+      return "written in the step";
+    case NodeOrigin::gradient:
+      return "a gradient";
+    case NodeOrigin::weight:
+      return "a sharded weight is used whole";
+    case NodeOrigin::partial_sum:
+      return "a reduction over a split axis";
+    case NodeOrigin::operand:
+      return "an operation needs another layout";
+    case NodeOrigin::pin:
+      return "with_layout";
+    case NodeOrigin::result:
+      break;
+  }
+  return "a result or an argument has another layout";
+}
+
+/// The bytes of a collective on one replica: for each segment, the larger of its input and its output.
+constexpr Index bytes_of_collective(std::span<const Place> places, int shards) {
+  Index bytes = 0;
+  for (std::size_t slot = 0; slot < places.size(); slot += 2)
+    bytes += std::max(places[slot].among(shards).bytes(), places[slot + 1].among(shards).bytes());
+  return bytes;
+}
+
+/// What follows the name of a collective: its mesh axes, its bytes and why it is there.
+inline std::string describe_traffic(const PlanView& plan, const Kernel& kernel, std::span<const Place> places) {
+  if (kernel.kind != KernelKind::collective) return {};
+  std::string axes;
+  for (int axis = 0; axis < plan.mesh->count; ++axis) {
+    if (contains(unpack<CollectiveOp>(kernel.attributes).axes, axis))
+      axes += text(axes.empty() ? "" : " and ", plan.mesh->names[axis]);
+  }
+  std::string causes;
+  for (int cause = 0; kernel.causes >> cause != 0; ++cause) {
+    if (contains(kernel.causes, cause)) causes += text(causes.empty() ? "" : "; ", describe(static_cast<NodeOrigin>(cause)));
+  }
+  return text(" over ", axes, ", ", bytes_of_collective(places, plan.shards), " bytes (",
+              causes.empty() ? "no replica may update if another has failed" : causes, ")");
+}
+
 inline std::string describe_body(const Kernel& kernel) {
   if (kernel.iterations == 0) return kernel.is_serial ? "one kernel" : "call";
   const std::string how_often = kernel.repeat == Repeat::tested
@@ -68,9 +113,11 @@ inline std::string describe(const PlanView& plan, const Kernel& kernel) {
   return text("copy ", length, " bytes");
 }
 
-/// `argN` is the Nth leaf of the arguments, `outN` of the result, and `@N` a byte offset in the workspace.
+/// `argN` is the Nth leaf of the arguments, `outN` of the result, `shardN` the buffer of a shard that the program
+/// computes, and `@N` a byte offset in the workspace.
 inline std::string describe(const PlanView& plan, const Place& place) {
   if (place.binding == workspace_binding) return text("@", place.offset);
+  if (const int shard = place.binding - plan.bindings + plan.main.shard_buffers; shard >= 0) return text("shard", shard);
   return place.binding < plan.arguments ? text("arg", place.binding) : text("out", place.binding - plan.arguments);
 }
 

@@ -50,9 +50,9 @@ class Emitter {
   }
 
   /// The kernel that copies this many bytes.
-  constexpr int copy_kernel(Index bytes) {
+  constexpr int copy_kernel(Index bytes, Index rows) {
     first_instruction_ = plan_.instructions.size();
-    return intern({.kind = KernelKind::copy, .domain = {1, bytes, 1}, .slots = 2, .inputs = 1});
+    return intern({.kind = KernelKind::copy, .domain = {1, bytes, 1}, .slots = 2, .inputs = 1, .rows = rows});
   }
 
   List<Draft> drafts;
@@ -68,7 +68,7 @@ class Emitter {
   constexpr Index serial_work_of(const Group& group, const Kernel& kernel) const {
     if (kernel.kind == KernelKind::body) return kernel.is_serial ? 1 : 0;
     if (!is_fused(kernel.kind)) return flow_.invocations[flow_.values[group.first].entry].instance->traits.serial_work;
-    if (kernel.type_count > 0) return 0;
+    if (kernel.type_count > 0 || kernel.rows > 0) return 0;
     Index steps = kernel.instruction_count;
     for (int i = 0; kernel.kind == KernelKind::product && i < kernel.instruction_count; ++i) {
       const Instruction& step = plan_.instructions[kernel.first_instruction + i];
@@ -79,6 +79,7 @@ class Emitter {
 
   constexpr Kernel emit(const Group& group, int number) {
     Kernel kernel{group.kind, group.domain};
+    kernel.rows = group.rows;
     group_ = number;
     for (int id = group.first; id >= 0; id = fusion_.membership[id].next) {
       is_fused(group.kind) ? emit_member(id, kernel) : emit_whole(flow_.invocations[flow_.values[id].entry], kernel);
@@ -106,6 +107,7 @@ class Emitter {
     kernel.needs_host = call.risks.needs_host;
     if (kernel.kind == KernelKind::body) return emit_body(call, kernel);
     name_operation(*call.instance, kernel);
+    if (kernel.kind == KernelKind::collective) kernel.causes |= 1U << static_cast<int>(flow_.graph[call.node].origin);
     if (kernel.kind != KernelKind::operation) return;
     if (call.operand_count + call.result_count > max_slots)
       refuse("weft: an operation has at most 256 operands and results");
@@ -283,6 +285,7 @@ class Emitter {
 
   constexpr bool same(const Kernel& x, const Kernel& y) const {
     if (x.kind != y.kind || x.slots != y.slots || x.domain != y.domain || x.operation != y.operation) return false;
+    if (x.rows != y.rows || x.causes != y.causes) return false;
     if (x.kind == KernelKind::body) {
       return x.first_launch == y.first_launch && x.launch_count == y.launch_count && x.iterations == y.iterations &&
              x.reversed == y.reversed && x.repeat == y.repeat && x.inputs == y.inputs;

@@ -1,6 +1,7 @@
 // Plans a program in constant evaluation, and freezes the result into a constant.
 #pragma once
 
+#include <algorithm>
 #include <iterator>
 #include <span>
 
@@ -37,6 +38,9 @@ struct PlanSummary {
   AxisSet results_vary = 0;
   int drifting_binding = -1;
   bool wants_replicas = false;
+  AxisSet shard_axis = 0;
+  MeshNames mesh = {};
+  int shards = 1;
 };
 
 template <PlanSizes Room>
@@ -71,7 +75,10 @@ struct FrozenPlan : PlanSummary {
             arguments,
             sizes.bindings,
             mesh_axes,
-            outline};
+            outline,
+            &mesh,
+            shard_axis,
+            shards};
   }
 };
 
@@ -85,9 +92,12 @@ constexpr FrozenPlan<Room> freeze(const Traced& traced, Target target) {
                         plan.types.size(),
                         plan.launches.size(),
                         plan.places.size(),
-                        traced.signature.arguments + traced.results};
+                        traced.signature.arguments + traced.results + plan.main.shard_buffers};
   FrozenPlan<Room> frozen{{sizes, plan.main, traced.signature.arguments, first_axes(traced.graph.mesh().count),
-                           traced.results_vary, traced.drifting_binding, traced.graph.wants_replicas}};
+                           traced.results_vary, traced.drifting_binding, traced.graph.wants_replicas, traced.shard_axis, traced.graph.mesh()}};
+  for (int axis = 0; axis < traced.graph.mesh().count; ++axis) {
+    if (contains(traced.shard_axis, axis)) frozen.shards = std::max(traced.graph.mesh().sizes[axis], 1);
+  }
   if (!sizes.within(Room)) return frozen;
   frozen.copy_tables(plan);
   for (const Output& output : traced.signature.outputs) frozen.written[output.binding] = true;

@@ -21,6 +21,7 @@ struct Group {
   Index bytes = 0;              ///< Of a collective.
   bool updates = false;         ///< Whether it computes the new value of an argument of the program.
   bool awaits_product = false;  ///< Whether a member is the only reader of a large product.
+  Index rows = 0;               ///< As in `Value`, for a map.
   bool runs_last = false;       ///< Whether it changes an argument in place, and nothing that runs earlier needs that.
 };
 
@@ -121,7 +122,8 @@ class Fusion {
       if (group.kind == KernelKind::map && group.domain.length == 1 && group.members < max_members) return newest;
     }
     const KernelKind kind = kernel_kind(value.kind);
-    return groups.push({kind, kind == KernelKind::map ? Domain{1, value.size, 1} : flow_.domains[value.entry]});
+    const Domain domain = kind == KernelKind::map ? Domain{1, value.size, 1} : flow_.domains[value.entry];
+    return groups.push({.kind = kind, .domain = domain, .rows = value.rows});
   }
 
   static constexpr KernelKind kernel_kind(ValueKind kind) {
@@ -166,6 +168,7 @@ class Fusion {
     // A kernel computes one product at most. In a long sum of them, each is added as it is made, and none is stored.
     if (group.members >= max_members || (group.awaits_product && awaits_product(value))) return false;
     const Demand& demand = demands_[id];
+    if (group.rows != value.rows || (value.rows > 0 && demand.repeats > 0)) return false;
     const KernelKind own = kernel_kind(value.kind);
     const auto become = [&](KernelKind kind, const Domain& domain) {
       if (group.kind != KernelKind::map)
@@ -263,6 +266,7 @@ class Fusion {
     const int source = flow_.values[id].operands[0].value;
     const int number = membership[source].group;
     if (number < 0 || !is_fused(groups[number].kind) || groups[number].domain.size() != flow_.values[id].size) return;
+    if (groups[number].rows != group.rows) return;
     membership[id] = {number, std::exchange(membership[source].next, id), true};
     ++groups[number].members;
     group = {};

@@ -37,6 +37,7 @@ class Listing {
     std::string number;
     int depth = 0;
     const Kernel* kernel = nullptr;
+    const Launch* launch = nullptr;
     std::vector<Place> places;  ///< In terms of the program's bindings and workspace.
     std::string owner;          ///< The layer or weight that it belongs to, if that is known.
     std::string loop;           ///< The number of the innermost loop that it is in, if any.
@@ -59,7 +60,7 @@ class Listing {
     for (const Launch& launch : routine) {
       const Site site{&launch, caller};
       const Kernel& kernel = plan_.kernel_of(launch);
-      Line line{number_of(plan_, site), depth, &kernel, {}, {}, loop};
+      Line line{number_of(plan_, site), depth, &kernel, &launch, {}, {}, loop};
       for (const Place& place : plan_.places_of(launch)) line.places.push_back(resolve(plan_, site, place));
       lines.push_back(line);
       if (kernel.kind == KernelKind::body)

@@ -7,6 +7,7 @@
 
 #include "weft/plan/arena.hpp"
 #include "weft/plan/emitter.hpp"
+#include "weft/plan/shard_buffers.hpp"
 
 namespace weft::detail {
 
@@ -24,7 +25,8 @@ class MemoryPlanner {
         accesses_(emitter.accesses.begin()),
         arena_(routine.is_serial ? packed_alignment : Arena::cache_line),
         lives_(flow.values.size()),
-        occupants_(count_bindings(flow.signature), -1) {
+        occupants_(count_bindings(flow.signature), -1),
+        shard_buffers_(occupants_.size()) {
     find_last_reads();
     find_homes();
     plan.launches.reserve(plan.launches.size() + emitter.drafts.size());
@@ -33,6 +35,7 @@ class MemoryPlanner {
     for (const int value : postponed_) copy_to_destination(value);
     routine.launch_count = plan.launches.size() - routine.first_launch;
     routine.workspace_bytes = arena_.size();
+    routine.shard_buffers = shard_buffers_.count();
     routine.is_serial = routine.is_serial && occupants_.size() < max_slots;
   }
 
@@ -57,7 +60,7 @@ class MemoryPlanner {
     int last_read = -1;
     int last_pass = 0;          ///< Within that launch.
     int home = -1;              ///< Its destination, or that of a value which is computed from it in place.
-    bool holds_memory = false;  ///< Whether it has a part of the workspace to release.
+    bool holds_memory = false;  ///< Whether it has a part of the workspace, or a shard buffer, to release.
   };
 
   static constexpr int count_bindings(const Signature& signature) {
@@ -111,19 +114,33 @@ class MemoryPlanner {
     for (int i = draft.first_access; i < draft.end_access; ++i) {
       if (accesses_[i].written) house(accesses_[i], launch);
     }
+    const Kernel& kernel = plan_.kernels[draft.kernel];
+    const bool scatters = kernel.kind == KernelKind::collective &&
+                          unpack<CollectiveOp>(kernel.attributes).operation == Operation::reduce_scatter;
+    if (hides_traffic(kernel.kind)) release_in_flight();
     Launch& made = plan_.launches[plan_.launches.push({draft.kernel, plan_.places.size()})];
     for (int i = draft.first_access; i < draft.end_access; ++i) {
       const Access& access = accesses_[i];
       const Life& life = lives_[access.value];
       const Value& value = values_[access.value];
       plan_.places.push(
-          {life.binding, life.offset, value.size, value.type, access.written, access.in_place, access.stride});
+          {life.binding, life.offset, value.size, value.type, access.written, access.in_place, access.stride, value.rows});
       if (access.written && updates_argument(life)) made.updates = true;
-      if (life.holds_memory && life.last_read <= launch) release(access.value);
+      if (life.holds_memory && life.last_read <= launch)
+        scatters && !access.written ? void(in_flight_.push(access.value)) : release(access.value);
       if (access.in_place && lives_[access.source].holds_memory && lives_[access.source].last_read <= launch)
         release(access.source);
     }
     if (launch >= last_fallible_) copy_what_waited_for(launch, waiting);
+  }
+
+  /// The input of a reduce-scatter keeps its memory until the next layer has been given its own. Otherwise that layer
+  /// would take it, and have to wait for the collective.
+  constexpr void release_in_flight() {
+    for (const int value : in_flight_) {
+      if (lives_[value].holds_memory) release(value);
+    }
+    in_flight_.truncate(0);
   }
 
   constexpr bool updates_argument(const Life& life) const {
@@ -132,7 +149,11 @@ class MemoryPlanner {
 
   /// In a serial routine each address keeps one type, so that the compiler can give it a register.
   constexpr void release(int value) {
-    if (!routine.is_serial) arena_.release(lives_[value].offset, values_[value].bytes());
+    if (shard_buffers_.has(lives_[value].binding)) {
+      shard_buffers_.release(lives_[value].binding);
+    } else if (!routine.is_serial) {
+      arena_.release(lives_[value].offset, values_[value].bytes());
+    }
     lives_[value].holds_memory = false;
   }
 
@@ -144,13 +165,17 @@ class MemoryPlanner {
       life.binding = life.home;
       occupants_[life.home] = write.value;
     } else if (const int donor = find_donor(write, launch); donor >= 0) {
+      life.binding = lives_[donor].binding;
       life.offset = lives_[donor].offset;
       life.holds_memory = std::exchange(lives_[donor].holds_memory, false);
+    } else if (value.shrinks() && !signature_.is_body) {
+      life.binding = shard_buffers_.allocate(value);
+      life.holds_memory = true;
     } else {
       life.offset = arena_.allocate(value.bytes());
       life.holds_memory = true;
     }
-    if (value.destination >= 0 && life.binding == workspace_binding) {
+    if (value.destination >= 0 && life.holds_memory) {
       postponed_.push(write.value);
       life.last_read = forever;
     }
@@ -186,6 +211,7 @@ class MemoryPlanner {
     for (int i = draft.first_access; i < draft.end_access; ++i) {
       const int input = accesses_[i].value;
       if (routine.is_serial && values_[input].type != value.type) continue;
+      if (values_[input].shrinks() != value.shrinks() || values_[input].rows != value.rows) continue;
       if (is_free(input, write.pass) && values_[input].size == value.size && values_[input].bytes() == value.bytes())
         return input;
     }
@@ -195,10 +221,10 @@ class MemoryPlanner {
   /// Adds a launch that copies `value` to where `target` lives.
   constexpr void copy(int value, const Life& target) {
     const Value& own = values_[value];
-    routine.is_serial = routine.is_serial && own.size <= serial_limit_;
-    plan_.launches.push({emitter_.copy_kernel(own.bytes()), plan_.places.size(), updates_argument(target)});
-    plan_.places.push({lives_[value].binding, lives_[value].offset, own.size, own.type, false});
-    plan_.places.push({target.binding, target.offset, own.size, own.type, true});
+    routine.is_serial = routine.is_serial && own.size <= serial_limit_ && own.rows == 0;
+    plan_.launches.push({emitter_.copy_kernel(own.bytes(), own.rows), plan_.places.size(), updates_argument(target)});
+    plan_.places.push({lives_[value].binding, lives_[value].offset, own.size, own.type, false, false, 0, own.rows});
+    plan_.places.push({target.binding, target.offset, own.size, own.type, true, false, 0, own.rows});
   }
 
   constexpr void copy_to_destination(int value) { copy(value, {values_[value].destination}); }
@@ -227,7 +253,9 @@ class MemoryPlanner {
   Arena arena_;
   List<Life> lives_;
   List<int> occupants_;  ///< For each binding, the value in it, if anything reads that.
+  ShardBuffers shard_buffers_;
   List<int> postponed_;
+  List<int> in_flight_;
   int last_fallible_ = -1;
 };
 

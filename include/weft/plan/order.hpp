@@ -46,8 +46,28 @@ constexpr void insert_early(const Dataflow& flow, const Fusion& fusion, List<int
   order.insert(place, group);
 }
 
-/// Groups run in the order in which they were written, with three exceptions.
-///  - A check or a collective runs as soon as its inputs exist. That is before the updates, which it must be able to
+/// Whether a group is long enough for a collective to travel while it runs.
+constexpr bool hides_traffic(KernelKind kind) { return kind == KernelKind::body || kind == KernelKind::product; }
+
+constexpr bool gathers_a_weight(const Dataflow& flow, const Group& group) {
+  return group.kind == KernelKind::collective &&
+         flow.graph[flow.invocations[flow.values[group.first].entry].node].origin == NodeOrigin::weight;
+}
+
+/// Puts `group` before the last layer or product so far, if it does not read from that or from what follows.
+constexpr void insert_one_ahead(const Dataflow& flow, const Fusion& fusion, List<int>& order, int group) {
+  const List<bool> is_source = sources_of(flow, fusion, group);
+  int place = order.size();
+  while (place > 0 && !is_source[order[place - 1]]) {
+    const Group& passed = fusion.groups[order[--place]];
+    if (hides_traffic(passed.kind)) break;
+  }
+  order.insert(place, group);
+}
+
+/// Groups run in the order in which they were written, with four exceptions.
+///  - A sharded weight is gathered one layer ahead of its use, so that it travels while that layer runs.
+///  - A check or any other collective runs as soon as its inputs exist. That is before the updates, which it must be able to
 ///    prevent, and lets a collective overlap what follows.
 ///  - Weights that are narrowed for the whole step are narrowed together at its start, where a GPU needs few launches.
 ///  - What changes an argument in place runs last if it can, after whatever can fail or reads the old value.
@@ -60,7 +80,9 @@ constexpr List<int> launch_order(const Dataflow& flow, const Fusion& fusion) {
     if (own.members == 0) continue;
     updates = updates || own.updates;
     const bool early = (own.kind != KernelKind::body && risks_of(flow, own).can_fail) || fusion.narrows_a_weight(own);
-    if (early) {
+    if (gathers_a_weight(flow, own)) {
+      insert_one_ahead(flow, fusion, order, group);
+    } else if (early) {
       insert_early(flow, fusion, order, group);
     } else {
       (own.runs_last ? last : order).push(group);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "weft/ir/sharding.hpp"
 #include "weft/plan/value.hpp"
 
 namespace weft::detail {
@@ -88,10 +89,18 @@ struct Kernel {
   bool is_serial = false;  ///< As in `Routine`.
   Index workspace_bytes = 0;
 
+  Index rows = 0;       ///< As in `Place`, for a map or a copy that works on shards.
+  unsigned causes = 0;  ///< Of a collective: a bit for the `NodeOrigin` of each of its segments.
+
   /// Whether the executor walks its launches, and does not launch it.
   constexpr bool is_walked() const { return kind == KernelKind::body && !is_serial; }
   constexpr Index runs() const { return iterations > 0 ? iterations : 1; }
 };
+
+/// A shard's part of a `length` that is spread evenly over `rows`. With no rows, it is all of it.
+constexpr Index length_of_shard(Index length, Index rows, int shards) {
+  return rows == 0 ? length : length / rows * rows_of_shard(rows, shards);
+}
 
 inline constexpr int workspace_binding = -1;
 
@@ -104,8 +113,16 @@ struct Place {
   bool written = false;
   bool in_place = false;  ///< Whether it is read too, before it is written.
   Index stride = 0;       ///< In a loop's slot, the bytes from each iteration's slice to the next.
+  Index rows = 0;         ///< If it holds a shard, the rows of the block. In a plan, `count` is that of the block too.
 
   constexpr Index bytes() const { return count * size_of(type); }
+
+  /// The place of a run that has this many shards.
+  constexpr Place among(int shards) const {
+    Place own = *this;
+    own.count = length_of_shard(count, rows, shards);
+    return own;
+  }
 
   void* address(char* workspace, void* const* bindings) const {
     return (binding == workspace_binding ? workspace : static_cast<char*>(bindings[binding])) + offset;

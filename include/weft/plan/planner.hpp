@@ -87,6 +87,7 @@ struct Traced {
   int results = 0;
   AxisSet results_vary = 0;
   int drifting_binding = -1;  ///< An argument given a value that varies along more mesh axes than it may.
+  AxisSet shard_axis = 0;     ///< The mesh axis along which values are cut into shards, if any are.
 };
 
 constexpr void mark_launched(Plan& plan, int first_launch, int launch_count) {

@@ -13,7 +13,7 @@ struct Site {
   Index iteration = 0;           ///< and which of that one's slices it works on.
 };
 
-/// A place of the launch at `site`, in terms of the program's own bindings and workspace.
+/// A place of the launch at `site`, in terms of the program's own bindings and workspace, and its number of shards.
 inline Place resolve(const PlanView& plan, const Site& site, Place place) {
   for (const Site* inner = &site; inner->caller != nullptr; inner = inner->caller) {
     const std::span<const Place> slots = plan.places_of(*inner->caller->launch);
@@ -21,7 +21,7 @@ inline Place resolve(const PlanView& plan, const Site& site, Place place) {
     place.binding = slot.binding;
     place.offset += slot.offset + slot.stride * inner->iteration;
   }
-  return place;
+  return place.rows == 0 ? place : place.among(plan.shards);
 }
 
 /// Calls `visit(site)` for each kernel that `launches` run, in order. `control(site)` reads the control of a loop.

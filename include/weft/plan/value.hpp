@@ -55,11 +55,15 @@ struct Value {
   Use operands[max_inputs - 1] = {};
   int readers = 0;       ///< Counting its destination.
   int destination = -1;  ///< The binding that it must end up in.
+  Index rows = 0;        ///< If it is a shard, those of the block that it is a shard of. `size` is that block's.
+  bool is_padded = false;  ///< Whether it is a shard that has the room of the whole block, for a kernel that reads all.
 
   /// Whether each kernel that wants it makes it anew, so that it needs no storage.
   constexpr bool is_inline() const { return kind == ValueKind::constant || kind == ValueKind::iota; }
   constexpr bool is_elementwise() const { return kind == ValueKind::apply || kind == ValueKind::cast; }
   constexpr Index bytes() const { return size * size_of(type); }
+  /// Whether its storage shrinks with the number of shards.
+  constexpr bool shrinks() const { return rows > 0 && !is_padded; }
 };
 
 /// What can go wrong in an operation, or in any of the launches of a body.
@@ -77,6 +81,7 @@ struct Routine {
   Index workspace_bytes = 0;
   Risks risks;
   bool is_serial = false;  ///< Whether its launches are all so small that one thread runs them as one kernel.
+  int shard_buffers = 0;   ///< The bindings after those of the results, which hold the shards that it computes.
 };
 
 /// An operation that works on whole arrays.

@@ -21,6 +21,9 @@ struct PlanView {
   int bindings;
   AxisSet mesh_axes;
   const Outline* outline;  ///< Has a child for each argument. An eager expression's has none.
+  const MeshNames* mesh = nullptr;
+  AxisSet shard_axis = 0;  ///< The mesh axis along which values are cut into shards, if any are,
+  int shards = 1;          ///< and its size. If the mesh leaves that open, the back end fills it in.
 
   constexpr const Kernel& kernel_of(const Launch& launch) const { return kernels[launch.kernel]; }
 

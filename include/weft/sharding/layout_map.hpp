@@ -18,9 +18,13 @@ struct TensorLayout {
 };
 
 struct LayoutRule {
+  /// A rule of any other kind than `split` comes from the function of that name, and names only one mesh axis.
+  enum class Kind : unsigned char { split, fully_sharded, pipeline_stages };
+
   /// A leaf's path, or its last parts, so that a model's map serves its optimizer too. `*` stands for any text.
   const char* pattern = "";
   TensorLayout layout = {};
+  Kind kind = Kind::split;
 
   constexpr bool matches(std::string_view path) const {
     for (std::size_t start = 0; start <= path.size(); ++start) {
@@ -59,5 +63,17 @@ class LayoutMap {
   LayoutRule rules_[capacity];
   int size_ = 0;
 };
+
+/// Cuts every leaf that `pattern` matches into one shard for each replica along `axis`, which needs no size. A shard is
+/// a range of rows: of the leaf, or of its block if another rule splits it too. Scalars stay whole.
+constexpr LayoutMap fully_sharded(const char* axis, const char* pattern = "*") {
+  return {{pattern, {axis}, LayoutRule::Kind::fully_sharded}};
+}
+
+/// Deals an array of equal layers, whose path is or ends in `layers`, to the replicas along the sized `axis`. Each gets
+/// a run of consecutive layers.
+constexpr LayoutMap pipeline_stages(const char* layers, const char* axis) {
+  return {{layers, {axis}, LayoutRule::Kind::pipeline_stages}};
+}
 
 }  // namespace weft

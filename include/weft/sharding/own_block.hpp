@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "weft/collectives/block_collectives.hpp"
+#include "weft/partition/program.hpp"
 #include "weft/sharding/shard_store.hpp"
 
 namespace weft {
@@ -36,8 +37,9 @@ constexpr auto own_block(const X& x) {
   detail::Graph& graph = detail::graph_for_collective(x);
   const detail::Var whole = detail::Internals::var(x, graph);
   const MeshAxes axes = Replicas::in(graph.mesh());
-  return detail::Internals::make<Block>(
-      axes == 0 ? whole : detail::build::own_block(whole, {Cut::split, std::countr_zero(axes)}));
+  if (axes == 0 || Replicas::size == 1) return detail::Internals::make<Block>(detail::build::vary(whole, axes));
+  detail::use_layouts(graph);
+  return detail::Internals::make<Block>(detail::OwnBlock{{Cut::split, std::countr_zero(axes), Replicas::size}}(whole));
 }
 
 }  // namespace weft

@@ -33,12 +33,12 @@ class ShardStore {
       : leaves_(leaves),
         topology_(strategy.topology()),
         first_rank_(strategy.first_rank()),
-        blocks_(strategy.distribute_values([leaves](int /*rank*/) { return zero_blocks(leaves); })) {}
+        blocks_(strategy.distribute_values([this](int /*rank*/) { return zero_blocks(); })) {}
 
   /// The bytes of storage that each replica holds.
   Index bytes_per_replica() const {
     Index bytes = 0;
-    for (const auto& block : blocks_[0]) bytes += static_cast<Index>(Internals::buffer(block)->bytes());
+    for (const LeafSharding& leaf : leaves_) bytes += leaf.offset == 0 ? bytes_of(leaf.type, leaf.stored_on(topology_)) : 0;
     return bytes;
   }
 
@@ -51,10 +51,12 @@ class ShardStore {
  private:
   friend struct ShardAccess;
 
-  static Blocks zero_blocks(std::span<const LeafSharding> leaves) {
+  /// A leaf that is stored in another's place gets a byte that nothing reads.
+  Blocks zero_blocks() const {
     Blocks blocks;
-    for (const LeafSharding& leaf : leaves) {
-      blocks.push_back(Internals::make<Tensor<std::uint8_t>>(Buffer::zeros(bytes_of(leaf.type, leaf.block))));
+    for (const LeafSharding& leaf : leaves_) {
+      const Index bytes = leaf.offset == 0 ? bytes_of(leaf.type, leaf.stored_on(topology_)) : 1;
+      blocks.push_back(Internals::make<Tensor<std::uint8_t>>(Buffer::zeros(bytes)));
     }
     return blocks;
   }
@@ -63,7 +65,7 @@ class ShardStore {
     const LeafSharding& placed = leaves_[leaf];
     const int rank = first_rank_ + local;
     return portion_ref(placed.path, placed.type, placed.portion_on(topology_, rank),
-                       Internals::buffer(blocks_[local][leaf]), rank, placed.is_first_copy(topology_, rank));
+                       Internals::buffer(blocks_[local][leaf - placed.offset]), rank, placed.is_first_copy(topology_, rank));
   }
 
   std::span<const LeafSharding> leaves_;
@@ -82,7 +84,8 @@ struct ShardAccess {
     for (int local = 0; local < store.blocks_.size(); ++local) {
       const LeafRef held = store.held(local, leaf);
       cut_portion(*held.portion, held.type, whole, staged.data());
-      held.memory->copy((*held.buffer)->data(), staged.data(), staged.size());
+      if (const Index bytes = bytes_of(held.type, held.local_shape()); bytes > 0)
+        held.memory->copy((*held.buffer)->data(), staged.data(), bytes);
     }
   }
 
@@ -92,9 +95,9 @@ struct ShardAccess {
     require_from(strategy.topology(), store);
     const auto own_bytes = [&] {
       const LeafRef held = store.held(replica_index() - store.first_rank_, leaf);
-      const Buffer& block = **held.buffer;
-      auto bytes = Array<std::uint8_t>::zeros({held.is_first_copy ? static_cast<Index>(block.bytes()) : 0});
-      if (held.is_first_copy) block.memory().copy(bytes.overwritable({}), block.data(), block.bytes());
+      const Index size = held.is_first_copy ? bytes_of(held.type, held.local_shape()) : 0;
+      auto bytes = Array<std::uint8_t>::zeros({size});
+      if (size > 0) held.memory->copy(bytes.overwritable({}), held.data, size);
       return bytes;
     };
     return join(store, store.leaves_[leaf], strategy.gather(strategy.run(own_bytes)).template at<std::uint8_t>());
@@ -112,10 +115,11 @@ struct ShardAccess {
     const std::uint8_t* block = blocks.data();
     for (int rank = 0; rank < store.topology_.replicas(); ++rank) {
       if (!placed.is_first_copy(store.topology_, rank)) continue;
-      placed.portion_on(store.topology_, rank).for_each_run([&](Index in_whole, Index in_block, Index count) {
+      const Portion portion = placed.portion_on(store.topology_, rank);
+      portion.for_each_run([&](Index in_whole, Index in_block, Index count) {
         std::memcpy(static_cast<char*>(whole->data()) + in_whole * item, block + in_block * item, count * item);
       });
-      block += placed.block.size() * item;
+      block += portion.extent.size() * item;
     }
     return whole;
   }

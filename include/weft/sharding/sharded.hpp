@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "weft/partition/program.hpp"
 #include "weft/sharding/shard_store.hpp"
 
 namespace weft {
@@ -29,18 +30,10 @@ template <class T, class Leaves>
 struct ShardedArgument {
   using Tree = T;
 
-  static constexpr Var load(Graph& graph, int binding, int leaf, DType type, const Shape& /*whole*/) {
+  static constexpr Var load(Graph& graph, int binding, int leaf, DType type, const Shape& whole) {
     const LeafSharding& placed = Leaves::all.leaves[leaf];
-    Var value = graph.argument(binding, type, placed.block, placed.varying);
-    for (int i = placed.split_count - 1; i >= 0; --i) value = build::all_blocks(value, placed.splits[i]);
-    return value;
-  }
-
-  static constexpr Var store(const Var& whole, int leaf) {
-    const LeafSharding& placed = Leaves::all.leaves[leaf];
-    Var value = whole;
-    for (int i = 0; i < placed.split_count; ++i) value = build::own_block(value, placed.splits[i]);
-    return value;
+    use_layouts(graph);
+    return sharded_argument(graph, binding, type, whole, placed.sharding, placed.offset);
   }
 };
 

@@ -223,6 +223,11 @@ class Strategy : public detail::hosting::ReplicaHost<B, Link, MeshOfReplicas> {
   [[nodiscard]] static constexpr Explanation explain(Compiled<F, Default> /*step*/, Args&&... /*args*/) {
     return Explanation(detail::view_of<ProgramOf<F, Args...>>());
   }
+  /// The same for arguments of these types, as in `explain<Model&, const Batch&>(step)`. None has to exist.
+  template <class First, class... Rest, class F, class Default>
+  [[nodiscard]] static constexpr Explanation explain(Compiled<F, Default> /*step*/) {
+    return Explanation(detail::view_of<ProgramOf<F, First, Rest...>>());
+  }
 
  private:
   template <class, class, class, MeshAxes>

@@ -25,8 +25,6 @@ struct Argument {
   static constexpr Var load(Graph& graph, int binding, int /*leaf*/, DType type, const Shape& shape) {
     return graph.argument(binding, type, shape, Varying);
   }
-  /// What that storage must hold for the leaf to have this value.
-  static constexpr Var store(const Var& value, int /*leaf*/) { return value; }
 };
 
 /// Whether `Function` can be instantiated for these `Argument`s.
@@ -41,25 +39,23 @@ constexpr bool check_call() {
   }
 }
 
-/// Connects the leaves of a function's arguments and result to the bindings of its program.
+/// Connects the leaves of a function's arguments and result to the bindings of its program. The arguments are the first
+/// nodes of the graph, so each has the number of its binding.
 class Boundary {
  public:
   /// What an `Argument` says of its leaves.
   struct Storage {
     int leaves = 0;
     Var (*load)(Graph&, int binding, int leaf, DType, const Shape&) = nullptr;
-    Var (*store)(const Var&, int leaf) = nullptr;
   };
 
-  constexpr Boundary(Traced& traced, TracedLeaves arguments, List<Storage> storage)
-      : traced_(traced), leaves_(std::move(arguments)), storage_(std::move(storage)), loaded_(leaves_.size()) {
+  constexpr Boundary(Traced& traced, TracedLeaves arguments, const List<Storage>& storage)
+      : traced_(traced), leaves_(std::move(arguments)) {
     int binding = 0;
-    for (const Storage& tree : storage_) {
+    for (const Storage& tree : storage) {
       for (int leaf = 0; leaf < tree.leaves; ++leaf, ++binding) {
         const TracedLeaf& own = leaves_[binding];
-        const Var value = tree.load(traced.graph, binding, leaf, own.type, *own.shape);
-        own.trace->assign(value);
-        loaded_[binding] = value.id;
+        own.trace->assign(tree.load(traced.graph, binding, leaf, own.type, *own.shape));
       }
     }
   }
@@ -74,29 +70,24 @@ class Boundary {
       traced_.results_vary |= value.varying();
       outputs.push({value.id, leaves_.size() + outputs.size()});
     }
-    int binding = 0;
-    for (const Storage& tree : storage_) {
-      for (int leaf = 0; leaf < tree.leaves; ++leaf, ++binding) {
-        const Var value = leaves_[binding].in(graph);
-        if (value.id != loaded_[binding]) update(tree, leaf, binding, value);
-      }
+    for (int binding = 0; binding < leaves_.size(); ++binding) {
+      const Var value = leaves_[binding].in(graph);
+      if (value.id != binding) update(binding, value);
     }
   }
 
  private:
-  constexpr void update(const Storage& tree, int leaf, int binding, const Var& value) {
+  constexpr void update(int binding, const Var& value) {
     const Node& now = value.node();
-    if (now.attributes.frozen && !was_assigned(traced_.graph.var(loaded_[binding]), value)) return;
-    if (now.varying != 0 && (now.varying & ~traced_.graph[loaded_[binding]].varying) != 0 &&
+    if (now.attributes.frozen && !was_assigned(traced_.graph.var(binding), value)) return;
+    if (now.varying != 0 && (now.varying & ~traced_.graph[binding].varying) != 0 &&
         traced_.drifting_binding < 0)
       traced_.drifting_binding = binding;
-    traced_.signature.outputs.push({tree.store(value, leaf).id, binding});
+    traced_.signature.outputs.push({value.id, binding});
   }
 
   Traced& traced_;
   TracedLeaves leaves_;
-  List<Storage> storage_;
-  List<int> loaded_;  ///< The node that each argument leaf starts as.
 };
 
 template <Target Device, class F, class Mesh, class... Args>
@@ -115,12 +106,13 @@ struct Function {
   static constexpr Traced trace() {
     Traced traced{Graph(2 * scale, Mesh::names), {.arguments = arguments}, results};
     run(traced, default_tree<typename Args::Tree>()...);
+    if (traced.graph.has_layouts) return traced.graph.partition(traced);
     return traced;
   }
 
   static constexpr void run(Traced& traced, std::remove_const_t<typename Args::Tree>&&... trees) {
     const auto call = [&] {
-      Boundary boundary(traced, leaves_of(trees...), {{leaf_count<typename Args::Tree>, Args::load, Args::store}...});
+      Boundary boundary(traced, leaves_of(trees...), {{leaf_count<typename Args::Tree>, Args::load}...});
       if constexpr (std::is_void_v<Returned>) {
         F{}(static_cast<typename Args::Tree&>(trees)...);
         boundary.finish({});

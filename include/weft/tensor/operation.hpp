@@ -19,6 +19,7 @@ using TensorType = detail::TensorType;
 using TensorTypes = detail::TensorTypes;
 using Traits = detail::Traits;
 using Stacks = detail::Stacks;
+using Splits = detail::Splits;
 
 /// Stops the compiler, which quotes the calling line. Keep the whole message on that line.
 [[noreturn]] inline void refuse(const char* message) { detail::refuse(message); }

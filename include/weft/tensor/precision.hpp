@@ -19,20 +19,9 @@ class InPrecision : private F {
   template <class... Args>
   constexpr auto operator()(Args&&... args) const {
     require_tracing(*this);
-    const Scope scope(graph_of(args...));
+    const Scoped<DType> scope(graph_of(args...).product_type, Type);
     return static_cast<const F&>(*this)(std::forward<Args>(args)...);
   }
-
- private:
-  class Scope {
-   public:
-    constexpr explicit Scope(Graph& graph) : graph_(graph), outer_(std::exchange(graph.product_type, Type)) {}
-    constexpr ~Scope() { graph_.product_type = outer_; }
-
-   private:
-    Graph& graph_;
-    DType outer_;
-  };
 };
 
 }  // namespace detail

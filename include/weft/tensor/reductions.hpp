@@ -8,7 +8,7 @@
 #include "weft/ops/softmax.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
-#include "weft/transforms/blocks.hpp"
+#include "weft/ops/reduce.hpp"
 
 namespace weft {
 
@@ -45,7 +45,7 @@ constexpr auto reduce(const X& x) {
 template <Reduction R>
 struct Fold {
   static constexpr bool converts = true;
-  static constexpr Var reduce(const Var& x, AxisSet axes) { return build::reduce_by_blocks(x, R, axes); }
+  static constexpr Var reduce(const Var& x, AxisSet axes) { return build::reduce(x, R, axes); }
 };
 
 /// A power of two by which `count` values of `type` can be multiplied, exactly, so that their sum cannot overflow.
@@ -61,7 +61,7 @@ struct Average {
     const Index count = x.shape().size() / reduced_shape(x.shape(), axes, true).size();
     const double unit = headroom(x.type(), count);
     const Var wide = is_float(x.type()) ? build::widen(x) : build::cast(x, DType::f32);
-    const Var total = build::reduce_by_blocks(unit == 1 ? wide : wide * unit, Reduction::sum, axes);
+    const Var total = build::reduce(unit == 1 ? wide : wide * unit, Reduction::sum, axes);
     return total / (static_cast<double>(count) * unit);
   }
 };

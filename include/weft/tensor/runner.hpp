@@ -16,7 +16,7 @@ template <Backend B>
 class Runner {
  public:
   Runner() = default;
-  explicit Runner(const Seat& seat) : backend_(seat) {}
+  explicit Runner(const Seat& seat) : backend_(seat), link_(&seat.communicator) {}
 
   B& backend() { return backend_; }
 
@@ -29,13 +29,14 @@ class Runner {
     // Only leaves of non-const arguments are ever written.
     (for_each_leaf([&](auto& leaf) { *next_leaf++ = const_cast<Buffer**>(&Internals::buffer(leaf)); }, trees), ...);
 
-    void* addresses[Program::arguments + Program::results + 1];
+    void* addresses[plan.sizes.bindings + 1];
     const bool exposed = Bindings({leaves, Program::arguments}, plan.written, *Program::outline)
                              .bind(backend_.memory(), objects_overlap(trees...), addresses);
 
     auto& result = cache_.get<Results<Program>>().next(backend_.memory());
     void** next_address = addresses + Program::arguments;
     for_each_leaf([&](auto& leaf) { *next_address++ = overwritable(leaf, backend_.memory()); }, result);
+    if constexpr (plan.main.shard_buffers > 0) bind_shard_buffers<plan.main.shard_buffers>(view_of<Program>(), next_address);
     backend_.template execute<Program>(addresses);
     if (exposed) backend_.memory().synchronize();
     return result;
@@ -75,6 +76,13 @@ class Runner {
   }
 
  private:
+  template <int Count>
+  void bind_shard_buffers(const PlanView& plan, void** addresses) {
+    Index offsets[Count];
+    char* const memory = shards_.reserve(lay_out_shard_buffers(fitted_to(plan, link_), offsets), backend_.memory());
+    for (const Index offset : offsets) *addresses++ = memory + offset;
+  }
+
   /// A result's buffers are used again once the caller has let go of them. There are two sets, because in
   /// `loss = step(...)` the caller still holds the last one.
   template <class Program>
@@ -95,6 +103,8 @@ class Runner {
   };
 
   B backend_;
+  const Communicator* link_ = nullptr;
+  Workspace shards_;
   TypeCache cache_;
 };
 

@@ -7,8 +7,8 @@
 
 #include <utility>
 
+#include "weft/ops/collective.hpp"
 #include "weft/transforms/batching.hpp"
-#include "weft/transforms/blocks.hpp"
 #include "weft/transforms/derivative_rules.hpp"
 #include "weft/transforms/mask_tracker.hpp"
 #include "weft/transforms/recompute.hpp"
@@ -46,6 +46,7 @@ class Backward {
         slots_(end_of(seeds, last_) - first),
         gradients_(wanted.size()),
         recomputation_(graph_) {
+    const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::gradient);
     terms_.reserve(slots_.size());
     find_active(wanted);
     for (const Seed& seed : seeds) give(seed.value.id, seed.cotangent, seed.value.varying());
@@ -61,10 +62,11 @@ class Backward {
   constexpr Var gradient(const Var& input) {
     Var& gradient = gradients_[input.id - first_];
     if (gradient.exists()) return gradient;
+    const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::gradient);
     const Cotangent total = collect(input.id);
     gradient = total.value.exists() ? total.resolved() : build::zeros_like(input);
     if (graph_.mesh().count > 0) gradient = build::vary(gradient, input.varying() | loss_varies_);
-    if (graph_.has_blocks) gradient = build::in_blocks_like(gradient, input);
+    if (graph_.has_layouts) gradient = laid_out_like(gradient, input);
     return gradient;
   }
 
@@ -87,6 +89,14 @@ class Backward {
   static constexpr int end_of(const List<Seed>& seeds, int end) {
     for (const Seed& seed : seeds) end = seed.value.id < end ? end : seed.value.id + 1;
     return end;
+  }
+
+  /// The gradient of an argument is laid out as that argument is.
+  static constexpr Var laid_out_like(const Var& gradient, Var input) {
+    while (input.node().is_identity() && input.node().kind != NodeKind::pin) input = input.input(0);
+    const Node& node = input.node();
+    const bool is_known = node.kind == NodeKind::argument || node.kind == NodeKind::pin;
+    return is_known ? build::pin(gradient, Sharding(node.attributes.value)) : gradient;
   }
 
   constexpr bool active(int id) const { return id >= first_ && slots_[id - first_].active; }
@@ -161,8 +171,8 @@ class Backward {
         return through_primitive(node, y, g);
       case NodeKind::custom:
         return through_composite(node, y, g);
-      case NodeKind::own_block:
-        return through_own_block(node, y, g);
+      case NodeKind::pin:
+        return share(g.moved([&](const Var& v) { return build::pin(v, Sharding(node.attributes.value)); }));
       case NodeKind::cast:
         return share({build::cast(g.value, y.input(0).type()), g.mask, g.clean});
       case NodeKind::reshape:
@@ -182,7 +192,6 @@ class Backward {
       case NodeKind::broadcast:  // `give` sums over what was repeated.
       case NodeKind::opaque:
       case NodeKind::vary:
-      case NodeKind::all_blocks:
         return share(g);
       case NodeKind::argument:  // These are never active,
       case NodeKind::constant:
@@ -220,14 +229,6 @@ class Backward {
     for (int i = 1; i < node.arity; ++i) {
       if (shares[i].exists()) give(node.inputs[i], tracker.masked(shares[i]), node.varying);
     }
-  }
-
-  /// Along an axis where nothing else varies, the replicas' cotangents are the blocks of one.
-  constexpr void through_own_block(const Node& node, const Var& y, const Cotangent& g) {
-    const Split split = Split::of(node);
-    const bool joins = !contains(y.input(1).varying() | loss_varies_, split.mesh_axis);
-    const Var whole = joins ? build::all_blocks(g.resolved(), split) : build::among_zeros(g.resolved(), split);
-    give(node.inputs[1], {whole, {}}, joins ? node.varying & ~split.mesh_axes() : node.varying);
   }
 
   constexpr void through_operation(int id, const Var& y) {

@@ -37,9 +37,8 @@ class BatchingRule {
         return on_stacks({.axis = old.axis + 1, .end_axis = old.end_axis + 1, .reduction = old.reduction});
       case NodeKind::custom:  // Its derivative knows only one member's shapes, so it is told how many axes to skip.
         return on_stacks({.id = old.id, .levels = old.levels + 1});
-      case NodeKind::own_block:
-      case NodeKind::all_blocks:
-        return on_stacks({.axis = old.axis + 1, .mesh_axis = old.mesh_axis});
+      case NodeKind::pin:
+        return on_stacks({.value = Sharding(old.value).with_leading_axes(1).code()});
       case NodeKind::argument:  // These have no inputs,
       case NodeKind::constant:
       case NodeKind::iota:

@@ -124,10 +124,6 @@ class Forward {
           return through_primitive(y, x);
         case NodeKind::custom:
           return through_composite(y, x);
-        case NodeKind::own_block:
-          return t.exists() ? build::own_block(t, Split::of(node)) : t;
-        case NodeKind::all_blocks:
-          return t.exists() ? build::all_blocks(t, Split::of(node)) : t;
         case NodeKind::reduce:
           if (node.attributes.reduction != Reduction::sum) return mean_of_winners(t, x.values[0] == y, y.shape());
           [[fallthrough]];
@@ -141,6 +137,7 @@ class Forward {
         case NodeKind::take:
         case NodeKind::opaque:
         case NodeKind::vary:
+        case NodeKind::pin:
           node.inputs[0] = t.id;
           return graph_.add(node);
         case NodeKind::stop_gradient:

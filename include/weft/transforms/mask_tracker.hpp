@@ -55,6 +55,7 @@ class MaskTracker {
       case NodeKind::opaque:
       case NodeKind::stop_gradient:
       case NodeKind::vary:
+      case NodeKind::pin:
       case NodeKind::custom:
         return mask;
       case NodeKind::reshape:
@@ -72,8 +73,6 @@ class MaskTracker {
       case NodeKind::take:
       case NodeKind::operation:
       case NodeKind::result:
-      case NodeKind::own_block:
-      case NodeKind::all_blocks:
         break;
     }
     return {};

@@ -15,8 +15,7 @@ class Recomputation {
   constexpr bool applies_to(const Node& node) const {
     if (node.kind == NodeKind::result) return applies_to(graph_[node.inputs[0]]);
     if (node.checkpoints <= open_ || node.arity == 0) return false;
-    if (node.kind == NodeKind::operation) return !graph_.instance(node).traits.can_fail;
-    return node.kind != NodeKind::own_block && node.kind != NodeKind::all_blocks;
+    return node.kind != NodeKind::operation || !graph_.instance(node).traits.can_fail;
   }
 
   /// A node with the value of `id`, which depends on nothing inside the checkpoint.

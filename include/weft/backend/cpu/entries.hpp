@@ -74,15 +74,9 @@ constexpr Entry entry_of(Whole<Op, Words, Slots...> kernel) {
 
 template <class Words, class Result>
 constexpr Entry entry_of(Whole<ReplicaFact, Words, Result> /*kernel*/) {
-  return {
-      .on_replica = [](Communicator& link, const Kernel& /*kernel*/, const Place* /*places*/, void* const* addresses) {
-        *static_cast<std::int32_t*>(addresses[0]) = value_of(Whole<ReplicaFact, Words, Result>::op, link);
-      }};
-}
-
-inline void run_collective(Communicator& link, const Kernel& kernel, const Place* places, void* const* addresses) {
-  Segment segments[max_slots / 2];
-  link.perform(collective_of(kernel, places, addresses, segments));
+  return {.on_replica = [](const Communicator& link, void* const* addresses) {
+    *static_cast<std::int32_t*>(addresses[0]) = value_of(Whole<ReplicaFact, Words, Result>::op, link);
+  }};
 }
 
 }  // namespace weft::detail::cpu

@@ -20,8 +20,8 @@ struct Entry {
   Index own_bytes = 0;     ///< Of scratch memory for each thread,
   Index common_bytes = 0;  ///< and for all together. Both are multiples of a cache line.
   Work sequel = {};        ///< Begins when all of `work` is done.
-  /// In place of `work`, for a kernel that involves other replicas.
-  void (*on_replica)(Communicator&, const Kernel&, const Place*, void* const* addresses) = nullptr;
+  /// In place of `work`, for a kernel that asks about the replica's place in the mesh.
+  void (*on_replica)(const Communicator&, void* const* addresses) = nullptr;
 };
 
 /// The header of an operation's kernel specializes this with `entry(kernel)`, or with `entry<SlotCount,

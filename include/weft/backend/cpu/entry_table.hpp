@@ -8,14 +8,14 @@
 
 namespace weft::detail::cpu {
 
-/// The executor makes copies and walks bodies itself, so those get an empty entry.
+/// The executor makes copies, starts collectives and walks bodies itself, so those get an empty entry.
 template <class Program, int Number>
 constexpr Entry entry_of() {
   constexpr Kernel k = kernel_of<Program, Number>;
-  if constexpr (!k.is_launched || k.is_walked() || k.kind == KernelKind::copy) {
+  if constexpr (!k.is_launched || k.is_walked() || k.kind == KernelKind::copy || k.kind == KernelKind::collective) {
     return {};
-  } else if constexpr (k.kind == KernelKind::collective) {
-    return {.on_replica = run_collective};
+  } else if constexpr (k.rows > 0) {
+    return shard_entry(kernel_type<Program, Number>());
   } else if constexpr (k.is_serial) {
     return {{SerialMachine::run<typename SerialKernel<Program, Number>::Type>}};
   } else {

@@ -117,6 +117,39 @@ struct Unsized<S> {
   using Type = typename S::template WithAction<typename S::template Through<Endless>>;
 };
 
+/// A map over a shard, which is some of its first elements. A unit is an element, so the executor can stop at any.
+template <Index Size, int SlotCount, class... Steps>
+struct ShardKernel {
+  using B = Body<SlotCount, 1, Steps...>;
+  static constexpr Index run_length = B::even_run(Size);
+
+  [[gnu::flatten]] static void run(void* const* addresses, Index at, Index end) {
+    const auto memory = B::Memory::of(addresses);
+    typename B::Values values;
+    for (Index row = at / run_length, column = at % run_length; row * run_length < end; ++row, column = 0) {
+      const Index last = std::min(run_length, end - row * run_length);
+      while (column < last) {
+        const bool is_whole = column % B::lanes == 0 && column + B::lanes <= last;
+        if constexpr (run_length >= B::lanes) {
+          if (is_whole) B::visit(memory, Cursor<run_length, B::lanes>{row, column}, values);
+        }
+        if (!is_whole) B::visit(memory, Cursor<run_length, 1>{row, column}, values);
+        column += is_whole ? B::lanes : 1;
+      }
+    }
+  }
+};
+
+template <KernelKind Kind, Index Outer, Index Size, Index Inner, int SlotCount, class... Steps>
+constexpr Entry shard_entry(Fused<Kind, Outer, Size, Inner, SlotCount, Steps...> /*kernel*/) {
+  if constexpr ((is_flat<Steps>() && ...)) {
+    using Flat = ShardKernel<endless, SlotCount, typename Unsized<Steps>::Type...>;
+    return {{Flat::run, Size, Size * Index{sizeof...(Steps)}, 1024}};
+  } else {
+    return {{ShardKernel<Size, SlotCount, Steps...>::run, Size, Size * Index{sizeof...(Steps)}, 1024}};
+  }
+}
+
 template <Index Size, int SlotCount, class... Steps>
 constexpr Entry map_entry() {
   constexpr int lanes = lanes_of<Steps...>;

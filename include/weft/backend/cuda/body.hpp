@@ -20,6 +20,7 @@ struct Call {
   void* scratch = nullptr;
   const Communicator* link = nullptr;
   GpuFault fault = {};  ///< Only a launch that can fail may report with it.
+  Index length = 0;     ///< Of a map over a shard.
 };
 
 /// The same, as a kernel's argument.

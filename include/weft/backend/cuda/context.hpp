@@ -38,8 +38,9 @@ class Context {
   const DeviceMemory& memory() const { return memory_; }
 
   /// Returns once the step is in the GPU's stream, and its index checks, if it has any, have passed.
-  void execute(const Executable& executable, void* const* addresses) {
-    const PlanView& plan = executable.plan;
+  void execute(const Executable& code, void* const* addresses) {
+    Executable executable = code;
+    const PlanView& plan = executable.plan = fitted_to(code.plan, link());
     const auto watcher = Watcher::current();
     const Stage whole{plan.main_launches(), addresses, workspace_.reserve(plan.main.workspace_bytes, memory_)};
     const auto run_stage = [&](const Stage& stage) { run(executable, stage, watcher.get()); };

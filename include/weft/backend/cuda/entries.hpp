@@ -57,7 +57,7 @@ inline constexpr auto bundled = [] {
   for (const Launch& launch : plan.launches) {
     const Kernel& kernel = plan.kernel_of(launch);
     const bool small = kernel.domain.size() <= Bundle::largest_kernel && kernel.slots <= Bundle::most_slots;
-    if (!kernel.is_launched || kernel.kind != KernelKind::map ||
+    if (!kernel.is_launched || kernel.kind != KernelKind::map || kernel.rows > 0 ||
         !((small && launch.updates) || converts_argument(plan, launch)))
       continue;
     chosen[launch.kernel] = true;
@@ -73,6 +73,11 @@ inline constexpr auto bundled = [] {
 template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
 constexpr auto plain_gemm_of(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
   return launch_plain_gemm<typename LeftStep<Steps...>::Type, typename ProductStep<Steps...>::Type>;
+}
+
+template <KernelKind Kind, Index Outer, Index Length, Index Inner, int SlotCount, class... Steps>
+constexpr Entry shard_entry(Fused<Kind, Outer, Length, Inner, SlotCount, Steps...> /*fused*/) {
+  return {.launch = launch_on_shard<MapKernel<Length, SlotCount, Steps...>>};
 }
 
 template <class Words, class Result>
@@ -94,6 +99,8 @@ constexpr Entry entry_of() {
     return entry;
   } else if constexpr (k.is_serial) {
     entry = serial_entry<k.slots>(typename SerialKernel<Program, Number>::Type{});
+  } else if constexpr (k.kind == KernelKind::map && k.rows > 0) {
+    entry = shard_entry(typename FusedKernel<Program, Number>::Type{});
   } else if constexpr (bundled<Program>[Number]) {
     entry.bundled_blocks = static_cast<int>(KernelFor<Program, Number>::blocks);
   } else if constexpr (is_fused(k.kind)) {
@@ -151,7 +158,7 @@ constexpr Copier copier() {
   return {};
 }
 
-/// Only a plan with a loop has slices to copy.
+/// Only a plan with a loop has slices to copy, and only one with shards has blocks to pad.
 template <bool Wanted, int Capacity = 1>
 constexpr auto slice_copier() -> decltype(Entry::copy) {
   if constexpr (Wanted) return launch_copy<Capacity>;
@@ -193,7 +200,7 @@ const Executable& executable_of(std::integer_sequence<int, Numbers...> /*kernels
                 "weft: a step on a GPU launches at most 4,194,304 kernels; run a shorter scan several times");
   static constexpr Entry entries[] = {entry_of<Program, Numbers>()..., {}};
   static constexpr Executable executable{plan, entries, bundle_launcher<Program>(), copier<is_worth_a_graph(plan)>(),
-                                         slice_copier<has_loop(plan)>()};
+                                         slice_copier<has_loop(plan) || plan.shard_axis != 0>()};
   return executable;
 }
 

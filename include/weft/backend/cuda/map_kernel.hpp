@@ -34,4 +34,26 @@ struct MapKernel {
   }
 };
 
+/// A map over a shard, which is its first `length` elements.
+template <class Map>
+__global__ void __launch_bounds__(block_threads)
+    shard_kernel(const typename Map::Memory memory, const typename Map::Position length) {
+  using Position = typename Map::Position;
+  if (is_forbidden(memory.permit)) return;
+  const Position thread = Position{static_cast<int>(blockIdx.x)} * block_threads + static_cast<int>(threadIdx.x);
+  const Position packets = length / Map::width;
+  if (thread < packets) {
+    Map::template visit<Map::width>(memory, thread * Map::width);
+  } else if (thread - packets < length % Map::width) {
+    Map::template visit<1>(memory, packets * Map::width + (thread - packets));
+  }
+}
+
+template <class Map>
+void launch_on_shard(const Call& call) {
+  const Index threads = call.length / Map::width + call.length % Map::width;
+  launch(shard_kernel<Map>, ceil_div(threads, block_threads), block_threads, call.stream, Map::Memory::of(call),
+         static_cast<typename Map::Position>(call.length));
+}
+
 }  // namespace weft::detail::cuda

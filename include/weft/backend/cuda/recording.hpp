@@ -166,10 +166,11 @@ class Recording {
       return queue.bundle(launch.kernel, entry.bundled_blocks, {call.addresses, slots}, call.permit, footprint);
     }
     queue.make_way_for(footprint);
+    call.length = length_of_shard(kernel.domain.length, kernel.rows, plan().shards);
     if (kernel.kind == KernelKind::product) {
       prepared_.product_of(launch).launch(entry, call, *resources_.blas);
     } else if (kernel.kind == KernelKind::copy) {
-      entry.copy(call, kernel.domain.length);
+      entry.copy(call, call.length);
     } else {
       call.fault = {scratch_.faults, kernel.can_fail ? scratch_.faults + ++progress.checks : nullptr};
       entry.launch(call);

@@ -25,7 +25,7 @@ class Relay {
       for (const Place& place : executable.plan.places_of(launch)) {
         if (place.binding == workspace_binding) continue;
         Binding& binding = bindings_[place.binding];
-        binding.bytes = place.bytes();
+        binding.bytes = place.among(executable.plan.shards).bytes();
         // A launch that a failed check forbids leaves an argument as it came.
         const bool is_read = !binding.goes_out && (!place.written || place.in_place);
         binding.comes_in = binding.comes_in || is_read || place.binding < executable.plan.arguments;

@@ -16,7 +16,8 @@ inline constexpr int staging_binding = -2;
 /// Its `plan` has no bodies but serial ones, and each place is in terms of the program's own bindings and workspace.
 ///
 /// Kernels and cuBLASLt expect every operand to be aligned as a tensor is. A slice of a stack that is not gets copied
-/// to or from staging memory around each launch that uses it.
+/// to or from staging memory around each launch that uses it. So does a block that needs padding to be gathered from its
+/// shards, or scattered to them.
 class UnrolledPlan {
  public:
   explicit UnrolledPlan(const Executable& code)
@@ -45,24 +46,36 @@ class UnrolledPlan {
   void add(const Site& site) {
     const PlanView& source = source_.plan;
     std::vector<Place> own;
-    std::vector<Place> used;
+    for (const Place& place : source.places_of(*site.launch)) own.push_back(resolve(source, site, place));
+    const bool is_collective = source.kernel_of(*site.launch).kind == KernelKind::collective;
+    const auto bytes_of = [&](int slot) {
+      return is_collective ? bytes_with_padding(own.data(), slot, source.shards) : own[slot].bytes();
+    };
+
+    std::vector<Place> used = own;
     Index room = 0;
-    for (const Place& place : source.places_of(*site.launch)) {
-      own.push_back(resolve(source, site, place));
-      used.push_back(own.back());
-      if (own.back().offset % widest_access == 0) continue;
-      used.back().binding = staging_binding;
-      used.back().offset = std::exchange(room, room + round_up(place.bytes(), Arena::cache_line));
+    for (int slot = 0; slot < std::ssize(own); ++slot) {
+      if (own[slot].offset % widest_access == 0 && bytes_of(slot) == own[slot].bytes()) continue;
+      used[slot].binding = staging_binding;
+      used[slot].offset = std::exchange(room, room + round_up(bytes_of(slot), Arena::cache_line));
+      used[slot].count = bytes_of(slot) / size_of(own[slot].type);
+      if (!own[slot].written || own[slot].in_place) fill(own[slot], used[slot]);
     }
     staging_bytes = std::max(staging_bytes, room);
 
-    const auto is_moved = [&](std::size_t slot) { return own[slot].offset % widest_access != 0; };
-    for (std::size_t slot = 0; slot < own.size(); ++slot) {
-      if (is_moved(slot) && (!own[slot].written || own[slot].in_place)) copy(own[slot], used[slot]);
-    }
     push(site.launch->kernel, used);
-    for (std::size_t slot = 0; slot < own.size(); ++slot) {
-      if (is_moved(slot) && own[slot].written) copy(used[slot], own[slot]);
+    for (int slot = 0; slot < std::ssize(own); ++slot) {
+      if (used[slot].binding != staging_binding || !own[slot].written) continue;
+      used[slot].count = own[slot].count;
+      copy(used[slot], own[slot]);
+    }
+  }
+
+  /// Copies `from` to the start of `to`, and repeats it through any padding, so that this holds ordinary numbers too.
+  void fill(Place from, Place to) {
+    for (Index left = to.count; left > 0; left -= from.count, to.offset += from.bytes()) {
+      to.count = from.count = std::min(from.count, left);
+      copy(from, to);
     }
   }
 

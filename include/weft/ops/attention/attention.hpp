@@ -56,6 +56,15 @@ struct AttentionGradient {
     return route.gradient(x[x.size() - 3], x[x.size() - 2], x[x.size() - 1]);
   }
 
+  constexpr Splits splits(const TensorTypes& /*x*/) const {
+    Splits all{scoring.letters(), {Scoring::by_token, Scoring::by_token, Scoring::by_token, Scoring::by_head}};
+    all.operands.append({Scoring::by_token, Scoring::by_head, Scoring::by_token});
+    return all;
+  }
+  constexpr Vars on_blocks(const Vars& x, const BlockPosition& block) const {
+    return build::operation(*x[0].graph, *this, scoring.on_block(x, block));
+  }
+
   constexpr Vars batched(const Stacks& x) const {
     Vars operands = scoring.joined(x, !gives_bias);
     for (int i = scoring.operands(); i < x.size(); ++i) operands.push(build::joined_tables(x.stack(i), 0));
@@ -114,6 +123,13 @@ struct Attention {
     pullback.give(
         bias,
         {build::cast(build::reduce_to(slopes[3], Reduction::sum, operands[bias].shape()), operands[bias].type()), {}});
+  }
+
+  constexpr Splits splits(const TensorTypes& /*x*/) const {
+    return {scoring.letters(), {Scoring::by_token, Scoring::by_head}};
+  }
+  constexpr Vars on_blocks(const Vars& x, const BlockPosition& block) const {
+    return build::operation(*x[0].graph, *this, scoring.on_block(x, block));
   }
 
   constexpr Vars batched(const Stacks& x) const {

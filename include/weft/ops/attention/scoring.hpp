@@ -6,6 +6,7 @@
 
 #include "weft/ops/matmul.hpp"
 #include "weft/ops/random.hpp"
+#include "weft/ops/replica.hpp"
 #include "weft/ops/softmax.hpp"
 #include "weft/ops/take.hpp"
 
@@ -127,6 +128,23 @@ struct Scoring {
       }
     }
     return all;
+  }
+
+  /// The letters of the first `operands()`, whose heads can be split.
+  constexpr List<Letters> letters() const {
+    List<Letters> all{by_token, by_token, by_token};
+    while (all.size() < operands()) all.push(has(Extra::seeds) && all.size() == position(Extra::seeds) ? "" : by_head);
+    return all;
+  }
+  static constexpr const char* by_token = "..h.";
+  static constexpr const char* by_head = ".h..";
+
+  /// Each block of heads gets seeds of its own, or they would all drop the same weights.
+  constexpr Vars on_block(Vars x, const BlockPosition& block) const {
+    if (!has(Extra::seeds) || !block.is_split('h')) return x;
+    Var& seeds = x[position(Extra::seeds)];
+    seeds = elementwise<FoldInOp>(seeds, build::cast(block.index('h'), DType::u64));
+    return x;
   }
 
  private:
