@@ -27,6 +27,8 @@ inline double apply_named(std::string_view name, double a, double b, double c) {
   if (name == "subtract") return a - b;
   if (name == "multiply") return a * b;
   if (name == "divide") return a / b;
+  if (name == "floor_divide") return std::floor(a / b);
+  if (name == "minimum") return std::min(a, b);
   if (name == "negate") return -a;
   if (name == "abs") return std::abs(a);
   if (name == "where") return a != 0 ? b : c;
@@ -197,8 +199,7 @@ class GraphInterpreter {
       case NodeKind::stop_gradient:
       case NodeKind::vary:
       case NodeKind::custom:
-      case NodeKind::own_block:
-      case NodeKind::all_blocks:
+      case NodeKind::pin:
         return values[x][position];
       case NodeKind::argument:
       case NodeKind::placeholder:
@@ -217,23 +218,39 @@ class PlanInterpreter {
  public:
   /// A kernel's lines may be taken in any order; `backwards` tries the opposite one.
   PlanInterpreter(const Plan& plan, std::vector<Array>& bindings, bool backwards)
-      : plan_(plan), bindings_(bindings), workspace_(plan.main.workspace_bytes, NAN), backwards_(backwards) {
+      : plan_(plan),
+        kernels_(plan.kernels.begin(), plan.kernels.end()),
+        bindings_(bindings),
+        workspace_(plan.main.workspace_bytes, NAN),
+        backwards_(backwards) {
+    for (Kernel& kernel : kernels_) kernel.is_serial = false;
+  }
+
+  PlanView view() const {
     const auto all = [](const auto& list) { return std::span(list.begin(), list.size()); };
-    std::vector<Kernel> kernels(plan.kernels.begin(), plan.kernels.end());
-    for (Kernel& kernel : kernels) kernel.is_serial = false;
-    const PlanView view{kernels, {}, {}, {}, all(plan.launches), all(plan.places), plan.main, 0, 0, 0, nullptr};
-    for_each_site(view, view.main_launches(), [&](const Site& site) {
-      places_.clear();
-      for (const Place& place : view.places_of(*site.launch)) places_.push_back(resolve(view, site, place));
-      const Kernel& kernel = view.kernel_of(*site.launch);
-      if (kernel.can_fail) before_last_check = bindings;
+    return {kernels_, {}, {}, {}, all(plan_.launches), all(plan_.places), plan_.main, 0, 0, 0, nullptr, nullptr, 0, shards};
+  }
+
+  void run() {
+    for_each_site(view(), view().main_launches(), [&](const Site& site) {
+      const Kernel& kernel = enter(site);
+      if (kernel.can_fail) before_last_check = bindings_;
       run(kernel);
     });
   }
 
+  /// Makes the slots those of the launch at `site`.
+  const Kernel& enter(const Site& site) {
+    places_.clear();
+    for (const Place& place : view().places_of(*site.launch)) places_.push_back(resolve(view(), site, place));
+    return kernels_[site.launch->kernel];
+  }
+
+  const std::vector<Place>& places() const { return places_; }
+
+  int shards = 1;
   std::vector<Array> before_last_check;  ///< The bindings at that moment, if there is a check.
 
- private:
   /// The workspace has a cell for each byte, and an element is in its first.
   double& cell(int slot, Index position) {
     const Place& place = places_[slot];
@@ -261,11 +278,12 @@ class PlanInterpreter {
           [&](Index i) { return cell(0, i); }, [&](Index i) -> double& { return cell(2, i); });
     } else {
       const bool reduces = kernel.kind == KernelKind::reduction;
-      const Index lines = outer * inner * (reduces ? 1 : length);
+      const Index lines = outer * inner * (reduces ? 1 : length_of_shard(length, kernel.rows, shards));
       for (Index i = 0; i < lines; ++i) run_line(kernel, backwards_ ? lines - 1 - i : i, reduces ? length : 1);
     }
   }
 
+ private:
   void run_line(const Kernel& kernel, Index line, Index length) {
     const std::span steps(&plan_.instructions[kernel.first_instruction], kernel.instruction_count);
     const Index inner = kernel.domain.inner;
@@ -308,7 +326,11 @@ class PlanInterpreter {
   }
 
   double load(const Instruction& step, Index position, Index further = 0) {
-    return cell(step.slot, plan_.layouts[step.layout].address(position) + further);
+    const Index at = plan_.layouts[step.layout].address(position) + further;
+    // A reduction passes over the room of a shard's whole block, which must then be in the workspace.
+    const Place& place = places_[step.slot];
+    const bool is_padding = place.rows > 0 && at >= place.count && place.binding == workspace_binding;
+    return is_padding ? NAN : cell(step.slot, at);
   }
 
   double evaluate(const Kernel& kernel, const Instruction& step, const Array& registers, Index position) {
@@ -350,6 +372,7 @@ class PlanInterpreter {
   }
 
   const Plan& plan_;
+  std::vector<Kernel> kernels_;
   std::vector<Array>& bindings_;
   Array workspace_;
   bool backwards_;

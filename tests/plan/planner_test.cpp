@@ -42,7 +42,8 @@ TEST(Planner, RandomGraphsKeepTheirMeaning) {
     const std::vector<Array> expected = program.evaluate(largest);
     const Plan plan = make_plan(program.traced, Target::cpu);
     std::vector<Array> actual = program.bindings;
-    const planning::PlanInterpreter run(plan, actual, seed % 2 == 0);
+    planning::PlanInterpreter run(plan, actual, seed % 2 == 0);
+    run.run();
     ASSERT_TRUE(agree(actual, expected));
     if (!run.before_last_check.empty()) {
       ASSERT_TRUE(std::equal(program.bindings.begin(), program.bindings.begin() + RandomProgram::arguments,

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <random>
 #include <vector>
 
 #include "plan/interpreters.hpp"
 #include "weft/bodies/call.hpp"
-#include "weft/bodies/scan.hpp"
+#include "weft/bodies/scan_batching.hpp"
+#include "weft/bodies/scan_pullback.hpp"
+#include "weft/bodies/scan_tangents.hpp"
 
 namespace planning {
 
@@ -250,10 +253,17 @@ class RandomProgram {
   static constexpr int tensors = 3;
   static constexpr int arguments = tensors + 2;
 
-  RandomProgram(int seed, bool unrolled) : random_(seed + 1, unrolled) {
-    const Shape shape{3, {1 + random_.below(3), 2 + random_.below(3), 2 + random_.below(3)}};
-    for (int i = 0; i < tensors; ++i)
-      random_.pool.push_back(argument(DType::f64, i < 2 ? shape : random_.reshaped(shape), 9));
+  /// `layout_of(shape)` lays out each of the tensors on the `mesh`, if there is one.
+  RandomProgram(int seed, bool unrolled, const MeshNames& mesh = {},
+                const std::function<Sharding(const Shape&)>& layout_of = {})
+      : traced{Graph(64, mesh), {.arguments = arguments}, 2}, random_(seed + 1, unrolled) {
+    const Index unit = layout_of ? 2 : 1;
+    const Shape shape{3, {1 + random_.below(3 * unit), 2 + unit * random_.below(4 - unit), 2 + unit * random_.below(4 - unit)}};
+    traced.graph.has_layouts = bool(layout_of);
+    for (int i = 0; i < tensors; ++i) {
+      const Shape own = i < 2 ? shape : random_.reshaped(shape);
+      random_.pool.push_back(argument(DType::f64, own, 9, layout_of ? layout_of(own) : Sharding{}));
+    }
     random_.indices = argument(DType::i32, {1, {3}}, 2);
     random_.start = argument(DType::i32, {}, 2);
     for (Var& x : random_.pool) x = build::opaque(x);
@@ -278,13 +288,13 @@ class RandomProgram {
     return after;
   }
 
-  Traced traced{Graph(64), {.arguments = arguments}, 2};
+  Traced traced;
   std::vector<Array> bindings;
 
  private:
-  Var argument(DType type, const Shape& shape, Index bound) {
+  Var argument(DType type, const Shape& shape, Index bound, Sharding layout = {}) {
     for (double& element : bindings.emplace_back(shape.size())) element = static_cast<double>(random_.below(bound));
-    return traced.graph.argument(static_cast<int>(bindings.size()) - 1, type, shape);
+    return traced.graph.argument({.value = layout.code(), .index = static_cast<int>(bindings.size()) - 1}, type, shape, 0);
   }
 
   void deliver(const Var& x) {

@@ -40,6 +40,7 @@ class PipelineSchedule {
     const Scan loop{micro_batches_ + 2 * (stages_ - 1), first.size()};
     const Vars last = loop(first, [&](const Vars& carries) { return tick(carries); });
 
+    const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::pipeline);
     const Var total = build::all_reduce(last[loss_total], Reduction::sum, axes_);
     Var mean = build::stop_gradient(build::cast(total / micro_batches_, result(loss).type));
     int next = gradient_totals;
@@ -105,6 +106,7 @@ class PipelineSchedule {
   }
 
   constexpr Var shifted(const Var& x, int steps) const {
+    const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::pipeline);
     return CollectiveOp{.operation = Operation::permute, .axes = axes_, .route = Route::shift(steps).code()}(x, x.shape());
   }
 

@@ -45,6 +45,8 @@ constexpr std::string_view describe(NodeOrigin cause) {
       return "written in the step";
     case NodeOrigin::gradient:
       return "a gradient";
+    case NodeOrigin::pipeline:
+      return "between the stages of a pipeline";
     case NodeOrigin::weight:
       return "a sharded weight is used whole";
     case NodeOrigin::partial_sum:

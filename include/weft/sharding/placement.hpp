@@ -10,6 +10,8 @@
 #include "weft/runtime/portion.hpp"
 #include "weft/sharding/layout_map.hpp"
 #include "weft/tensor/function.hpp"
+#include "weft/tree/parts.hpp"
+#include "weft/tree/without.hpp"
 
 namespace weft::detail {
 
