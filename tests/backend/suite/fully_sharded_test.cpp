@@ -81,7 +81,6 @@ struct Model {
   Tensor<float> gain;
   Tensor<std::int32_t> calls;
 };
-constexpr std::size_t parameter_bytes = (2 * 97 * 101 + 101 + 97 + 1) * sizeof(float);
 using Adam = optim::AdamW<Model>;
 
 struct Example {
@@ -225,9 +224,8 @@ TEST_F(FullSharding, HoldsUnderAThirdOfTheStateAndPeaksLowerAndAllocatesOnce) {
   const Outcome expected = mirrored(4, 2);
   Replicas strategy(4);
   FullySharded sharded(strategy, initial_model(), initial_adam());
-  // All that a replica holds counts as state, except the least that its gathered copy and its gradients could take.
   std::size_t state_bytes = 0;
-  for (const Meter& meter : meters) state_bytes = std::max(state_bytes, meter.held - parameter_bytes * 5 / 4);
+  for (const Meter& meter : meters) state_bytes = std::max(state_bytes, meter.held);
   EXPECT_LE(state_bytes, expected.state_bytes * 3 / 10);
 
   const auto batch = batch_on(strategy);
@@ -252,6 +250,23 @@ TEST_F(FullSharding, EvaluatesBetweenBackwardAndUpdate) {
   sharded.set_learning_rate(0.01 / 3);
   sharded.update();
   EXPECT_LT(distance(sharded.unshard(), mirrored(1, 1).model), 1e-5);
+}
+
+TEST_F(FullSharding, AccumulatesGradientsAndStartsFromShardedValues) {
+  static constexpr LayoutMap layouts = fully_sharded("data");
+  Replicas strategy(3);
+  const auto batch = batch_on(strategy);
+  FullySharded sharded(strategy, initial_model(), initial_adam());
+  sharded.backward(loss_of, batch);
+  const float once = sharded.clip_by_global_norm(1e9f)->item();
+  sharded.accumulate(loss_of, batch);
+  EXPECT_FLOAT_EQ(sharded.clip_by_global_norm(1e9f)->item(), 2 * once);
+  sharded.discard_gradient();
+  sharded.accumulate(loss_of, batch);
+  EXPECT_FLOAT_EQ(sharded.clip_by_global_norm(1e9f)->item(), once);
+
+  FullySharded taken(strategy, shard<layouts>(strategy, initial_model()), shard<layouts>(strategy, initial_adam()));
+  EXPECT_EQ(distance(taken.unshard(), initial_model()), 0);
 }
 
 TEST_F(FullSharding, SkipsAStepThatOverflowsInHalfPrecision) {
