@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
     std::printf(
         "first_loss=%.4f last_loss=%.4f weight_bytes_per_replica=%td max_weight_change=%.3g max_weight_error=%.3g\n",
         sharded.losses.front(), sharded.losses.back(), sharded.weight_bytes_per_replica,
-        largest_difference(sharded.model, make_model(key)), largest_difference(sharded.model, train_alone(examples, key)));
+        largest_difference(sharded.model, make_model(key)),
+        largest_difference(sharded.model, train_alone(examples, key)));
   });
 }

@@ -1,4 +1,4 @@
-# Programs for `./dev parity` and `./dev ulps`, each built only when it is named.
+# Programs for `./dev parity`, `./dev sharding` and `./dev ulps`, each built only when it is named.
 
 add_executable(vit_logits EXCLUDE_FROM_ALL vit_logits.cpp)
 target_include_directories(vit_logits PRIVATE ${PROJECT_SOURCE_DIR})
@@ -29,6 +29,18 @@ target_link_libraries(gpt2_lora PRIVATE weft_development)
 
 # clang-tidy reads each source once.
 set_target_properties(gpt2_results gpt2_lora PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# clang-tidy reads these two with few layers.
+set(WEFT_SHARDING_AT_FULL_SIZE OFF CACHE BOOL "Whether llama_plan and sharded_memory have all their layers")
+add_executable(llama_plan EXCLUDE_FROM_ALL llama_plan.cpp)
+target_compile_definitions(llama_plan PRIVATE WEFT_DEPTH=$<IF:$<BOOL:${WEFT_SHARDING_AT_FULL_SIZE}>,32,4>)
+target_link_libraries(llama_plan PRIVATE weft_development)
+if(TARGET weft::mpi)
+  add_executable(sharded_memory EXCLUDE_FROM_ALL sharded_memory.cpp)
+  target_include_directories(sharded_memory PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(sharded_memory PRIVATE WEFT_DEPTH=$<IF:$<BOOL:${WEFT_SHARDING_AT_FULL_SIZE}>,24,1>)
+  target_link_libraries(sharded_memory PRIVATE weft_development weft::mpi)
+endif()
 
 add_executable(ulps EXCLUDE_FROM_ALL ulps.cpp)
 target_include_directories(ulps PRIVATE ${PROJECT_SOURCE_DIR})

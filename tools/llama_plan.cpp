@@ -1,5 +1,5 @@
 // Plans a training step of Llama 2 7B on a mesh of 64 devices, and prints what each of them needs. Nothing is allocated
-// or run. WEFT_LLAMA_DEPTH is its 32 layers, or fewer for a build that only checks this file.
+// or run. WEFT_DEPTH is its 32 layers, or fewer for a build that only checks this file.
 #include <cstdint>
 #include <cstdio>
 #include <tuple>
@@ -10,8 +10,8 @@ using namespace weft;
 
 constexpr Index length = 4096;
 constexpr Index micro_batches = 16;
-using Model = models::Llama<models::LlamaOptions{models::llama_block(4096, 32, 32, 11008), WEFT_LLAMA_DEPTH, 32000,
-                                                 length, false}>;
+using Model =
+    models::Llama<models::LlamaOptions{models::llama_block(4096, 32, 32, 11008), WEFT_DEPTH, 32000, length, false}>;
 using Optimizer = optim::AdamW<Model>;
 using Tokens = Tensor<std::int32_t, micro_batches, 1, length>;
 
@@ -47,8 +47,9 @@ struct PlannedGpu : Cpu {
 int main() {
   using Batch = const Varying<Tokens, "data">&;
   constexpr Index parameters = count_parameters();
-  const Explanation plan = Strategy<PlannedGpu, Threads, Grid>::explain<Sharded<Model, layouts, Grid>&,
-                                                                        Sharded<Optimizer, layouts, Grid>&, Batch, Batch>(step);
+  const Explanation plan =
+      Strategy<PlannedGpu, Threads, Grid>::explain<Sharded<Model, layouts, Grid>&, Sharded<Optimizer, layouts, Grid>&,
+                                                   Batch, Batch>(step);
   std::printf("parameters=%td devices=%d workspace_gb=%.1f gb_per_device=%.1f\n", parameters, Grid::fixed,
               static_cast<double>(plan.workspace_bytes) * 1e-9, static_cast<double>(plan.bytes_per_replica()) * 1e-9);
 }

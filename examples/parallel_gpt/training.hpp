@@ -22,7 +22,7 @@ using Grid = Mesh<Axis<"data">, Axis<"model", 2>, Stages>;
 inline constexpr Index micro_batches = 4;
 
 inline constexpr LayoutMap layouts = nn::block_layouts("model") + LayoutMap{{"words.weight", {"model"}}} +
-                              pipeline_stages("blocks", "stage") + fully_sharded("data");
+                                     pipeline_stages("blocks", "stage") + fully_sharded("data");
 
 /// The losses of a batch's rows, averaged as if its spare rows had losses of 0.
 constexpr auto padded_loss(const Model& model, const auto& text, const auto& next, const auto& valid) {
@@ -70,7 +70,8 @@ Outcome train_on_mesh(auto& strategy, const std::vector<Example>& examples, cons
   auto adam = make_sharded<layouts>(strategy, make_optimizer);
   std::vector<float> losses;
   for (const auto& batch : strategy.template distribute<Batch>(examples, {.batch_size = batch_rows})) {
-    if (explains && losses.empty()) std::puts(strategy.explain(train_step<InStages>, model, adam, batch).text().c_str());
+    if (explains && losses.empty())
+      std::puts(strategy.explain(train_step<InStages>, model, adam, batch).text().c_str());
     losses.push_back(strategy.run(train_step<InStages>, model, adam, batch)->item());
   }
   return {losses, unshard(strategy, model), model.bytes_per_replica()};

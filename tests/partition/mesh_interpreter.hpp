@@ -35,7 +35,8 @@ class MeshInterpreter {
       for (PlanInterpreter& replica : replicas_) replica.enter(site);
       for (int slot = 0; kernel.kind == KernelKind::collective && slot < kernel.slots; slot += 2)
         exchange(unpack<CollectiveOp>(kernel.attributes), slot);
-      for (int rank = 0; kernel.kind != KernelKind::collective && rank < topology_.replicas(); ++rank) run(kernel, rank);
+      for (int rank = 0; kernel.kind != KernelKind::collective && rank < topology_.replicas(); ++rank)
+        run(kernel, rank);
     });
   }
 
@@ -43,7 +44,8 @@ class MeshInterpreter {
   void run(const Kernel& kernel, int rank) {
     if (kernel.operation != Registered<ReplicaFact>::id) return replicas_[rank].run(kernel);
     const auto fact = unpack<ReplicaFact>(kernel.attributes);
-    replicas_[rank].store(0, 0, fact.counts ? topology_.group_size(fact.axes) : topology_.index_in_group(rank, fact.axes));
+    replicas_[rank].store(0, 0,
+                          fact.counts ? topology_.group_size(fact.axes) : topology_.index_in_group(rank, fact.axes));
   }
 
   /// Padding is NaN, so that it shows if it ever counts.
@@ -58,7 +60,8 @@ class MeshInterpreter {
       const auto from = [&](Index member, Index i) {
         return i < sent ? inputs[topology_.group_member(rank, op.axes, static_cast<int>(member))][i] : NAN;
       };
-      const Index first = op.operation == Operation::reduce_scatter ? topology_.index_in_group(rank, op.axes) * received : 0;
+      const Index first =
+          op.operation == Operation::reduce_scatter ? topology_.index_in_group(rank, op.axes) * received : 0;
       for (Index i = 0; i < received; ++i) {
         double value = op.operation == Operation::all_gather ? from(i / sent, i % sent) : from(op.root, first + i);
         for (int member = 1; reduces(op.operation) && member < topology_.group_size(op.axes); ++member)

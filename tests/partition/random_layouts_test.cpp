@@ -1,6 +1,7 @@
 // Random programs under random layouts, partitioned and planned at run time, against the same programs seen whole.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <string>
@@ -19,19 +20,41 @@ using planning::Array;
 using planning::RandomProgram;
 
 constexpr MeshNames mesh{3, {"data", "rows", "columns"}, {0, 2, 2}};
+constexpr int stage_axis = 2;
 
 /// Each sized mesh axis may split an axis of the tensor, and the open one may cut it into shards.
 Sharding random_layout(std::minstd_rand& random, const Shape& shape) {
   Sharding layout;
   for (const int mesh_axis : {1, 2}) {
     const auto axis = static_cast<int>(random() % 5);
-    if (axis < shape.rank && shape[axis] % 2 == 0 && layout.split(1) != axis) layout = layout.with_split(mesh_axis, axis);
+    if (axis < shape.rank && shape[axis] % 2 == 0 && layout.split(1) != axis)
+      layout = layout.with_split(mesh_axis, axis);
   }
   return random() % 2 == 0 && layout.block_of(shape, mesh)[0] > 1 ? layout.with_shards(0) : layout;
 }
 
+/// The layouts of a program's three tensors. In some programs the first two are the stages along the last mesh axis.
+class RandomLayouts {
+ public:
+  explicit RandomLayouts(int seed) : random_(seed + 1), has_stages_(seed % 3 == 0) { random_.discard(3); }
+
+  Sharding operator()(const Shape& shape) {
+    const int tensor = count_++;
+    if (!has_stages_ || tensor == 2) return random_layout(random_, shape);
+    if (tensor == 0) common_ = random_layout(random_, shape).with_split(stage_axis, Sharding::none);
+    return common_.on_stage(stage_axis, tensor);
+  }
+
+ private:
+  std::minstd_rand random_;
+  bool has_stages_;
+  int count_ = 0;
+  Sharding common_;
+};
+
 LeafSharding placement_of(const Graph& graph, int binding, const Array& whole) {
-  if (binding >= RandomProgram::arguments) return {.whole = {1, {std::ssize(whole)}}, .block = {1, {std::ssize(whole)}}};
+  if (binding >= RandomProgram::arguments)
+    return {.whole = {1, {std::ssize(whole)}}, .block = {1, {std::ssize(whole)}}};
   const Shape shape = graph.shape(graph[binding].shape);
   const Sharding layout(graph[binding].attributes.value);
   return {.whole = shape, .block = layout.block_of(shape, mesh), .sharding = layout};
@@ -52,13 +75,15 @@ TEST(Partitioner, NoLayoutChangesWhatAProgramComputes) {
   constexpr int seeds = 3000;
   for (int seed = 0; seed < seeds; ++seed) {
     SCOPED_TRACE(seed);
-    std::minstd_rand random(seed + 1);
-    random.discard(3);
-    const RandomProgram program(seed, false, mesh, [&](const Shape& shape) { return random_layout(random, shape); });
+    const RandomProgram program(seed, false, mesh, RandomLayouts(seed));
     const Topology topology({1 + seed % 5, 2, 2});
     double largest = 0;
     const std::vector<Array> expected = program.evaluate(largest);
-    if (!(largest < 1e6)) continue;  // Rounding could then change a comparison.
+    // Rounding could change a comparison of large values, and with it a gradient.
+    const auto is_tame = [](const Array& x) {
+      return std::ranges::all_of(x, [](double y) { return std::isfinite(y); });
+    };
+    if (!(largest < 1e6) || !std::ranges::all_of(expected, is_tame)) continue;
 
     Plan plan;
     try {
@@ -74,6 +99,10 @@ TEST(Partitioner, NoLayoutChangesWhatAProgramComputes) {
       std::vector<Array> own;
       for (int binding = 0; const Array& whole : wholes)
         own.push_back(part_of(whole, placement_of(program.traced.graph, binding++, whole), topology, rank));
+      if (Sharding(program.traced.graph[0].attributes.value).is_staged()) {
+        own[0] = own[topology.index_in_group(rank, 1U << stage_axis)];
+        own[1] = {};
+      }
       return own;
     };
     std::vector<std::vector<Array>> actual;

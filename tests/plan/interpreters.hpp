@@ -228,7 +228,8 @@ class PlanInterpreter {
 
   PlanView view() const {
     const auto all = [](const auto& list) { return std::span(list.begin(), list.size()); };
-    return {kernels_, {}, {}, {}, all(plan_.launches), all(plan_.places), plan_.main, 0, 0, 0, nullptr, nullptr, 0, shards};
+    return {kernels_, {},      {}, {},    all(plan_.launches), all(plan_.places), plan_.main, 0, 0, 0,
+            nullptr,  nullptr, 0,  shards};
   }
 
   void run() {

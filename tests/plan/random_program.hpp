@@ -258,7 +258,8 @@ class RandomProgram {
                 const std::function<Sharding(const Shape&)>& layout_of = {})
       : traced{Graph(64, mesh), {.arguments = arguments}, 2}, random_(seed + 1, unrolled) {
     const Index unit = layout_of ? 2 : 1;
-    const Shape shape{3, {1 + random_.below(3 * unit), 2 + unit * random_.below(4 - unit), 2 + unit * random_.below(4 - unit)}};
+    const Shape shape{
+        3, {1 + random_.below(3 * unit), 2 + unit * random_.below(4 - unit), 2 + unit * random_.below(4 - unit)}};
     traced.graph.has_layouts = bool(layout_of);
     for (int i = 0; i < tensors; ++i) {
       const Shape own = i < 2 ? shape : random_.reshaped(shape);
@@ -294,7 +295,9 @@ class RandomProgram {
  private:
   Var argument(DType type, const Shape& shape, Index bound, Sharding layout = {}) {
     for (double& element : bindings.emplace_back(shape.size())) element = static_cast<double>(random_.below(bound));
-    return traced.graph.argument({.value = layout.code(), .index = static_cast<int>(bindings.size()) - 1}, type, shape, 0);
+    return traced.graph.argument(
+        {.value = layout.code(), .index = static_cast<int>(bindings.size()) - 1, .offset = layout.stage()}, type, shape,
+        0);
   }
 
   void deliver(const Var& x) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <vector>
 #include <weft/sharding.hpp>
 
@@ -88,6 +89,28 @@ TEST(Layouts, APinMovesAValueAndIsNamedAsTheCause) {
               Contains("reduce_scatter sum over model, 32 bytes (with_layout)"));
 }
 
+/// The sum of the squares of each row.
+template <bool HasRule>
+struct RowEnergy {
+  static constexpr std::string_view name = HasRule ? "split row energy" : "row energy";
+  static constexpr graph::TensorTypes results(const graph::TensorTypes& x) {
+    return {{x[0].type, {1, {x[0].shape[0]}}}};
+  }
+};
+struct SplitRowEnergy : RowEnergy<true> {
+  static constexpr graph::Splits splits(const graph::TensorTypes& /*x*/) { return {{"rc"}, {"r"}}; }
+};
+
+TEST(Layouts, AnOperationOfTheUsersFollowsItsRuleOrGetsItsOperandsWhole) {
+  using Layer = nn::Linear<4, 6, float, nn::Bias::no>;
+  const auto collectives = []<class Op>(Op /*op*/) {
+    constexpr auto energy = compile([](const Layer& layer) { return operation<Op{}>(layer.weight); });
+    return collectives_of(Pair::explain<const OnPair<Layer, by_columns>&>(energy), " (");
+  };
+  EXPECT_THAT(collectives(SplitRowEnergy{}), ElementsAre("all_reduce sum over model, 16 bytes"));
+  EXPECT_THAT(collectives(RowEnergy<false>{}), ElementsAre("all_gather over model, 96 bytes"));
+}
+
 struct Layer {
   nn::Linear<64, 64, float, nn::Bias::no> dense;
   constexpr auto operator()(const auto& x, None /*mask*/, const auto& /*mode*/) const { return tanh(dense(x)); }
@@ -103,7 +126,8 @@ Explanation fully_sharded_step() {
     const Layers slopes = grad([&](const Layers& own) { return global_mean(nn::through(own, x)); })(layers);
     for (std::size_t i = 0; i < Depth; ++i) layers[i].dense.weight -= slopes[i].dense.weight;
   });
-  return Strategy<Cpu, Threads>::explain<Sharded<Layers, in_shards, Mesh<Axis<"data">>>&, const Varying<Rows, "data">&>(descend);
+  return Strategy<Cpu, Threads>::explain<Sharded<Layers, in_shards, Mesh<Axis<"data">>>&, const Varying<Rows, "data">&>(
+      descend);
 }
 
 TEST(Layouts, AFullyShardedLayerIsGatheredOneAheadAndItsGradientScatteredAtOnce) {
@@ -111,7 +135,9 @@ TEST(Layouts, AFullyShardedLayerIsGatheredOneAheadAndItsGradientScatteredAtOnce)
   for (const std::string& line : lines_of(fully_sharded_step<4>(), {"all_gather", "reduce_scatter", "call"}))
     order += line[0] == 'a' ? 'g' : line[0] == 'r' ? 's' : 'C';
   // The first layer's backward pass needs no weight, and so the two small gradients around it share a call.
-  EXPECT_EQ(order, "ggCgCgCgC" "gCsgCsCCs");
+  EXPECT_EQ(order,
+            "ggCgCgCgC"
+            "gCsgCsCCs");
 }
 
 TEST(Layouts, TheWorkspaceOfAFullyShardedStepHoldsAFewLayersAtAnyDepth) {
@@ -136,8 +162,9 @@ Explanation pipelined_step() {
     };
     sgd.update(model, grad(loss_of)(model));
   });
-  return Strategy<Cpu, Threads, Mesh<Stages>>::explain<Sharded<Deep, in_stages, Mesh<Stages>>&,
-                                                       Sharded<optim::Sgd<Deep>, in_stages, Mesh<Stages>>&, const Rows&>(descend);
+  return Strategy<Cpu, Threads, Mesh<Stages>>::explain<
+      Sharded<Deep, in_stages, Mesh<Stages>>&, Sharded<optim::Sgd<Deep>, in_stages, Mesh<Stages>>&, const Rows&>(
+      descend);
 }
 
 TEST(Pipelines, MemoryDoesNotGrowWithTheMicroBatchesAndNoWeightTravels) {

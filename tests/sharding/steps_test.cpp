@@ -75,7 +75,8 @@ constexpr auto loss_of_part(const Deep& model, const Tensor<float, 2, 5>& part, 
   return global_mean(square(model(part, nn::Training{random::fold_in(Key{3}, number)}) - part));
 }
 constexpr auto in_a_pipeline = [](const Deep& model, const Parts& parts) {
-  return pipelined<Stages>([&](const auto& part, const auto& number) { return loss_of_part(model, part, number); }, parts);
+  return pipelined<Stages>([&](const auto& part, const auto& number) { return loss_of_part(model, part, number); },
+                           parts);
 };
 constexpr auto in_a_loop = [](const Deep& model, const Parts& parts) {
   const auto one = [&](const Tensor<std::int32_t>& number, const auto& part) {

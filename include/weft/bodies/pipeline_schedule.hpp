@@ -47,7 +47,8 @@ class PipelineSchedule {
     for (const Body::Term& term : backward_.terms) {
       if (term.parameter < declared) continue;
       const Var& weight = captured_[term.parameter - declared];
-      const Var sum = build::all_reduce(last[next++], Reduction::sum, term.pending | (is<OwnStage>(weight) ? 0 : axes_));
+      const Var sum =
+          build::all_reduce(last[next++], Reduction::sum, term.pending | (is<OwnStage>(weight) ? 0 : axes_));
       mean = with_slope(mean, weight, build::overlook(sum, axes_) / build::cast(scale_, sum.type()));
     }
     return mean;
@@ -107,7 +108,8 @@ class PipelineSchedule {
 
   constexpr Var shifted(const Var& x, int steps) const {
     const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::pipeline);
-    return CollectiveOp{.operation = Operation::permute, .axes = axes_, .route = Route::shift(steps).code()}(x, x.shape());
+    return CollectiveOp{.operation = Operation::permute, .axes = axes_, .route = Route::shift(steps).code()}(x,
+                                                                                                             x.shape());
   }
 
   constexpr Vars tick(const Vars& carries) const {
@@ -132,7 +134,8 @@ class PipelineSchedule {
 
     const Var seed = build::cast(scale_ / micro_batches_, values[loss].type());
     Vars cotangents{where(is_last, 0, carries[from_next]), where(is_last, seed, 0), is_last};
-    for (const int residual : backward_.residuals) cotangents.push(residual < 0 ? operands[~residual] : values[residual]);
+    for (const int residual : backward_.residuals)
+      cotangents.push(residual < 0 ? operands[~residual] : values[residual]);
     const Scoped<NodeOrigin> origin(graph_.origin, NodeOrigin::gradient);
     add_shares(instantiate(*backward_.body, graph_, cotangents), is_real, next);
     return next;

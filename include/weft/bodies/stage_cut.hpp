@@ -35,7 +35,8 @@ class StageCut {
 
   constexpr void leave(const Var& y) {
     if (y.varying() != received.varying())
-      refuse("weft: the layers of a pipeline make their values vary along a mesh axis along which their input does not");
+      refuse(
+          "weft: the layers of a pipeline make their values vary along a mesh axis along which their input does not");
     sent = y;
   }
 

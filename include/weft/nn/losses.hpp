@@ -38,8 +38,9 @@ class CrossEntropyRule {
     // Selecting the label's score, instead of indexing it, keeps the loss and its gradient within row kernels.
     // It also works on logits that are split by class.
     const Var own_gap =
-        is_long(wide) && !logits.graph->has_layouts ? elementwise<GapOp>(build::take_along_axis(wide, label, Axis, label.shape()), Rows::top(wide))
-                      : Rows::total(where(is_label(wide, label), gaps(wide), 0));
+        is_long(wide) && !logits.graph->has_layouts
+            ? elementwise<GapOp>(build::take_along_axis(wide, label, Axis, label.shape()), Rows::top(wide))
+            : Rows::total(where(is_label(wide, label), gaps(wide), 0));
     const Var loss = elementwise<LogTotalOp>(rivals(wide, label)) - own_gap;
     return build::reshape(build::with_derivative("cross_entropy", pull_back, loss, wide, label), labels.shape());
   }

@@ -45,9 +45,7 @@ struct AllBlocks {
   Split split;
 
   constexpr TensorTypes results(const TensorTypes& x) const { return {{x[0].type, split.whole_of(x[0].shape)}}; }
-  constexpr Traits traits(const TensorTypes& /*x*/) const {
-    return {.is_free = true, .equalizes = split.mesh_axes()};
-  }
+  constexpr Traits traits(const TensorTypes& /*x*/) const { return {.is_free = true, .equalizes = split.mesh_axes()}; }
   constexpr Var operator()(const Var& block) const { return build::result_of(*block.graph, *this, {block}); }
   constexpr Vars batched(const Stacks& x) const { return {AllBlocks{split.after_first_axis()}(x[0])}; }
 
@@ -67,7 +65,8 @@ constexpr void OwnBlock::pull_back(Pullback& pullback) const {
   }
   const Shape cut = split.cut(g.shape());
   const Var is_own = build::coordinate(*g.graph, cut, 1) == build::replica_index(*g.graph, split.mesh_axes());
-  pullback.give(0, {build::reshape(where(is_own, build::reshape(g, cut.with(1, 1)), 0), split.whole_of(g.shape())), {}});
+  pullback.give(0,
+                {build::reshape(where(is_own, build::reshape(g, cut.with(1, 1)), 0), split.whole_of(g.shape())), {}});
 }
 
 /// The value that its operand has on one stage of a pipeline.

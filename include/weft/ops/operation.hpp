@@ -194,8 +194,12 @@ constexpr Op unpack(const PackedAttributes& packed) {
 }
 
 template <class Op>
+constexpr bool is(const Node& node) {
+  return node.kind == NodeKind::operation && node.attributes.id == Registered<Op>::id;
+}
+template <class Op>
 constexpr bool is(const Var& x) {
-  return x.node().kind == NodeKind::operation && x.node().attributes.id == Registered<Op>::id;
+  return is<Op>(x.node());
 }
 
 /// The operation of a node for which `is<Op>` holds.

@@ -81,7 +81,8 @@ struct Scatter {
     const int rank = results(x)[0].shape.rank;
     TakeLetters letters(rank, x[x.size() - 1].shape.rank, axis, span);
     const int updates_rank = x[x.size() - 2].shape.rank;
-    for (int own = 0; own < x[x.size() - 1].shape.rank; ++own) letters.taken.set(axis + own, updates_rank, Letters::whole);
+    for (int own = 0; own < x[x.size() - 1].shape.rank; ++own)
+      letters.taken.set(axis + own, updates_rank, Letters::whole);
     if (replaces) letters.table.set(axis, rank, Letters::whole);
     if (has_table) return {{letters.table, letters.taken, {}}, {letters.table}};
     return {{letters.taken, {}}, {letters.table}};

@@ -19,7 +19,9 @@ constexpr bool come_from_a_call(const TracedLeaves& gradients) {
     Graph* const graph = leaf.trace->open_graph();
     if (graph == nullptr) return false;
     Var x = leaf.in(*graph);
-    while (x.node().is_view() || x.node().kind == NodeKind::vary || x.node().kind == NodeKind::pin || is<CollectiveOp>(x)) x = x.input(0);
+    while (x.node().is_view() || x.node().kind == NodeKind::vary || x.node().kind == NodeKind::pin ||
+           is<CollectiveOp>(x))
+      x = x.input(0);
     if (x.node().kind == NodeKind::constant) continue;
     if (x.node().kind != NodeKind::result || !is<BodyCall>(x.input(0))) return false;
     any = true;

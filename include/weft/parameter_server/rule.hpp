@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "weft/optim/update_chunk.hpp"
 #include "weft/parameter_server/partition.hpp"
+#include "weft/parameter_server/update_chunk.hpp"
 #include "weft/tensor/compile.hpp"
 
 namespace weft::detail::ps {

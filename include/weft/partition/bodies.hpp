@@ -18,7 +18,7 @@ class PartitionedBodies {
  public:
   struct Entry {
     const Body* source = nullptr;
-    int fixed = 0;  ///< So many results are made to match the parameters of the same numbers.
+    int fixed = 0;        ///< So many results are made to match the parameters of the same numbers.
     int first_stack = 0;  ///< The results from this one on are stacked by a loop, and so cannot be shards.
     Body* body = nullptr;
     int first_port = 0;  ///< Those of the results follow those of the parameters.
@@ -99,20 +99,20 @@ class BodyOperation {
     instance.body = entry.body;
     if (runs_apart() && any_operation(instance, [](const Traits& traits) { return traits.is_collective; }) &&
         !any_operation(instance_, [](const Traits& traits) { return traits.is_collective; }))
-      refuse("weft: a layout inside this loop or cond takes a collective, but replicas differ in how often they run it");
+      refuse(
+          "weft: a layout inside this loop or cond takes a collective, but replicas differ in how often they run it");
 
     Vars operands;
     for (int i = 0; i < node_.arity; ++i) {
       const Sharding wanted = is_sliced(i) ? parameters_[i].sharding.with_leading_axes(1) : parameters_[i].sharding;
-      const bool sums = owner_.natural(inputs_[i]).sharding.pending() != 0;
-      operands.push(owner_.fetch(inputs_[i], wanted, sums ? owner_.cause_of_sum(inputs_[i]) : NodeOrigin::operand).local);
+      operands.push(owner_.fetch(inputs_[i], wanted, owner_.images_[inputs_[i]].cause).local);
     }
     const Var operation = build::operation_node(owner_.target_, instance, operands, nullptr);
     for (int i = 0; i < source_.results.size(); ++i) {
       const Sharding own = owner_.bodies_.result_of(entry, i).sharding;
       const Var result = body_result(operation, i);
-      owner_.results_.push({own.has_shards() ? build::as_shard(result) : result,
-                            i >= first_stack() ? own.with_leading_axes(1) : own});
+      owner_.results_.push(
+          {own.has_shards() ? build::as_shard(result) : result, i >= first_stack() ? own.with_leading_axes(1) : own});
     }
   }
 
@@ -173,7 +173,8 @@ class BodyOperation {
       for (int i = 0; is_loop() && i < traits_.in_place; ++i) {
         const BodyPort result = owner_.bodies_.result_of(entry, i);
         BodyPort& carry = parameters_[i];
-        const AxisSet varies = (carry.varying & ~carry.sharding.mesh_axes()) | (result.varying & ~result.sharding.mesh_axes());
+        const AxisSet varies =
+            (carry.varying & ~carry.sharding.mesh_axes()) | (result.varying & ~result.sharding.mesh_axes());
         const Sharding next = i == 0 && has_control() ? Sharding{} : result.sharding.replicated_along(varies);
         const BodyPort settled{next, varies | next.mesh_axes(), carry.is_stored};
         is_settled = is_settled && settled == carry && next == result.sharding;

@@ -46,7 +46,8 @@ class LayoutChoice {
   constexpr Sharding with_splits(const Letters& letters, const Shape& shape) const {
     Sharding own = common_;
     for (int axis = 0; axis < max_mesh_axes; ++axis) {
-      if (position.letters[axis] != Letters::whole) own = own.with_split(axis, letters.find(position.letters[axis], shape));
+      if (position.letters[axis] != Letters::whole)
+        own = own.with_split(axis, letters.find(position.letters[axis], shape));
     }
     return own;
   }

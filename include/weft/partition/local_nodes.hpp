@@ -44,7 +44,8 @@ constexpr Var local_reduction(const Distributed& x, const Attributes& at) {
 }
 
 /// Computes on each stage the one of `values` that has its number. Where they are the same function of different
-/// inputs, as the updates of equal layers are, the choice is made among those inputs, and the function is computed once.
+/// inputs, as the updates of equal layers are, the choice is made among those inputs, and the function is computed
+/// once.
 class StageMerger {
  public:
   constexpr explicit StageMerger(int mesh_axis) : mesh_axis_(mesh_axis) {}

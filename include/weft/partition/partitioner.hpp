@@ -5,10 +5,9 @@
 #pragma once
 
 #include "weft/ir/body.hpp"
-#include "weft/ops/matmul.hpp"
-#include "weft/ops/scatter.hpp"
 #include "weft/partition/choice.hpp"
 #include "weft/partition/local_nodes.hpp"
+#include "weft/partition/usage.hpp"
 
 namespace weft::detail {
 
@@ -19,16 +18,10 @@ class Partitioner {
   /// The first nodes of `source` are its arguments, which become `arguments`. It adds to `target` what `roots` need.
   constexpr Partitioner(const Graph& source, Graph& target, const List<Distributed>& arguments, const List<int>& roots,
                         PartitionedBodies& bodies)
-      : source_(source), target_(target), bodies_(bodies), images_(source.size()) {
-    Marks live(source);
-    for (const int root : roots) {
-      live.mark(root);
-      ++images_[root].uses;
-    }
-    mark_live(source, live, [&](int /*id*/, const Node& node) { return count_uses(node); });
+      : source_(source), target_(target), bodies_(bodies), usage_(source, roots), images_(source.size()) {
     for (int id = 0; id < arguments.size(); ++id) images_[id].value = arguments[id];
     for (int id = arguments.size(); id < source.size(); ++id) {
-      if (live[id]) with_stack_room([&] { visit(id); });
+      if (usage_.is_live(id)) with_stack_room([&] { visit(id); });
     }
   }
 
@@ -69,10 +62,9 @@ class Partitioner {
   /// What a node has become.
   struct Image {
     Distributed value = {};
-    int uses = 0;
-    bool is_generated = false;  ///< Whether it is made from positions and from smaller values alone.
-    int gathered_in = -1;       ///< The pass, if it is a view or a cast of a weight that was gathered for it.
-    int first_result = -1;      ///< Of a tuple, in `results_`.
+    NodeOrigin cause = NodeOrigin::operand;  ///< Of the collective that resharding it takes.
+    int gathered_in = -1;   ///< The pass, if it is a view or a cast of a weight that was gathered for it.
+    int first_result = -1;  ///< Of a tuple, in `results_`.
     Sharding hint = {};
     Distributed in_blocks = {};  ///< It again, computed under that hint.
   };
@@ -86,22 +78,10 @@ class Partitioner {
   static constexpr int deepest_hint = 48;
 
   template <class Op>
-  static constexpr bool is_a(const Node& node) {
-    return node.kind == NodeKind::operation && node.attributes.id == Registered<Op>::id;
-  }
-  template <class Op>
   constexpr Op op_of(const Node& node) const {
     return unpack<Op>(source_.instance(node).attributes);
   }
   constexpr const Shape& shape_of(int id) const { return source_.shape(source_[id].shape); }
-
-  /// The stages each take a gradient from the same node, which is one use on any replica.
-  constexpr int count_uses(const Node& node) {
-    const int* const inputs = source_.inputs_of(node);
-    const bool counts = !is_a<FromStage>(node) || op_of<FromStage>(node).stage == 0;
-    for (int i = 0; counts && i < node.sources(); ++i) ++images_[inputs[i]].uses;
-    return node.sources();
-  }
 
   /// A weight is gathered anew for each pass and for each layer, so that its whole is not kept in between.
   constexpr Var for_this_pass(const Var& weight) {
@@ -115,52 +95,32 @@ class Partitioner {
     return model.node().attributes.is_shard ? build::as_shard(x) : x;
   }
 
-  static constexpr bool gathers(Sharding now, Sharding wanted) {
-    const AxisSet held = now.with_pending(0).mesh_axes();
-    return (held & ~wanted.mesh_axes()) != 0;
-  }
-
   /// The layout under which to compute node `id` again, or the replicated one if its value is to be cut up instead.
   constexpr Sharding hint_for(int id, const Distributed& x, Sharding wanted) const {
-    const Node& node = source_[id];
-    const Image& image = images_[id];
-    if (depth_ == deepest_hint || x.is_stored || gathers(x.sharding.only_splits(), wanted) ||
-        x.sharding.has_shards())
+    if (depth_ == deepest_hint || x.is_stored || x.sharding.has_shards() || gathers(x.sharding.only_splits(), wanted))
       return {};
     const Sharding hint = wanted.with_pending(0).on_every_stage().replicated_along(x.local.varying());
-    const bool makes_shards = node.is_elementwise() || node.kind == NodeKind::iota || node.kind == NodeKind::broadcast;
-    if (image.is_generated) return makes_shards ? hint : hint.only_splits();
-    const bool can_repeat = node.kind != NodeKind::result && node.kind != NodeKind::argument &&
-                            node.kind != NodeKind::pin && (node.kind != NodeKind::operation || is_a<Matmul>(node) || is_a<Scatter>(node));
-    return image.uses == 1 && can_repeat ? hint.only_splits() : Sharding{};
-  }
-
-  constexpr bool is_generated(const Node& node) const {
-    if (node.kind == NodeKind::iota || node.kind == NodeKind::constant || node.kind == NodeKind::broadcast) return true;
-    if (node.kind == NodeKind::pin || !(node.is_elementwise() || node.kind == NodeKind::reshape)) return false;
-    for (int i = 0; i < node.sources(); ++i) {
-      const int input = node.inputs[i];
-      if (images_[input].is_generated) continue;
-      if (source_[input].shape == node.shape || node.kind == NodeKind::reshape) return false;
-    }
-    return true;
+    if (usage_.can_make_shards(id)) return hint;
+    return usage_.can_make_blocks(id) ? hint.only_splits() : Sharding{};
   }
 
   constexpr void visit(int id) {
     const Node& node = source_[id];
     if (node.origin != std::exchange(origin_, node.origin)) ++pass_;
     Image& image = images_[id];
-    image.is_generated = is_generated(node);
     const Scoped<NodeOrigin> origin(target_.origin, node.origin);
     image.value = lower(id);
+    if (image.value.sharding.pending() != 0) image.cause = cause_of_sum(node);
     // Each further use could otherwise take an all-reduce of its own.
-    if (image.uses > 1 && image.value.sharding.pending() != 0)
-      image.value = resharded(image.value, image.value.sharding.with_pending(0), cause_of_sum(id));
+    if (usage_.uses(id) > 1 && image.value.sharding.pending() != 0)
+      image.value = resharded(image.value, image.value.sharding.with_pending(0), image.cause);
   }
 
   /// A sum that the program or `grad` asked for keeps that as its cause, however long it has waited.
-  constexpr NodeOrigin cause_of_sum(int id) const {
-    return is_a<CollectiveOp>(source_[id]) ? source_[id].origin : NodeOrigin::partial_sum;
+  constexpr NodeOrigin cause_of_sum(const Node& node) const {
+    if (is<CollectiveOp>(node)) return node.origin;
+    const Image& first = images_[source_.inputs_of(node)[0]];
+    return first.value.sharding.pending() != 0 ? first.cause : NodeOrigin::partial_sum;
   }
 
   constexpr Distributed lower(int id, Sharding hint = {}) {
@@ -170,41 +130,16 @@ class Partitioner {
       return {build::local_iota(target_, node.type, shape_of(id), hint), hint};
     if (node.kind == NodeKind::pin) return lower_pin(node);
     if (node.kind == NodeKind::operation && source_.instance(node).body != nullptr) return lower_body(id);
-    if (is_a<OwnStage>(node) || is_a<FromStage>(node)) return cross_stages(node);
-    if (is_a<OwnBlock>(node) || is_a<AllBlocks>(node)) return cross_blocks(id, node);
+    if (is<OwnStage>(node) || is<FromStage>(node)) return cross_stages(node);
+    if (is<OwnBlock>(node) || is<AllBlocks>(node)) return cross_blocks(id, node);
 
     List<Distributed> x(node.sources());
     const int* const inputs = source_.inputs_of(node);
     for (int i = 0; i < x.size(); ++i) x[i] = natural(inputs[i]);
-    if (is_a<CollectiveOp>(node) && can_wait(op_of<CollectiveOp>(node), x[0]))
+    if (is<CollectiveOp>(node) && can_wait(op_of<CollectiveOp>(node), x[0]))
       return {x[0].local, x[0].sharding.with_pending(x[0].sharding.pending() | op_of<CollectiveOp>(node).axes)};
-    if (Sharding common; hint.is_replicated() && agree(node, x, common)) return finish(id, x, common, false);
+    if (Sharding common; hint.is_replicated() && agree(source_, node, x, common)) return finish(id, x, common, false);
     return lower_by_rule(id, x, hint);
-  }
-
-  /// A sum over replicas waits until it is needed, since that may be only one block of it.
-  static constexpr bool can_wait(const CollectiveOp& op, const Distributed& x) {
-    return op.operation == Operation::all_reduce && op.reduction == Reduction::sum && is_float(x.local.type()) &&
-           x.local.node().shape != 0 && !x.sharding.has_shards() && (x.sharding.mesh_axes() & op.axes) == 0;
-  }
-
-  /// Whether the operands need no resharding, for a reason that is quick to see: all are replicated, or the node is
-  /// element-wise and all but its scalars have the `common` layout. Most nodes are of this kind.
-  constexpr bool agree(const Node& node, const List<Distributed>& x, Sharding& common) const {
-    AxisSet varies = node.kind == NodeKind::vary ? node.attributes.mesh_axes : 0;
-    bool any_whole = false;
-    for (int i = 0; i < x.size(); ++i) {
-      if (x[i].sharding.is_replicated()) {
-        varies |= x[i].local.varying();
-        any_whole = any_whole || x[i].local.node().shape != 0;
-      } else if (node.is_elementwise() && source_[node.inputs[i]].shape == node.shape &&
-                 (common.is_replicated() || common == x[i].sharding)) {
-        common = x[i].sharding;
-      } else {
-        return false;
-      }
-    }
-    return common.is_replicated() || (!any_whole && common.pending() == 0 && (varies & common.mesh_axes()) == 0);
   }
 
   constexpr Distributed lower_by_rule(int id, List<Distributed>& x, Sharding hint) {
@@ -220,24 +155,26 @@ class Partitioner {
     }
     const AxisSet waiting = sums_that_can_wait(node, x);
     const LayoutChoice choice(target_, node, splits_of(source_, node, operands), x, operands, results, hint,
-                              waiting | barred_axes(node, x));
+                              waiting | barred_axes(source_, node, x));
     const bool is_sum = is_application<AddOp>(node) || is_application<SubtractOp>(node);
     List<Distributed> fitted(x.size());
     bool gathered = false;
     for (int i = 0; i < x.size(); ++i) {
       const Sharding wanted = choice.of_operand(i).with_pending(is_sum ? waiting : waiting & x[i].sharding.pending());
-      const NodeOrigin cause = x[i].sharding.pending() != 0 ? cause_of_sum(inputs[i]) : NodeOrigin::operand;
+      const NodeOrigin cause = images_[inputs[i]].cause;
       fitted[i] = adds_scalars ? resharded(x[i], wanted, cause) : fetch(inputs[i], wanted, cause);
       gathered = gathered || gathers(x[i].sharding, wanted);
     }
 
-    const auto of_result = [&](int i) { return choice.of_result(i).with_pending(choice.of_result(i).pending() | waiting); };
+    const auto of_result = [&](int i) {
+      return choice.of_result(i).with_pending(choice.of_result(i).pending() | waiting);
+    };
     if (node.kind == NodeKind::reduce) return reduce(node, fitted[0], of_result(0));
     if (node.kind == NodeKind::take)
       return {build::local_take(fitted[0].local, fitted[1].local, node.attributes, choice.position), of_result(0)};
     bool is_split = false;
     for (const char letter : choice.position.letters) is_split = is_split || letter != Letters::whole;
-    if (node.kind != NodeKind::operation || !is_split || is_a<CollectiveOp>(node))
+    if (node.kind != NodeKind::operation || !is_split || is<CollectiveOp>(node))
       return finish(id, fitted, of_result(0), gathered);
 
     Vars blocks;
@@ -246,17 +183,6 @@ class Partitioner {
     images_[id].first_result = results_.size();
     for (int i = 0; i < blocks.size(); ++i) results_.push({blocks[i], of_result(i)});
     return results_[images_[id].first_result];
-  }
-
-  /// Nothing is split along the axes of a collective. What can fail does not run on the data of another stage.
-  constexpr AxisSet barred_axes(const Node& node, const List<Distributed>& x) const {
-    if (node.kind != NodeKind::operation) return 0;
-    const Traits& traits = source_.instance(node).traits;
-    AxisSet axes = traits.communicates | traits.varies;
-    for (const Distributed& operand : x) {
-      if (traits.can_fail && operand.sharding.is_staged()) axes |= 1U << operand.sharding.stage_axis();
-    }
-    return axes;
   }
 
   /// Adds the node itself, on operands that suit it.
@@ -273,12 +199,13 @@ class Partitioner {
     for (int i = 0; i < x.size(); ++i) inputs[i] = x[i].local.id;
     node.varying = node.attributes.mesh_axes;
     node.shape = target_.intern(sharding.block_of(shape_of(id), target_.mesh()));
-    node.attributes.is_shard = sharding.has_shards() && !node.is_view();
+    node.attributes.is_shard = sharding.has_shards();
     if (node.kind == NodeKind::operation) {
       node.varying = source_.instance(node).traits.varies;
       node.attributes.index = target_.intern(source_.instance(node));
     }
-    const Var y = node.kind == NodeKind::reduce ? build::local_reduction(x[0], node.attributes) : target_.add(node, inputs);
+    const Var y =
+        node.kind == NodeKind::reduce ? build::local_reduction(x[0], node.attributes) : target_.add(node, inputs);
     if (!node.attributes.tuple) return {y, sharding, is_stored};
     images_[id].first_result = results_.size();
     for (const Var& result : results_of(y)) results_.push({result, sharding});
@@ -294,11 +221,13 @@ class Partitioner {
     return {build::all_reduce(y, node.attributes.reduction, across), result.with_pending(0)};
   }
 
-  /// A pin that names no stage leaves its value on the stage that it is on.
+  /// A pin that names no stage leaves its value on the stage that it is on, unless it has a use for that mesh axis.
   constexpr Distributed lower_pin(const Node& node) {
     Sharding wanted(node.attributes.value);
-    if (!wanted.is_staged()) wanted = wanted.on_stage_of(natural(node.inputs[0]).sharding);
-    const Distributed x = fetch(node.inputs[0], wanted, node.origin == NodeOrigin::gradient ? node.origin : NodeOrigin::pin);
+    const Sharding now = natural(node.inputs[0]).sharding;
+    if (!wanted.is_staged()) wanted = wanted.on_stage_of(now.replicated_along(wanted.mesh_axes()));
+    const Distributed x =
+        fetch(node.inputs[0], wanted, node.origin == NodeOrigin::gradient ? node.origin : NodeOrigin::pin);
     return {x.local, x.sharding};
   }
 
@@ -309,13 +238,14 @@ class Partitioner {
     for (int axis = 0; axis < max_mesh_axes; ++axis) {
       if (rest.split(axis) == split.axis) rest = rest.with_split(axis, Sharding::none);
     }
-    if (is_a<AllBlocks>(node)) {
+    if (is<AllBlocks>(node)) {
       const Var block = fetch(node.inputs[0], rest, NodeOrigin::operand).local;
       return {build::vary(block, split.mesh_axes()), rest.with_split(split.mesh_axis, split.axis)};
     }
     const Sharding wanted = rest.with_split(split.mesh_axis, split.axis);
     if (x.is_stored && gathers(x.sharding, wanted)) images_[id].gathered_in = pass_;
-    if (!contains(x.varies(), split.mesh_axis)) return {fetch(node.inputs[0], wanted, NodeOrigin::operand).local, rest, x.is_stored};
+    if (!contains(x.varies(), split.mesh_axis))
+      return {fetch(node.inputs[0], wanted, NodeOrigin::operand).local, rest, x.is_stored};
     const Var whole = fetch(node.inputs[0], rest, NodeOrigin::operand).local;
     const Shape block = split.block_of(whole.shape());
     const Var index = build::replica_index(target_, split.mesh_axes());
@@ -325,7 +255,7 @@ class Partitioner {
   constexpr Distributed cross_stages(const Node& node) {
     const int* const inputs = source_.inputs_of(node);
     const Distributed first = natural(inputs[0]);
-    if (is_a<FromStage>(node)) {
+    if (is<FromStage>(node)) {
       const FromStage from = op_of<FromStage>(node);
       return {first.local, first.sharding.on_stage(from.mesh_axis, from.stage)};
     }
@@ -340,6 +270,7 @@ class Partitioner {
   const Graph& source_;
   Graph& target_;
   PartitionedBodies& bodies_;
+  Usage usage_;
   List<Image> images_;
   List<Distributed> results_;
   List<Gathering> gatherings_;  ///< For each node of the target.

@@ -25,8 +25,8 @@ class ProgramPartitioner {
       const Shape block = sharding.block_of(source_.shape(node.shape), source_.mesh());
       const Var stored = storage_of(binding) < binding
                              ? arguments[storage_of(binding)].local
-                             : own.graph.argument({.index = binding, .is_shard = sharding.has_shards()}, node.type, block,
-                                                  node.varying | sharding.mesh_axes());
+                             : own.graph.argument({.index = binding, .is_shard = sharding.has_shards()}, node.type,
+                                                  block, node.varying | sharding.mesh_axes());
       arguments.push({stored, sharding, !sharding.is_replicated()});
     }
     if ((own.shard_axis & (own.shard_axis - 1)) != 0)

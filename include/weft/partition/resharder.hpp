@@ -15,6 +15,11 @@ struct Distributed {
   constexpr AxisSet varies() const { return local.varying() & ~sharding.mesh_axes(); }
 };
 
+/// Whether going from one layout to the other brings together what some replicas hold apart.
+constexpr bool gathers(Sharding now, Sharding wanted) {
+  return (now.with_pending(0).mesh_axes() & ~wanted.mesh_axes()) != 0;
+}
+
 namespace build {
 
 /// `x`, marked as a shard. A node that computes is then computed only for the shard's rows. Any other is copied.
@@ -79,7 +84,9 @@ class Resharder {
   constexpr bool is_pending(int mesh_axis) const { return contains(x_.sharding.pending(), mesh_axis); }
   constexpr Split split_of(int mesh_axis, int axis) const { return {axis, mesh_axis, graph_.mesh().sizes[mesh_axis]}; }
 
-  constexpr void keep_only_on(int mesh_axis, int index) { x_.local = where(index_along(mesh_axis) == index, x_.local, 0); }
+  constexpr void keep_only_on(int mesh_axis, int index) {
+    x_.local = where(index_along(mesh_axis) == index, x_.local, 0);
+  }
 
   /// One that keeps the shape of the block, as gathering and scattering its shards do. Halves are summed in float.
   constexpr Var collective(const CollectiveOp& op, bool gives_shard) const {
@@ -125,10 +132,16 @@ class Resharder {
     x_.sharding = x_.sharding.replicated_along(split.mesh_axes()).with_split(mesh_axis, axis);
   }
 
+  static constexpr bool has_equal_rows(const Var& x) {
+    return x.node().kind == NodeKind::broadcast && aligned_extent(x.input(0).shape(), 0, x.shape().rank) == 1;
+  }
+
   /// Padding repeats the last row.
   constexpr void keep_shard(int mesh_axis) {
     if (is_pending(mesh_axis)) {
       x_.local = collective({Operation::reduce_scatter, 1U << mesh_axis}, true);
+    } else if (has_equal_rows(x_.local)) {
+      x_.local = build::as_shard(x_.local);
     } else {
       const Index rows = x_.local.shape()[0];
       const Var start = build::shard_start(graph_, rows, mesh_axis);

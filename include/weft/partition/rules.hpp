@@ -93,4 +93,40 @@ constexpr AxisSet sums_that_can_wait(const Node& node, const List<Distributed>& 
   return (is_application<MultiplyOp>(node) || is_application<DivideOp>(node)) && scales(x[1], first) ? first : 0;
 }
 
+/// A sum over replicas waits until it is needed, since that may be only one block of it.
+constexpr bool can_wait(const CollectiveOp& op, const Distributed& x) {
+  return op.operation == Operation::all_reduce && op.reduction == Reduction::sum && is_float(x.local.type()) &&
+         x.local.node().shape != 0 && !x.sharding.has_shards() && (x.sharding.mesh_axes() & op.axes) == 0;
+}
+
+/// Whether the operands need no resharding, for a reason that is quick to see: all are replicated, or the node is
+/// element-wise and all but its scalars have the `common` layout. Most nodes are of this kind.
+constexpr bool agree(const Graph& graph, const Node& node, const List<Distributed>& x, Sharding& common) {
+  AxisSet varies = node.kind == NodeKind::vary ? node.attributes.mesh_axes : 0;
+  bool any_whole = false;
+  for (int i = 0; i < x.size(); ++i) {
+    if (x[i].sharding.is_replicated()) {
+      varies |= x[i].local.varying();
+      any_whole = any_whole || x[i].local.node().shape != 0;
+    } else if (node.is_elementwise() && graph[node.inputs[i]].shape == node.shape &&
+               (common.is_replicated() || common == x[i].sharding)) {
+      common = x[i].sharding;
+    } else {
+      return false;
+    }
+  }
+  return common.is_replicated() || (!any_whole && common.pending() == 0 && (varies & common.mesh_axes()) == 0);
+}
+
+/// Nothing is split along the axes of a collective. What can fail does not run on the data of another stage.
+constexpr AxisSet barred_axes(const Graph& graph, const Node& node, const List<Distributed>& x) {
+  if (node.kind != NodeKind::operation) return 0;
+  const Traits& traits = graph.instance(node).traits;
+  AxisSet axes = traits.communicates | traits.varies;
+  for (const Distributed& operand : x) {
+    if (traits.can_fail && operand.sharding.is_staged()) axes |= 1U << operand.sharding.stage_axis();
+  }
+  return axes;
+}
+
 }  // namespace weft::detail

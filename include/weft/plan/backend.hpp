@@ -47,13 +47,13 @@ inline PlanView fitted_to(PlanView plan, const Communicator* link) {
 }
 
 /// The bytes that a collective touches in one slot. A block that is gathered from its shards, or scattered to them,
-/// needs more than it has if the shards do not divide its rows. The `places` have been resolved.
+/// needs more than it has if the shards do not divide its rows. The `places` have the sizes of this run.
 inline Index bytes_with_padding(const Place* places, int slot, int shards) {
   const Place& other = places[slot ^ 1];
   return places[slot].rows == 0 && other.rows > 0 ? other.bytes() * shards : places[slot].bytes();
 }
 
-/// The call that one launch makes, on places that have been resolved. It describes its segments in `segments`.
+/// The call that one launch makes, on places that have the sizes of this run. It describes its segments in `segments`.
 inline Collective collective_of(const Kernel& kernel, const Place* places, void* const* addresses, Segment* segments) {
   const auto op = unpack<CollectiveOp>(kernel.attributes);
   const auto count = static_cast<std::size_t>(kernel.slots / 2);

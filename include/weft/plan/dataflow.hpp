@@ -167,7 +167,8 @@ class Dataflow {
   }
 
   constexpr Use add_source(ValueKind kind, int id, int entry) {
-    return {values.push({kind, graph[id].type, shape_of(id).size(), id, entry, 0, {}, 0, -1, rows_of(graph, graph[id])})};
+    return {
+        values.push({kind, graph[id].type, shape_of(id).size(), id, entry, 0, {}, 0, -1, rows_of(graph, graph[id])})};
   }
 
   constexpr Use lower_elementwise(int id, const Node& node) {
@@ -209,7 +210,16 @@ class Dataflow {
     origins.append(run, 1);
     const Use elements{stored(node.inputs[0]).value, layouts.intern(origins, origins.hash())};
     const Use indices = view(node.inputs[1], broadcast_layout({2, {count, 1}}, {3, {table.outer, count, run}}));
-    return add({ValueKind::take, node.type, shape_of(id).size(), id, domain, 2, {elements, indices}, 0, -1, rows_of(graph, node)});
+    return add({ValueKind::take,
+                node.type,
+                shape_of(id).size(),
+                id,
+                domain,
+                2,
+                {elements, indices},
+                0,
+                -1,
+                rows_of(graph, node)});
   }
 
   constexpr Use lower_product(int id, const Node& node) {
@@ -247,7 +257,8 @@ class Dataflow {
     } else {
       call.risks = {traits.can_fail, traits.can_fail && !traits.is_collective, instance.rules->is_foreign,
                     traits.needs_host};
-      for (const TensorType& type : result_types(graph, node)) add_result(type.type, type.shape.size(), rows_of(graph, node));
+      for (const TensorType& type : result_types(graph, node))
+        add_result(type.type, type.shape.size(), rows_of(graph, node));
       if (traits.scratch_bytes > 0) add_result(DType::u8, traits.scratch_bytes);
     }
     call.result_count = values.size() - call.first_result;

@@ -79,7 +79,8 @@ inline std::string describe_traffic(const PlanView& plan, const Kernel& kernel, 
   }
   std::string causes;
   for (int cause = 0; kernel.causes >> cause != 0; ++cause) {
-    if (contains(kernel.causes, cause)) causes += text(causes.empty() ? "" : "; ", describe(static_cast<NodeOrigin>(cause)));
+    if (contains(kernel.causes, cause))
+      causes += text(causes.empty() ? "" : "; ", describe(static_cast<NodeOrigin>(cause)));
   }
   return text(" over ", axes, ", ", bytes_of_collective(places, plan.shards), " bytes (",
               causes.empty() ? "no replica may update if another has failed" : causes, ")");
@@ -119,7 +120,8 @@ inline std::string describe(const PlanView& plan, const Kernel& kernel) {
 /// computes, and `@N` a byte offset in the workspace.
 inline std::string describe(const PlanView& plan, const Place& place) {
   if (place.binding == workspace_binding) return text("@", place.offset);
-  if (const int shard = place.binding - plan.bindings + plan.main.shard_buffers; shard >= 0) return text("shard", shard);
+  if (const int shard = place.binding - plan.bindings + plan.main.shard_buffers; shard >= 0)
+    return text("shard", shard);
   return place.binding < plan.arguments ? text("arg", place.binding) : text("out", place.binding - plan.arguments);
 }
 

@@ -26,8 +26,9 @@ struct Explanation {
       distinct_kernels += kernel.is_launched && kernel.kind != KernelKind::collective && !kernel.is_walked() ? 1 : 0;
   }
 
-  /// All that one replica needs for a call: its part of the arguments that the function uses, the results, the workspace,
-  /// and the shards that it computes. If values are fully sharded along an axis that has no size, pass its `shards`.
+  /// All that one replica needs for a call: its part of the arguments that the function uses, the results, the
+  /// workspace, and the shards that it computes. If values are fully sharded along an axis that has no size, pass its
+  /// `shards`.
   constexpr Index bytes_per_replica(int shards = 0) const {
     detail::PlanView plan = plan_;
     if (shards > 0) plan.shards = shards;
@@ -55,7 +56,7 @@ struct Explanation {
       const bool repeats = line->kernel->kind == detail::KernelKind::body && first != line;
       const std::string indent(2 * static_cast<std::size_t>(line->depth), ' ');
       words += detail::text(indent, line->number, ". ", describe(plan_, *line->kernel),
- describe_traffic(plan_, *line->kernel, plan_.places_of(*line->launch)),
+                            describe_traffic(plan_, *line->kernel, plan_.places_of(*line->launch)),
                             repeats ? ", as in " + first->number : "", line->owner.empty() ? "" : "  # ", line->owner,
                             "\n", indent, "     ", describe(plan_, line->places), "\n");
       const int depth = line++->depth;

@@ -94,7 +94,8 @@ constexpr FrozenPlan<Room> freeze(const Traced& traced, Target target) {
                         plan.places.size(),
                         traced.signature.arguments + traced.results + plan.main.shard_buffers};
   FrozenPlan<Room> frozen{{sizes, plan.main, traced.signature.arguments, first_axes(traced.graph.mesh().count),
-                           traced.results_vary, traced.drifting_binding, traced.graph.wants_replicas, traced.shard_axis, traced.graph.mesh()}};
+                           traced.results_vary, traced.drifting_binding, traced.graph.wants_replicas, traced.shard_axis,
+                           traced.graph.mesh()}};
   for (int axis = 0; axis < traced.graph.mesh().count; ++axis) {
     if (contains(traced.shard_axis, axis)) frozen.shards = std::max(traced.graph.mesh().sizes[axis], 1);
   }

@@ -123,8 +123,8 @@ class MemoryPlanner {
       const Access& access = accesses_[i];
       const Life& life = lives_[access.value];
       const Value& value = values_[access.value];
-      plan_.places.push(
-          {life.binding, life.offset, value.size, value.type, access.written, access.in_place, access.stride, value.rows});
+      plan_.places.push({life.binding, life.offset, value.size, value.type, access.written, access.in_place,
+                         access.stride, value.rows});
       if (access.written && updates_argument(life)) made.updates = true;
       if (life.holds_memory && life.last_read <= launch)
         scatters && !access.written ? void(in_flight_.push(access.value)) : release(access.value);

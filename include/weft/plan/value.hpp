@@ -53,9 +53,9 @@ struct Value {
   int entry = 0;
   int arity = 0;
   Use operands[max_inputs - 1] = {};
-  int readers = 0;       ///< Counting its destination.
-  int destination = -1;  ///< The binding that it must end up in.
-  Index rows = 0;        ///< If it is a shard, those of the block that it is a shard of. `size` is that block's.
+  int readers = 0;         ///< Counting its destination.
+  int destination = -1;    ///< The binding that it must end up in.
+  Index rows = 0;          ///< If it is a shard, those of the block that it is a shard of. `size` is that block's.
   bool is_padded = false;  ///< Whether it is a shard that has the room of the whole block, for a kernel that reads all.
 
   /// Whether each kernel that wants it makes it anew, so that it needs no storage.

@@ -106,7 +106,9 @@ class FullySharded {
 
   /// Copies each replica's part of the first process's two trees.
   FullySharded(Strategy& strategy, const Model& model, const Optimizer<Model>& optimizer)
-      : strategy_(&strategy), model_(shard<Layouts>(strategy, model)), optimizer_(shard<Layouts>(strategy, optimizer)) {}
+      : strategy_(&strategy),
+        model_(shard<Layouts>(strategy, model)),
+        optimizer_(shard<Layouts>(strategy, optimizer)) {}
 
   /// `backward` and then `update`, as one compiled function.
   template <class Loss, class... Args>

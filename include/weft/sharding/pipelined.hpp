@@ -54,8 +54,9 @@ constexpr Loss trace_pipeline(const F& f, const Stack& micro_batches) {
 }  // namespace detail
 
 /// The mean of the scalar `f(micro_batch)` over the first axis of `micro_batches`, which is as for `scan`. `f` calls
-/// `nn::through` once, and the replicas along `Stages`, a sized `Axis`, each run an equal share of those layers. `f` may
-/// take the number of the micro-batch too, as a `Tensor<std::int32_t>`. It works under `compile`, and has a gradient.
+/// `nn::through` once, and the replicas along `Stages`, a sized `Axis`, each run an equal share of those layers. `f`
+/// may take the number of the micro-batch too, as a `Tensor<std::int32_t>`. It works under `compile`, and has a
+/// gradient.
 template <class Stages, class F, class MicroBatches>
 constexpr auto pipelined(const F& f, const MicroBatches& micro_batches) {
   using Stack = detail::Evaluated<MicroBatches>;

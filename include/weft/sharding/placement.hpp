@@ -187,7 +187,8 @@ struct Placement {
   /// The start of `path` that `by` matches, if the first layer of an array follows that. Otherwise it is empty.
   static constexpr std::string_view array_of(std::string_view path, const LayoutRule& by) {
     for (std::size_t dot = 0; dot + 1 < path.size(); ++dot) {
-      const bool is_first = path[dot] == '.' && path[dot + 1] == '0' && (dot + 2 == path.size() || path[dot + 2] == '.');
+      const bool is_first =
+          path[dot] == '.' && path[dot + 1] == '0' && (dot + 2 == path.size() || path[dot + 2] == '.');
       if (is_first && by.matches(path.substr(0, dot))) return path.substr(0, dot);
     }
     return {};
@@ -219,7 +220,8 @@ constexpr bool refuse_layout() {
                 "weft: a mesh axis needs a size to have stages, or to split any axis but the first");
   static_assert(Fault != LayoutFault::repeated_axis, "weft: this layout names one mesh axis twice");
   static_assert(Fault != LayoutFault::indivisible, "weft: the size of the mesh axis does not divide that of this leaf");
-  static_assert(Fault != LayoutFault::indivisible_layers, "weft: the number of stages must divide the number of layers");
+  static_assert(Fault != LayoutFault::indivisible_layers,
+                "weft: the number of stages must divide the number of layers");
   static_assert(Fault != LayoutFault::unequal_layers, "weft: the layers of a pipeline must all have the same layouts");
   return true;
 }

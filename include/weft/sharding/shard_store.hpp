@@ -38,7 +38,8 @@ class ShardStore {
   /// The bytes of storage that each replica holds.
   Index bytes_per_replica() const {
     Index bytes = 0;
-    for (const LeafSharding& leaf : leaves_) bytes += leaf.offset == 0 ? bytes_of(leaf.type, leaf.stored_on(topology_)) : 0;
+    for (const LeafSharding& leaf : leaves_)
+      bytes += leaf.offset == 0 ? bytes_of(leaf.type, leaf.stored_on(topology_)) : 0;
     return bytes;
   }
 
@@ -65,7 +66,8 @@ class ShardStore {
     const LeafSharding& placed = leaves_[leaf];
     const int rank = first_rank_ + local;
     return portion_ref(placed.path, placed.type, placed.portion_on(topology_, rank),
-                       Internals::buffer(blocks_[local][leaf - placed.offset]), rank, placed.is_first_copy(topology_, rank));
+                       Internals::buffer(blocks_[local][leaf - placed.offset]), rank,
+                       placed.is_first_copy(topology_, rank));
   }
 
   std::span<const LeafSharding> leaves_;

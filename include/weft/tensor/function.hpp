@@ -80,8 +80,7 @@ class Boundary {
   constexpr void update(int binding, const Var& value) {
     const Node& now = value.node();
     if (now.attributes.frozen && !was_assigned(traced_.graph.var(binding), value)) return;
-    if (now.varying != 0 && (now.varying & ~traced_.graph[binding].varying) != 0 &&
-        traced_.drifting_binding < 0)
+    if (now.varying != 0 && (now.varying & ~traced_.graph[binding].varying) != 0 && traced_.drifting_binding < 0)
       traced_.drifting_binding = binding;
     traced_.signature.outputs.push({value.id, binding});
   }

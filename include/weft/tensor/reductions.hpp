@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "weft/ops/reduce.hpp"
 #include "weft/ops/softmax.hpp"
 #include "weft/tensor/axes.hpp"
 #include "weft/tensor/elementwise.hpp"
-#include "weft/ops/reduce.hpp"
 
 namespace weft {
 

@@ -36,7 +36,8 @@ class Runner {
     auto& result = cache_.get<Results<Program>>().next(backend_.memory());
     void** next_address = addresses + Program::arguments;
     for_each_leaf([&](auto& leaf) { *next_address++ = overwritable(leaf, backend_.memory()); }, result);
-    if constexpr (plan.main.shard_buffers > 0) bind_shard_buffers<plan.main.shard_buffers>(view_of<Program>(), next_address);
+    if constexpr (plan.main.shard_buffers > 0)
+      bind_shard_buffers<plan.main.shard_buffers>(view_of<Program>(), next_address);
     backend_.template execute<Program>(addresses);
     if (exposed) backend_.memory().synchronize();
     return result;

@@ -1,8 +1,11 @@
 // Starts a plan's collectives, and lets later kernels run while the transport has them in flight.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
+#include <utility>
 
+#include "weft/plan/arena.hpp"
 #include "weft/plan/backend.hpp"
 
 namespace weft::detail::cpu {
@@ -38,12 +41,15 @@ class CollectiveQueue {
 
   [[gnu::noinline]] void start(const PlanView& plan, const Site& site, void* const* addresses) {
     const Kernel& kernel = plan.kernel_of(*site.launch);
-    Place places[max_slots];
-    Index padded = 0;
-    for (int slot = 0; const Place& place : plan.places_of(*site.launch)) places[slot++] = resolve(plan, site, place);
-    for (int slot = 0; slot < kernel.slots; ++slot) padded += room_to_pad(places, slot, plan.shards);
-    if (padded > 0) return perform_padded(kernel, places, addresses, plan.shards, padded);
-
+    const Place* places = plan.places_of(*site.launch).data();
+    if (plan.shard_axis != 0) {
+      fitted_.truncate(0);
+      for (int slot = 0; slot < kernel.slots; ++slot) fitted_.push(places[slot].among(plan.shards));
+      places = fitted_.begin();
+      Index padded = 0;
+      for (int slot = 0; slot < kernel.slots; ++slot) padded += room_to_pad(places, slot, plan.shards);
+      if (padded > 0) return perform_padded(kernel, places, addresses, plan.shards, padded);
+    }
     Segment segments[max_slots / 2];
     if (!link_->start(collective_of(kernel, places, addresses, segments))) return;
     for (int slot = 0; slot < kernel.slots; ++slot) extents_.push({addresses[slot], places[slot], started_});
@@ -107,6 +113,7 @@ class CollectiveQueue {
   List<Extent> extents_;  ///< Of the calls in flight, which are those from `oldest_` up to `started_`.
   int oldest_ = 0;
   int started_ = 0;
+  List<Place> fitted_;
   Workspace padded_;
 };
 

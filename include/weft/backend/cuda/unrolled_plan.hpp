@@ -16,8 +16,8 @@ inline constexpr int staging_binding = -2;
 /// Its `plan` has no bodies but serial ones, and each place is in terms of the program's own bindings and workspace.
 ///
 /// Kernels and cuBLASLt expect every operand to be aligned as a tensor is. A slice of a stack that is not gets copied
-/// to or from staging memory around each launch that uses it. So does a block that needs padding to be gathered from its
-/// shards, or scattered to them.
+/// to or from staging memory around each launch that uses it. So does a block that needs padding to be gathered from
+/// its shards, or scattered to them.
 class UnrolledPlan {
  public:
   explicit UnrolledPlan(const Executable& code)

@@ -1,12 +1,12 @@
-// One step of an element-wise optimizer on a fixed-size chunk of weights, for full sharding and parameter servers.
-// Both cut leaves at arbitrary places, and then one compiled function serves every leaf.
+// One step of an element-wise optimizer on a fixed-size chunk of weights. Servers cut leaves at arbitrary places, and
+// then one compiled function serves every leaf.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <utility>
 
-#include "weft/optim/roles.hpp"
+#include "weft/parameter_server/roles.hpp"
 #include "weft/tensor/tensor.hpp"
 
 namespace weft::detail {

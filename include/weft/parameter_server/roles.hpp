@@ -1,4 +1,4 @@
-// What each member of an optimizer is for, which those that split its state among replicas or servers must know.
+// What each member of an optimizer is for, which the servers that split its state must know.
 #pragma once
 
 #include <cstddef>
@@ -52,7 +52,7 @@ class OptimizerRoles {
   static constexpr bool check_splittable() {
     if constexpr (I == members) {
       static_assert(optim::is_elementwise<Optimizer>,
-                    "weft: servers and shards split leaves, so the optimizer must update each weight by itself. If "
+                    "weft: servers split leaves, so the optimizer must update each weight by itself. If "
                     "this one does, specialize optim::is_elementwise");
       return true;
     } else {
