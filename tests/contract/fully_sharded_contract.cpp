@@ -48,6 +48,14 @@ TEST(FullSharding, NormalizesOverAllReplicasAndSavesFromEveryProcess) {
   processes.run_in_first([&] { std::filesystem::remove_all(folder); });
 }
 
+TEST(FullSharding, AnotherNumberOfReplicasRefusesTheShards) {
+  test::Strategy<> strategy;
+  FullySharded sharded(strategy, Tensor<double, 100>{}, optim::Nadam<Tensor<double, 100>>{});
+  Strategy<Cpu, Threads> alone(1);
+  constexpr auto read = compile([](const Tensor<double, 100>& w) { return w; });
+  EXPECT_THROW(alone.run(read, sharded.model()), Error);
+}
+
 TEST(FullSharding, FollowsTheMeanOfLocalLossesAlongTheDataAxisOnly) {
   if (test::replicas() % 2 != 0) GTEST_SKIP() << "the mesh needs an even number of replicas";
   using Model = Tensor<double, 100>;

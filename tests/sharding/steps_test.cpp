@@ -50,7 +50,7 @@ TEST(ShardedSteps, ConvolutionsTrainWithAnOptimizerThatNeedsWholeMatrices) {
   expect_trees(unshard(strategy, sharded.first), *mirrored.first, epsilons<float>(128, 1));
 }
 
-/// Its result is NaN for an input of zeros, which is what a stage has before its first micro-batch arrives.
+/// Its result would be NaN if an idle stage ran it on zeros.
 struct Layer {
   nn::Linear<5, 5> dense;
   Tensor<float> gain = 1.f;
@@ -117,6 +117,8 @@ TEST_F(Pipelines, TakeTheirBackwardPassThroughTheLossScale) {
   EXPECT_LT(scaled, 0x1p-28f);
 }
 
+constexpr LayoutMap in_shards = fully_sharded("data");
+
 std::atomic<int> kernels_beside_collectives = 0;
 
 /// Performs a call that was started only when it is waited for, so that a kernel which should have waited goes wrong.
@@ -155,7 +157,6 @@ class Procrastinating : public Threads {
 };
 
 TEST(ShardedSteps, KernelsRunWhileCollectivesAreInFlightAndWaitForThoseThatTheyNeed) {
-  static constexpr LayoutMap in_shards = fully_sharded("data");
   using Rows = Tensor<float, 2, 5>;
   static constexpr auto descend = compile([](Deep& model, optim::Sgd<Deep>& sgd, const Rows& x) {
     sgd.update(model, grad([&](const Deep& m) { return global_mean(square(m(x, nn::Evaluation{}))); })(model));
@@ -169,6 +170,56 @@ TEST(ShardedSteps, KernelsRunWhileCollectivesAreInFlightAndWaitForThoseThatTheyN
   };
   expect_trees(train(Strategy<Cpu, Procrastinating>(5)), train(Strategy<Cpu, Threads>(5)), {});
   EXPECT_GT(kernels_beside_collectives, 5 * 2 * 6 * 10);
+}
+
+TEST(ShardedSteps, ANormCountsEveryElementOfALeafWhoseLengthNoStageDivides) {
+  Strategy<Cpu, Threads> strategy(2);
+  const auto leaf = shard<in_shards>(strategy, Tensor<float, 32771>(ones<float, 32771>()));
+  EXPECT_EQ(strategy.run(compile([](const auto& x) { return sum(square(x)); }), leaf)->item(), 32771);
+}
+
+TEST(ShardedSteps, WhatEachReplicaMakesOfAShardedValueStaysItsOwn) {
+  using Count = Tensor<std::int32_t>;
+  using Layers = decltype(Deep::layers);
+  constexpr auto apart = compile([](const Layers& layers, const Count& count, const Tensor<float, 5>& x) {
+    const auto& weight = layers[0].dense.weight;
+    const Tensor halved = fori_loop<4>(count, [](const auto& /*i*/, const auto& w) { return w * 0.5f; }, weight);
+    Layers own = layers;
+    optim::Sgd<Layers> sgd;
+    sgd.update(own, grad([&](const Layers& l) { return sum(nn::through(l, x)); })(own));
+    return std::pair(halved * weight, own[3].dense.weight * weight);
+  });
+  Strategy<Cpu, Threads> strategy(3);
+  const auto counts = strategy.distribute_values([](int rank) { return Count(rank); });
+  const auto x = strategy.distribute_values([](int rank) { return random::normal<float, 5>(Key{rank}); });
+  const Layers layers = nn::init<Deep>(Key{1}).layers;
+  const auto expected = strategy.run(apart, layers, counts, x);
+  const auto actual = strategy.run(apart, shard<in_shards>(strategy, layers), counts, x);
+  for (int rank = 0; rank < 3; ++rank) expect_trees(actual[rank], expected[rank], epsilons<float>(8, 1));
+}
+
+TEST(ShardedSteps, ACollectiveOfASplitValueStillDiffersBetweenTheReplicas) {
+  constexpr auto swap = compile(
+      [](const Tensor<float, 4>& x) { return all_to_all<Over>(with_layout<"model">(x)) + with_layout<"model">(x); });
+  Strategy<Cpu, Threads, Mesh<Over>> strategy;
+  const auto sums = strategy.run(swap, Tensor<float, 4>{1, 2, 3, 4});
+  expect_values(sums[0], {2, 4, 4, 6});
+  expect_values(sums[1], {4, 6, 6, 8});
+}
+
+/// Attention is linear in its values, so `sum(values * gradient)` is the loss if both passes drop the same weights.
+TEST(ShardedSteps, AttentionDropsTheSameWeightsInBothPassesHoweverItsCotangentIsSplit) {
+  using Tokens = Tensor<float, 1, 6, 4>;
+  constexpr auto both = compile([](const Tokens& x) {
+    const auto loss_of = [&](const Tokens& values) {
+      return sum(with_layout<"", "", "model">(nn::attention<2, 0.5>(x, x, values, None{}, nn::Training{Key{1}})) * x);
+    };
+    const auto [loss, slopes] = value_and_grad(loss_of)(x);
+    return std::pair(loss, sum(x * slopes));
+  });
+  Strategy<Cpu, Threads, Mesh<Over>> strategy;
+  const auto [loss, linear] = strategy.run(both, Tokens(random::normal<float, 1, 6, 4>(Key{2})));
+  expect_same(*linear, *loss, epsilons<float>(16, 1));
 }
 
 constexpr LayoutMap by_rows{{"*", {"model"}}};

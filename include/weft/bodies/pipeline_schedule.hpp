@@ -16,8 +16,8 @@ namespace weft::detail {
 
 class PipelineSchedule {
  public:
-  /// The parameters of `stage` are the number of a micro-batch and what the stage before sent for it. Its results are
-  /// what it sends on, and the loss.
+  /// The parameters of `stage` are the number of a micro-batch, what the stage before sent for it, and whether it did.
+  /// Its results are what it sends on, and the loss.
   constexpr PipelineSchedule(Graph& graph, const Closure& stage, Index micro_batches, int mesh_axis)
       : graph_(graph),
         body_(*stage.body),
@@ -26,6 +26,10 @@ class PipelineSchedule {
         axes_(1U << mesh_axis),
         stages_(graph.mesh().sizes[mesh_axis]),
         scale_(graph.loss_scale >= 0 ? graph.var(graph.loss_scale) : graph.constant(DType::f32, 1)) {
+    for (const Var& value : captured_) {
+      if ((value.varying() & axes_) != 0)
+        refuse("weft: every stage needs the same micro-batches; distribute them along other mesh axes only");
+    }
     const auto crosses_stages = [&](const Traits& traits) { return (traits.communicates & axes_) != 0; };
     if (any_operation({nullptr, {}, {}, &body_}, crosses_stages))
       refuse("weft: a collective in a pipeline would mix the stages; name the mesh axes that it is meant for");
@@ -57,7 +61,7 @@ class PipelineSchedule {
  private:
   // The parameters and the results of the body.
   static constexpr int received = 1;
-  static constexpr int declared = 2;
+  static constexpr int declared = 3;
   static constexpr int sent = 0;
   static constexpr int loss = 1;
 
@@ -99,9 +103,12 @@ class PipelineSchedule {
     return carries;
   }
 
+  constexpr Var exists(const Var& micro_batch) const { return (micro_batch >= 0) & (micro_batch < micro_batches_); }
+
   /// A stage that has no micro-batch in some tick works on the nearest, and discards the outcome.
   constexpr Vars operands_for(const Var& micro_batch, const Var& input) const {
-    Vars operands{minimum(maximum(micro_batch, 0), micro_batches_ - 1), input};
+    const Var has_input = exists(micro_batch) & (build::replica_index(graph_, axes_) > 0);
+    Vars operands{minimum(maximum(micro_batch, 0), micro_batches_ - 1), input, has_input};
     operands.append(captured_);
     return operands;
   }
@@ -127,7 +134,7 @@ class PipelineSchedule {
 
     const Var age = (stages_ - 1 - stage) * 2;
     const Var micro_batch = now - stage - age;
-    const Var is_real = (micro_batch >= 0) & (micro_batch < micro_batches_);
+    const Var is_real = exists(micro_batch);
     const Vars operands = operands_for(micro_batch, build::take(next[kept_inputs], (now - age) % most_kept(), 0));
     const Vars values = instantiate(body_, graph_, operands);
     next[loss_total] = carries[loss_total] + where(is_real & is_last, build::widen(values[loss]), 0);

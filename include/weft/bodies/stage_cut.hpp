@@ -20,12 +20,13 @@ class StageCut {
     return build::overlook(build::replica_index(graph, 1U << mesh_axis_), 1U << mesh_axis_);
   }
 
-  /// The input of this stage's layers. That of the later stages becomes a parameter of the body.
+  /// The input of this stage's layers. What the stage before sent, and whether it sent anything, become parameters of
+  /// the body. A stage that is idle thus computes on ordinary values, and not on zeros that could fail a check.
   constexpr Var enter(const Var& x) {
     if (received.exists()) refuse("weft: the function of a pipeline can call nn::through only once");
     if (!is_float(x.type())) refuse("weft: the layers of a pipeline must pass floats to each other");
     received = tracer_.parameter(x.type(), x.shape(), x.varying());
-    return where(stage(*x.graph) == 0, x, received);
+    return where(tracer_.parameter(DType::boolean, {}, 0), received, x);
   }
 
   constexpr Var own(const Vars& leaf_of_each_stage) const {
@@ -33,11 +34,19 @@ class StageCut {
     return chosen[0];
   }
 
-  constexpr void leave(const Var& y) {
+  /// The output of the layers. Only the pipeline's own backward pass, which comes once the function has been traced,
+  /// can follow it back through the earlier stages.
+  constexpr Var leave(const Var& y) {
     if (y.varying() != received.varying())
       refuse(
           "weft: the layers of a pipeline make their values vary along a mesh axis along which their input does not");
     sent = y;
+    const Derivative derivative = [](const Var& g, const Var& /*y*/, const Var* /*x*/, Var* cotangents) {
+      if (g.graph->stage_cut != nullptr)
+        refuse("weft: the function of a pipeline cannot differentiate its own layers; apply grad around pipelined");
+      cotangents[0] = g;
+    };
+    return build::with_derivative("end of the stages", derivative, y, y);
   }
 
   Var received;

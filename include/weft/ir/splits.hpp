@@ -43,6 +43,7 @@ class Letters {
 struct Splits {
   List<Letters> operands;
   List<Letters> results;
+  int leader = -1;  ///< If it names an operand, the operation is split only as that one already is.
 };
 
 }  // namespace weft::detail

@@ -64,7 +64,7 @@ constexpr void call_each(const std::array<Block, Depth>& blocks, X& x, const Mas
     take_layer_of_stage(*cut, all, i, leaves_of(own));
     x = subroutine(layer, std::as_const(own), std::as_const(x), number);
   }
-  cut->leave(Internals::var(x, graph));
+  Internals::trace(x).assign(cut->leave(Internals::var(x, graph)));
 }
 
 }  // namespace weft::detail

@@ -160,19 +160,22 @@ class BodyOperation {
       }
       if (is_apart || (i == 0 && has_control())) own = {};
       const AxisSet declared = source_.graph[i].varying & ~x.sharding.mesh_axes();
-      parameters_.push({own, x.varies() | declared | own.mesh_axes(), x.is_stored});
+      const AxisSet by_count = is_apart ? owner_.natural(inputs_[0]).varies() : 0;
+      parameters_.push({own, x.varies() | declared | by_count | own.mesh_axes(), x.is_stored});
     }
   }
 
   /// A carry takes the layout that the body gives it, so that a total which starts as zeros is split like its terms.
-  /// It is then held to that. It also comes to vary along every axis that any iteration makes it vary along.
+  /// It is then held to that. It also comes to vary along every axis that any iteration makes it vary along,
+  /// and so cannot stay split along those. That goes for what a call changes in place too.
   constexpr PartitionedBodies::Entry settle() {
     for (bool is_trial = is_loop();; is_trial = false) {
       const auto entry = owner_.bodies_.find(source_, parameters_, is_trial ? 0 : traits_.in_place, first_stack());
       bool is_settled = true;
-      for (int i = 0; is_loop() && i < traits_.in_place; ++i) {
+      for (int i = 0; i < traits_.in_place; ++i) {
         const BodyPort result = owner_.bodies_.result_of(entry, i);
         BodyPort& carry = parameters_[i];
+        if (!is_loop() && result.sharding == carry.sharding) continue;
         const AxisSet varies =
             (carry.varying & ~carry.sharding.mesh_axes()) | (result.varying & ~result.sharding.mesh_axes());
         const Sharding next = i == 0 && has_control() ? Sharding{} : result.sharding.replicated_along(varies);

@@ -100,6 +100,7 @@ class LayoutChoice {
   }
 
   constexpr char choose_letter(int mesh_axis, Sharding hint) const {
+    if (splits_.leader >= 0) return letter_of(splits_.leader, mesh_axis);
     int kept = -1;
     for (int i = 0; i < x_.size(); ++i) {
       const char letter = letter_of(i, mesh_axis);

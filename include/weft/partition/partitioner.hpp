@@ -201,7 +201,8 @@ class Partitioner {
     node.shape = target_.intern(sharding.block_of(shape_of(id), target_.mesh()));
     node.attributes.is_shard = sharding.has_shards();
     if (node.kind == NodeKind::operation) {
-      node.varying = source_.instance(node).traits.varies;
+      // A collective varies unless it equalizes, even where the `vary` before it fell away with a split.
+      node.varying = source_.instance(node).traits.varies | source_.instance(node).traits.communicates;
       node.attributes.index = target_.intern(source_.instance(node));
     }
     const Var y =

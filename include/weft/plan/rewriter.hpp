@@ -89,6 +89,7 @@ class Rewriter {
   /// Makes `value` compute what `layout` reads of it. The few elements that the stages of a long reduction share are
   /// computed twice, but those of a convolution's windows would be too many.
   constexpr bool sink(Value& value, Layout layout) {
+    if (value.rows > 0) return false;  // Its kernel must keep the order of the elements, since it stops early.
     if (!value.is_elementwise() || layout.repeats() || layout.size() > value.size + value.size / 16) return false;
     Value source = value;
     for (int i = 0; i < source.arity; ++i) {

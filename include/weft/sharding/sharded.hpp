@@ -50,6 +50,8 @@ struct OnReplica<A, MeshType, Sharded<Tree, Layouts, OwnMesh>> {
   static void check(const V& value, int replicas, int position) {
     OnReplica<PerReplica<ShardStore::Blocks>, MeshType>::check(ShardAccess::blocks(value), replicas, position);
   }
+  /// The size of a shard depends on all the replicas, and not only on those of this process.
+  static void check_mesh(const V& value, const Topology& topology) { ShardAccess::require_from(topology, value); }
   static auto& get(auto& value, int local) { return Replicas::of(ShardAccess::blocks(value))[local]; }
 };
 

@@ -110,10 +110,16 @@ class ReplicaHost {
     return result;
   }
 
+  template <class Access>
+  void check_mesh([[maybe_unused]] const auto& argument) const {
+    if constexpr (requires { &Access::check_mesh; }) Access::check_mesh(argument, topology_);
+  }
+
   template <class Returned, MeshAxes Axes, class... Args, class F, class... Given>
   auto with_arguments(const F& f, Given&&... given) {
     [[maybe_unused]] int position = 0;
     (OnReplica<Args, MeshType>::check(given, local_replicas(), ++position), ...);
+    (check_mesh<OnReplica<Args, MeshType>>(given), ...);
     const auto job = [&](int local, Communicator& /*link*/) {
       return f(local, OnReplica<Args, MeshType>::get(given, local)...);
     };

@@ -96,11 +96,11 @@ class CollectiveQueue {
     void* used[max_slots];
     char* next = padded_.reserve(bytes, host_memory);
     for (int slot = 0; slot < kernel.slots; ++slot) {
-      const Index room = room_to_pad(places, slot, shards);
-      used[slot] = room > 0 ? std::exchange(next, next + room) : addresses[slot];
-      if (room == 0 || places[slot].written) continue;
+      const Index reserved = room_to_pad(places, slot, shards);
+      used[slot] = reserved > 0 ? std::exchange(next, next + reserved) : addresses[slot];
+      if (reserved == 0 || places[slot].written) continue;
       std::memcpy(used[slot], addresses[slot], places[slot].bytes());
-      std::memset(static_cast<char*>(used[slot]) + places[slot].bytes(), 0, room - places[slot].bytes());
+      std::memset(static_cast<char*>(used[slot]) + places[slot].bytes(), 0, reserved - places[slot].bytes());
     }
     Segment segments[max_slots / 2];
     link_->perform(collective_of(kernel, places, used, segments));

@@ -59,6 +59,8 @@ struct AttentionGradient {
   constexpr Splits splits(const TensorTypes& /*x*/) const {
     Splits all{scoring.letters(), {Scoring::by_token, Scoring::by_token, Scoring::by_token, Scoring::by_head}};
     all.operands.append({Scoring::by_token, Scoring::by_head, Scoring::by_token});
+    // Dropout's masks depend on how the heads are split, which the statistics of the forward pass show.
+    if (scoring.has(Extra::seeds)) all.leader = scoring.operands() + 1;
     return all;
   }
   constexpr Vars on_blocks(const Vars& x, const BlockPosition& block) const {
