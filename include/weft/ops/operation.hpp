@@ -240,7 +240,7 @@ constexpr void refuse_vmap(const Var& x) {
 namespace build {
 template <class Op>
 constexpr Vars operation(Graph& graph, const Op& op, const Vars& operands);
-}
+}  // namespace build
 
 /// Erases the type of `Op`. Each rule is called on a named object, because g++ 12 frees the result of a static function
 /// early if that is called through a temporary.
