@@ -122,9 +122,8 @@ struct Placement {
         note(LayoutFault::unequal_layers, at, 0);
     }
     // A rule may be for a part that is left out, as an optimizer leaves out what is `Frozen`.
-    if (has_part<IsOmitted, Tree>()) return;
     for (int number = 0; number < map.size(); ++number) {
-      if (!used[number]) note(LayoutFault::unused, -1, number);
+      if (!used[number] && !has_part<IsOmitted, Tree>()) note(LayoutFault::unused, -1, number);
     }
   }
 
