@@ -5,129 +5,26 @@
 #include <limits>
 #include <vector>
 
+#include "support/collective_checks.hpp"
 #include "support/contract.hpp"
 
 namespace {
 
-using weft::Collective;
+using test::collective_checks::check;
+using test::collective_checks::check_every_operation;
+using test::collective_checks::CheckedCall;
+using test::collective_checks::SegmentShape;
 using weft::Communicator;
 using weft::DType;
 using weft::Index;
 using weft::MeshAxes;
 using weft::Operation;
 using weft::Reduction;
-using weft::Route;
 using weft::Segment;
 using weft::Topology;
 
 constexpr DType all_types[] = {DType::boolean, DType::i8,  DType::u8,   DType::i32, DType::u32, DType::i64,
                                DType::u64,     DType::f16, DType::bf16, DType::f32, DType::f64};
-
-/// Elements of any type, seen as small integers.
-class Array {
- public:
-  Array(DType type, Index count) : type_(type), words_(weft::detail::ceil_div(count * size_of(type), 8)) {}
-
-  void* data() { return words_.data(); }
-
-  void set(Index i, int value) {
-    weft::detail::with_type(type_, [&]<class T>(std::type_identity<T> /*type*/) {
-      static_cast<T*>(data())[i] = weft::detail::element_from<T>(value);
-    });
-  }
-
-  bool operator==(const Array&) const = default;
-
- private:
-  DType type_;
-  std::vector<std::uint64_t> words_;
-};
-
-struct Shape {
-  DType type;
-  Index count;
-};
-
-/// From 0 to 3, so that every type holds sums and products exactly.
-int value_at(int rank, std::size_t segment, Index i) {
-  return static_cast<int>(((rank * 7919 + segment * 613 + i + 1) * 0x9e3779b97f4a7c15 >> 20) * 0x9e3779b97f4a7c15 >>
-                          62);
-}
-
-int combine(Reduction reduction, int a, int b) {
-  if (reduction == Reduction::sum) return a + b;
-  if (reduction == Reduction::product) return a * b;
-  return reduction == Reduction::min ? std::min(a, b) : std::max(a, b);
-}
-
-constexpr int untouched = 9;
-
-int expected_at(const Communicator& link, const Collective& call, std::size_t segment, Index count, Index i) {
-  const int members = link.topology().group_size(call.axes);
-  const int self = link.topology().index_in_group(link.rank(), call.axes);
-  const auto from = [&](Index member) {
-    const int rank = link.topology().group_member(link.rank(), call.axes, static_cast<int>(member));
-    return value_at(rank, segment, (reads_all_blocks(call.operation) ? self * count : 0) + i % count);
-  };
-  if (writes_all_blocks(call.operation)) return from(i / count);
-  if (call.operation == Operation::permute) return from(call.route.source_of(self, members));
-  if (call.operation == Operation::broadcast) {
-    return call.receiver == Collective::everyone || call.receiver == self ? from(call.root) : untouched;
-  }
-  int total = from(0);
-  for (int member = 1; member < members; ++member) total = combine(call.reduction, total, from(member));
-  return total;
-}
-
-void check(Communicator& link, Collective call, const std::vector<Shape>& shapes, bool in_place = false) {
-  const int members = link.topology().group_size(call.axes);
-  std::vector<Array> inputs;
-  std::vector<Array> outputs;
-  std::vector<Array> expected;
-  std::vector<Segment> segments;
-  for (std::size_t s = 0; s < shapes.size(); ++s) {
-    const auto [type, count] = shapes[s];
-    const Index read = reads_all_blocks(call.operation) ? members * count : count;
-    const Index written = writes_all_blocks(call.operation) ? members * count : count;
-    Array& input = inputs.emplace_back(type, read);
-    Array& output = outputs.emplace_back(type, written);
-    expected.emplace_back(type, written);
-    for (Index i = 0; i < read; ++i) input.set(i, value_at(link.rank(), s, i));
-    for (Index i = 0; i < written; ++i) {
-      output.set(i, untouched);
-      expected.back().set(i, expected_at(link, call, s, count, i));
-    }
-    segments.push_back({input.data(), in_place ? input.data() : output.data(), count, type});
-  }
-  call.segments = segments;
-  const std::vector<Array> original = inputs;
-  link.perform(call);
-  EXPECT_TRUE((in_place ? inputs : outputs) == expected) << call.describe() << " on replica " << link.rank();
-  EXPECT_TRUE(in_place || inputs == original) << call.describe() << " changed its input";
-}
-
-void check_every_operation(Communicator& link, MeshAxes axes, const std::vector<Shape>& shapes) {
-  const int members = link.topology().group_size(axes);
-  const auto call = [&](Operation operation, int root = 0, int receiver = Collective::everyone, Route route = {}) {
-    return Collective{{}, Reduction::sum, axes, operation, root, receiver, route};
-  };
-  for (const Operation operation :
-       {Operation::all_reduce, Operation::all_gather, Operation::reduce_scatter, Operation::all_to_all}) {
-    check(link, call(operation), shapes);
-  }
-  check(link, call(Operation::all_reduce), shapes, true);
-  check(link, call(Operation::broadcast, members / 2), shapes, true);
-  check(link, call(Operation::broadcast, members - 1), shapes);
-  check(link, call(Operation::broadcast, members - 1, 0), shapes);
-  check(link, call(Operation::broadcast, 0, 1 % members), shapes);
-  check(link, call(Operation::broadcast, 0, 0), shapes);
-  for (const int steps : {0, 1, -1, 2}) {
-    check(link, call(Operation::permute, 0, Collective::everyone, Route::shift(steps)), shapes);
-  }
-  if (members == 3) check(link, call(Operation::permute, 0, Collective::everyone, Route::from({0, 2, 1})), shapes);
-  if (members == 4) check(link, call(Operation::permute, 0, Collective::everyone, Route::from({2, 1, 3, 0})), shapes);
-  link.perform(call(Operation::barrier));
-}
 
 void on_mesh(const Topology& topology, const test::TransportOptions& options,
              weft::FunctionRef<void(Communicator&)> f) {
@@ -164,7 +61,7 @@ TEST(Transport, MovesMixedSegmentsOfAnySize) {
 TEST(Transport, ReducesEveryTypeInEveryWay) {
   on_replicas([](Communicator& link) {
     for (const Index count : {3, 333}) {
-      std::vector<Shape> shapes;
+      std::vector<SegmentShape> shapes;
       for (const DType type : all_types) shapes.push_back({type, count});
       for (const Reduction reduction : {Reduction::sum, Reduction::product, Reduction::min, Reduction::max}) {
         check(link, {{}, reduction, 1, Operation::all_reduce}, shapes);
@@ -189,6 +86,20 @@ TEST(Transport, SplitsWhatExceedsTheChunkLimit) {
   on_mesh(Topology({test::replicas()}), {.chunk_bytes = 7}, [](Communicator& link) {
     check_every_operation(link, 1, {{DType::u8, 20}});
     check_every_operation(link, 1, {{DType::f16, 5}, {DType::f64, 2}, {DType::f16, 1}});
+  });
+}
+
+TEST(Transport, FinishesTheCallsThatItStarts) {
+  on_replicas([](Communicator& link) {
+    const CheckedCall first(link, {{}, Reduction::sum, 1, Operation::all_reduce}, {{DType::f32, 333}});
+    const CheckedCall second(link, {{}, Reduction::sum, 1, Operation::all_gather}, {{DType::i32, 7}});
+    const bool first_is_in_flight = link.start(first.call());
+    const bool second_is_in_flight = link.start(second.call());
+    link.progress();
+    if (first_is_in_flight) link.finish_oldest();
+    first.expect_result();
+    if (second_is_in_flight) link.finish_oldest();
+    second.expect_result();
   });
 }
 

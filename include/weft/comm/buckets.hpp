@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "weft/comm/collective.hpp"
-#include "weft/core/function_ref.hpp"
 
 namespace weft::detail {
 
@@ -32,10 +34,25 @@ class Scratch {
     if (std::ssize(bytes_) < bytes) bytes_.resize(bytes);
     return bytes_.data();
   }
+  const char* data() const { return bytes_.data(); }
 
  private:
   std::vector<char> bytes_;
 };
+
+template <class From, class To>
+void cast_elements(const void* from, void* to, Index count) {
+  for (Index i = 0; i < count; ++i) static_cast<To*>(to)[i] = static_cast<To>(static_cast<const From*>(from)[i]);
+}
+
+/// Copies `count` elements. The types are the same, or one is `f32` and the other a 16-bit float.
+inline void convert_elements(const void* from, DType from_type, void* to, DType to_type, Index count) {
+  if (from_type == to_type) return static_cast<void>(std::memcpy(to, from, count * size_of(to_type)));
+  if (from_type == DType::f16) return cast_elements<weft::half, float>(from, to, count);
+  if (from_type == DType::bf16) return cast_elements<weft::bfloat16, float>(from, to, count);
+  if (to_type == DType::f16) return cast_elements<float, weft::half>(from, to, count);
+  cast_elements<float, weft::bfloat16>(from, to, count);
+}
 
 class Buckets {
  public:
@@ -52,34 +69,40 @@ class Buckets {
 
   explicit Buckets(Mode mode) : mode_(mode) {}
 
-  /// Calls `move` with pieces whose blocks have at most `limit` bytes, or one element. The cuts depend only on what
-  /// the members of the group agree on. Where this member, `self`, has no use for an output, it gets a dummy.
-  void for_each(const Collective& call, int members, int self, Index limit, FunctionRef<void(const Piece&)> move) {
+  /// Begins to cut `call` into pieces whose blocks have at most `limit` bytes, or one element. The cuts depend only on
+  /// what the members of the group agree on. Where this member, `self`, has no use for an output, it gets a dummy.
+  void begin(const Collective& call, int members, int self, Index limit) {
     const bool broadcast = call.operation == Operation::broadcast;
     inputs_ = broadcast && self != call.root ? 0 : reads_all_blocks(call.operation) ? members : 1;
     outputs_ = writes_all_blocks(call.operation) ? members : 1;
     receives_ = !broadcast || call.receiver == Collective::everyone || call.receiver == self;
     slack_ = mode_ == Mode::stage ? members : 0;
+    segments_ = call.segments;
+    reduces_ = reduces(call.operation);
+    limit_ = limit;
+    types_done_ = 0;
+    segment_ = segments_.size();
     parts_.clear();
     filled_ = 0;
+    awaits_unpacking_ = false;
+  }
 
-    // Only a reduction depends on the element type, so only it needs a pass for each type.
-    const auto unit_of = [&](const Segment& segment) { return reduces(call.operation) ? segment.type : DType::u8; };
-    unsigned done = 0;
-    for (const Segment& first : call.segments) {
-      const unsigned bit = 1U << static_cast<int>(unit_of(first));
-      if ((done & bit) != 0) continue;
-      done |= bit;
-      unit_ = unit_of(first);
-      carried_ = mode_ == Mode::stage ? compute_type(unit_) : unit_;
-      capacity_ = std::max<Index>(1, limit / size_of(carried_));
-      for (const Segment& segment : call.segments) {
-        if (unit_of(segment) != unit_) continue;
-        const bool worth_packing = call.segments.size() > 1 && segment.block_bytes() < small;
-        mode_ == Mode::stage || worth_packing ? pack(segment, move) : lend(segment, move);
+  /// The next piece, if there is one. The piece before it must be complete, since this copies its results out.
+  std::optional<Piece> next() {
+    if (std::exchange(awaits_unpacking_, false)) unpack();
+    do {
+      for (; segment_ < segments_.size(); ++segment_, taken_ = 0) {
+        const Segment& segment = segments_[segment_];
+        if (unit_of(segment) != unit_ || taken_ == units_in(segment)) continue;
+        const bool worth_packing = segments_.size() > 1 && segment.block_bytes() < small;
+        if (mode_ == Mode::lend && !worth_packing) return lend(take(segment, capacity_));
+        parts_.push_back(take(segment, capacity_ - filled_));
+        filled_ += parts_.back().count;
+        if (filled_ == capacity_) return pack();
       }
-      flush(move);
-    }
+      if (filled_ > 0) return pack();
+    } while (begin_next_type());
+    return std::nullopt;
   }
 
  private:
@@ -96,36 +119,43 @@ class Buckets {
 
   Index units_in(const Segment& segment) const { return segment.type == unit_ ? segment.count : segment.block_bytes(); }
 
-  Part part_of(const Segment& segment, Index begin, Index most) const {
-    const Index offset = begin * size_of(unit_);
+  /// Only a reduction depends on the element type, so only it needs a pass for each type.
+  DType unit_of(const Segment& segment) const { return reduces_ ? segment.type : DType::u8; }
+
+  bool begin_next_type() {
+    for (const Segment& segment : segments_) {
+      const unsigned bit = 1U << static_cast<int>(unit_of(segment));
+      if ((types_done_ & bit) != 0) continue;
+      types_done_ |= bit;
+      unit_ = unit_of(segment);
+      carried_ = mode_ == Mode::stage ? compute_type(unit_) : unit_;
+      capacity_ = std::max<Index>(1, limit_ / size_of(carried_));
+      segment_ = 0;
+      taken_ = 0;
+      return true;
+    }
+    return false;
+  }
+
+  Part take(const Segment& segment, Index most) {
+    const Index offset = taken_ * size_of(unit_);
+    const Index count = std::min(most, units_in(segment) - taken_);
+    taken_ += count;
     return {inputs_ > 0 ? static_cast<const char*>(segment.input) + offset : nullptr,
-            receives_ && segment.output != nullptr ? static_cast<char*>(segment.output) + offset : nullptr,
-            std::min(most, units_in(segment) - begin), segment.block_bytes()};
+            receives_ && segment.output != nullptr ? static_cast<char*>(segment.output) + offset : nullptr, count,
+            segment.block_bytes()};
   }
 
-  void lend(const Segment& segment, FunctionRef<void(const Piece&)> move) {
-    for (Index begin = 0; begin < units_in(segment); begin += capacity_) {
-      const Part part = part_of(segment, begin, capacity_);
-      Piece piece{part.input, part.output, part.count, unit_, part.stride, part.stride};
-      if (part.output == nullptr) {
-        piece.output = unpacked_.at_least(outputs_ * piece.bytes());
-        piece.output_stride = piece.bytes();
-      }
-      move(piece);
+  Piece lend(const Part& part) {
+    Piece piece{part.input, part.output, part.count, unit_, part.stride, part.stride};
+    if (part.output == nullptr) {
+      piece.output = unpacked_.at_least(outputs_ * piece.bytes());
+      piece.output_stride = piece.bytes();
     }
+    return piece;
   }
 
-  void pack(const Segment& segment, FunctionRef<void(const Piece&)> move) {
-    for (Index begin = 0; begin < units_in(segment);) {
-      parts_.push_back(part_of(segment, begin, capacity_ - filled_));
-      begin += parts_.back().count;
-      filled_ += parts_.back().count;
-      if (filled_ == capacity_) flush(move);
-    }
-  }
-
-  void flush(FunctionRef<void(const Piece&)> move) {
-    if (filled_ == 0) return;
+  Piece pack() {
     const Index width = size_of(carried_);
     const Index bytes = filled_ * width;
     char* const input = packed_.at_least(inputs_ * bytes + slack_ * width);
@@ -133,36 +163,37 @@ class Buckets {
     char* cursor = input;
     for (int block = 0; block < inputs_; ++block) {
       for (const Part& part : parts_) {
-        convert(part.input + block * part.stride, unit_, cursor, carried_, part.count);
+        convert_elements(part.input + block * part.stride, unit_, cursor, carried_, part.count);
         cursor += part.count * width;
       }
     }
     std::fill_n(cursor, slack_ * width, 0);
-    move({input, output, filled_, carried_, bytes, bytes});
-    cursor = output;
+    awaits_unpacking_ = true;
+    return {input, output, filled_, carried_, bytes, bytes};
+  }
+
+  void unpack() {
+    const char* cursor = unpacked_.data();
     for (int block = 0; block < outputs_; ++block) {
       for (const Part& part : parts_) {
-        if (part.output != nullptr) convert(cursor, carried_, part.output + block * part.stride, unit_, part.count);
-        cursor += part.count * width;
+        if (part.output != nullptr) {
+          convert_elements(cursor, carried_, part.output + block * part.stride, unit_, part.count);
+        }
+        cursor += part.count * size_of(carried_);
       }
     }
     parts_.clear();
     filled_ = 0;
   }
 
-  template <class From, class To>
-  static void cast(const void* from, void* to, Index count) {
-    for (Index i = 0; i < count; ++i) static_cast<To*>(to)[i] = static_cast<To>(static_cast<const From*>(from)[i]);
-  }
-
-  static void convert(const void* from, DType from_type, void* to, DType to_type, Index count) {
-    if (from_type == to_type) return static_cast<void>(std::memcpy(to, from, count * size_of(to_type)));
-    if (from_type == DType::f16) return cast<weft::half, float>(from, to, count);
-    if (from_type == DType::bf16) return cast<weft::bfloat16, float>(from, to, count);
-    to_type == DType::f16 ? cast<float, weft::half>(from, to, count) : cast<float, weft::bfloat16>(from, to, count);
-  }
-
   Mode mode_;
+  std::span<const Segment> segments_;
+  bool reduces_ = false;
+  Index limit_ = 0;
+  unsigned types_done_ = 0;  ///< A bit for each `DType` whose pass has begun.
+  std::size_t segment_ = 0;  ///< Where this pass has got to,
+  Index taken_ = 0;          ///< and how many units of that segment are in pieces.
+  bool awaits_unpacking_ = false;
   int inputs_ = 0;   ///< Blocks read here.
   int outputs_ = 0;  ///< Blocks in the result.
   bool receives_ = true;

@@ -50,13 +50,16 @@ struct Collective {
     return true;
   }
 
-  /// Throws if it names a member that its group does not have.
-  void validate(const Topology& topology) const {
-    if (operation != Operation::broadcast && operation != Operation::permute) return;
+  /// Whether its group has every member that it names.
+  bool fits(const Topology& topology) const {
+    if (operation != Operation::broadcast && operation != Operation::permute) return true;
     const int members = topology.group_size(axes);
-    if (root < 0 || root >= members || receiver < everyone || receiver >= members || !route.fits(members)) {
-      detail::fail(describe(), " does not fit a group of ", members, " replicas");
-    }
+    return root >= 0 && root < members && receiver >= everyone && receiver < members && route.fits(members);
+  }
+
+  /// Throws unless it `fits`.
+  void validate(const Topology& topology) const {
+    if (!fits(topology)) detail::fail(describe(), " does not fit a group of ", topology.group_size(axes), " replicas");
   }
 
   [[gnu::cold, gnu::noinline]] std::string describe() const {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "weft/comm/all_gather_strings.hpp"
 #include "weft/comm/collective.hpp"
@@ -26,27 +27,54 @@ inline Digest digest_of(const Collective& call) {
   return digest_of(hasher);
 }
 
-inline bool unanimous(std::span<const Digest> digests) {
-  return std::ranges::count(digests, digests[0]) == std::ssize(digests);
-}
+/// The digests of any number of replicas, in a fixed size. Summaries merge in any order, so a comparison of all
+/// replicas is a reduction, and takes a logarithmic number of small messages.
+class DigestSummary {
+ public:
+  DigestSummary() = default;
+  DigestSummary(Digest digest, int rank) : lowest_(digest), highest_(digest) {
+    if (digest <= Digest::unwinding) first_ranks_[static_cast<std::size_t>(digest)] = static_cast<std::uint32_t>(rank);
+  }
 
-/// The first replica with that digest, or -1.
-inline int first_with(std::span<const Digest> digests, Digest digest) {
-  const auto found = std::ranges::find(digests, digest);
-  return found == digests.end() ? -1 : static_cast<int>(found - digests.begin());
-}
+  void merge(const DigestSummary& other) {
+    lowest_ = std::min(lowest_, other.lowest_);
+    highest_ = std::max(highest_, other.highest_);
+    for (std::size_t i = 0; i < first_ranks_.size(); ++i) {
+      first_ranks_[i] = std::min(first_ranks_[i], other.first_ranks_[i]);
+    }
+  }
 
-/// The error message for digests that differ. All replicas call this together, and get the same. A replica whose job
-/// has returned passes a null `call`.
-inline std::string explain_mismatch(std::span<const Digest> digests, const Collective* call, GatherBytes gather) {
+  bool unanimous() const { return lowest_ == highest_; }
+
+  /// The first replica in `state`, which is one of the named digests, or -1.
+  int first_with(Digest state) const { return static_cast<int>(first_ranks_[static_cast<std::size_t>(state)]); }
+
+ private:
+  static constexpr std::uint32_t nobody = ~0U;
+
+  Digest lowest_{};
+  Digest highest_{};
+  std::array<std::uint32_t, 4> first_ranks_{nobody, nobody, nobody, nobody};
+};
+
+struct Mismatch {
+  std::string message;
+  bool is_early_return;
+};
+
+/// Explains digests that differ. All `replicas` call this together, and get the same. One whose job has returned passes
+/// a null `call`.
+[[gnu::cold]] inline Mismatch explain_mismatch(Digest own, const Collective* call, int replicas, GatherBytes gather) {
+  std::vector<Digest> digests(replicas);
+  gather(&own, digests.data(), sizeof own);
   const auto calls = all_gather_strings(gather, digests.size(), call != nullptr ? call->describe() : "");
   int other = 1;
   while (digests[other] == digests[0]) ++other;
-  if (const int absent = first_with(digests, Digest::returned); absent >= 0) {
+  if (const auto absent = std::ranges::find(digests, Digest::returned) - digests.begin(); absent < replicas) {
     const int caller = absent == 0 ? other : 0;
-    return early_return(caller, calls[caller], absent);
+    return {early_return(caller, calls[caller], absent), true};
   }
-  return disagreement(calls[0], other, calls[other]);
+  return {disagreement(calls[0], other, calls[other]), false};
 }
 
 }  // namespace weft::detail

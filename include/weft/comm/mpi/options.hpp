@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 
 #include "weft/comm/buckets.hpp"
 #include "weft/comm/mpi/runtime.hpp"
@@ -18,6 +19,12 @@ struct MpiOptions {
   bool check_mismatches = true;
   /// The most data in one message. Larger segments are split and small ones packed, so it also bounds extra memory.
   Index chunk_bytes = detail::default_chunk_bytes;
+  /// Whether collectives travel while a step computes. By default they do in groups that span hosts. On one host the
+  /// same cores would do the copying either way.
+  std::optional<bool> overlap = std::nullopt;
+  /// Whether large collectives go to MPI's own non-blocking ones. By default they do in groups of four or more ranks
+  /// that span hosts.
+  std::optional<bool> native_collectives = std::nullopt;
 };
 
 }  // namespace weft

@@ -32,7 +32,8 @@ class PointToPoint {
     wait_all();
     communicator_ = duplicate;
     check(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
-    if (!is_oversubscribed(communicator_)) spins_ = 4000;
+    host_ = this_host(communicator_);
+    if (!host_.is_oversubscribed) spins_ = 4000;
   }
   PointToPoint(const PointToPoint&) = delete;
   PointToPoint& operator=(const PointToPoint&) = delete;
@@ -42,6 +43,8 @@ class PointToPoint {
 
   int ranks() const { return ranks_; }
   int rank() const { return rank_; }
+  MPI_Comm communicator() const { return communicator_; }
+  const Host& host() const { return host_; }
 
   enum class Tag { data, digest, ping, pong };
 
@@ -53,6 +56,18 @@ class PointToPoint {
   void receive(int peer, void* to, Index max_bytes, Tag tag = Tag::data) {
     check(MPI_Irecv(to, static_cast<int>(max_bytes), MPI_BYTE, peer, static_cast<int>(tag), communicator_,
                     &requests_.emplace_back()));
+  }
+
+  /// Where to put the request of another non-blocking call, so that `test` and the waits cover it.
+  MPI_Request* new_request() { return &requests_.emplace_back(); }
+
+  /// Whether all that has been posted is complete. MPI moves messages along only inside calls such as this.
+  bool test() {
+    if (requests_.empty()) return true;
+    int done = 0;
+    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE));
+    if (done != 0) requests_.clear();
+    return done != 0;
   }
 
   /// Waits for every send and receive that has been posted. MPI cannot take a message back, so a timeout ends the job.
@@ -85,13 +100,6 @@ class PointToPoint {
  private:
   using Clock = RunningClock;
   static constexpr std::chrono::milliseconds max_sleep{1};
-
-  bool test() {
-    int done = 0;
-    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE));
-    if (done != 0) requests_.clear();
-    return done != 0;
-  }
 
   [[noreturn, gnu::cold]] void time_out() {
     end_job(text("MPI rank ", rank_, " timed out after ", timeout_.count(), " ms in ",
@@ -152,6 +160,7 @@ class PointToPoint {
   /// How often a wait polls before it first yields. If ranks share cores, spinning only keeps the peer from running.
   int spins_ = 2;
   MPI_Comm communicator_ = MPI_COMM_NULL;
+  Host host_{};
   std::vector<MPI_Request> requests_;
 };
 

@@ -118,8 +118,13 @@ inline int rank_in(MPI_Comm communicator) {
   return rank;
 }
 
-/// Whether the ranks on this host outnumber the cores that they have between them. All ranks call it together.
-inline bool is_oversubscribed(MPI_Comm communicator) {
+struct Host {
+  int first_rank;          ///< The lowest rank on it, which tells hosts apart.
+  bool is_oversubscribed;  ///< Whether its ranks outnumber the cores that they have between them.
+};
+
+/// The host of this rank. All ranks call it together.
+inline Host this_host(MPI_Comm communicator) {
   MPI_Comm neighbours = MPI_COMM_NULL;
   check(MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours));
   int ranks = 0;
@@ -132,8 +137,10 @@ inline bool is_oversubscribed(MPI_Comm communicator) {
 #else
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
 #endif
+  int first_rank = rank_in(communicator);
+  check(MPI_Allreduce(MPI_IN_PLACE, &first_rank, 1, MPI_INT, MPI_MIN, neighbours));
   check(MPI_Comm_free(&neighbours));
-  return ranks > cores;
+  return {first_rank, ranks > cores};
 }
 
 }  // namespace weft::detail::mpi

@@ -9,8 +9,8 @@
 
 namespace weft {
 
-/// One replica for each MPI rank, on host memory. Results have the bits that `Threads` gives. All ranks construct it,
-/// run it and destroy it together. It initializes MPI unless the program has, and only then finalizes it, at exit.
+/// One replica for each MPI rank, on host memory. All ranks construct it, run it and destroy it together. It
+/// initializes MPI unless the program has, and only then finalizes it, at exit.
 class Mpi {
  public:
   using Options = MpiOptions;

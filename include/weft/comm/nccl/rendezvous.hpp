@@ -96,20 +96,21 @@ class Rendezvous {
   /// number of replicas.
   bool all_processes_agree() {
     // A minimum gives the least digest and the complement of the greatest. They match only if all digests are equal.
-    std::array<std::uint64_t, 2> bounds{~std::uint64_t{0}, ~std::uint64_t{0}};
+    // The choices follow as one word each, since an all-reduce of two types would take twice the messages.
+    constexpr std::size_t choices = std::numeric_limits<unsigned>::digits;
+    std::array<std::uint64_t, 2 + choices> words{~std::uint64_t{0}, ~std::uint64_t{0}};
     for (int peer = 0; peer < threads_.size(); ++peer) {
       const auto digest = static_cast<std::uint64_t>(request_of(peer).digest());
-      bounds = {std::min(bounds[0], digest), std::min(bounds[1], ~digest)};
+      words[0] = std::min(words[0], digest);
+      words[1] = std::min(words[1], ~digest);
     }
-    std::array<bool, std::numeric_limits<unsigned>::digits> chosen{};
-    for (std::size_t bit = 0; bit < chosen.size(); ++bit) chosen[bit] = (choices_ >> bit & 1) != 0;
-    const Segment segments[] = {{bounds.data(), bounds.data(), std::ssize(bounds), DType::u64},
-                                {chosen.data(), chosen.data(), std::ssize(chosen), DType::boolean}};
-    Collective comparison{segments, Reduction::min, 1};
+    for (std::size_t bit = 0; bit < choices; ++bit) words[2 + bit] = choices_ >> bit & 1;
+    const Segment segment{words.data(), words.data(), std::ssize(words), DType::u64};
+    Collective comparison{{&segment, 1}, Reduction::min, 1};
     if (const auto calls = request_of(0).calls; !calls.empty()) comparison.whole = calls.data();
     processes_->perform(comparison);
-    for (std::size_t bit = 0; bit < chosen.size(); ++bit) choices_ &= ~(chosen[bit] ? 0U : 1U << bit);
-    return bounds[0] == ~bounds[1];
+    for (std::size_t bit = 0; bit < choices; ++bit) choices_ &= ~(words[2 + bit] != 0 ? 0U : 1U << bit);
+    return words[0] == ~words[1];
   }
 
   [[noreturn, gnu::cold]] void explain_mismatch() {

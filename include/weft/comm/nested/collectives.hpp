@@ -21,7 +21,8 @@ class HierarchicalCollectives {
     if (outer_.members == 1) return levels_.inside(call, call.segments);
     const Index share = std::min(chunk_bytes_, Buckets::budget / members() / levels_.inner().topology().replicas());
     const Index limit = call.operation == Operation::all_reduce ? share * inner_.members : share;
-    buckets_.for_each(call, members(), self(), limit, [&](const Piece& piece) { perform(call, piece); });
+    buckets_.begin(call, members(), self(), limit);
+    while (const auto piece = buckets_.next()) perform(call, *piece);
   }
 
  private:

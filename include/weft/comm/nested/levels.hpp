@@ -2,6 +2,8 @@
 // processes.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -43,6 +45,17 @@ class Levels {
     inside(everywhere(*inner_, Operation::barrier), std::span<const Segment>());
   }
 
+  /// Whether every replica of the job has the same `value`. The messages do not grow with the number of replicas.
+  bool all_equal(std::uint64_t value) {
+    // max(~x) is ~min(x), so one all-reduce finds both the largest and the smallest.
+    bounds_ = {value, ~value};
+    const Segment segment{bounds_.data(), bounds_.data(), std::ssize(bounds_), DType::u64};
+    inside(everywhere(*inner_, Operation::all_reduce, Reduction::max), segment);
+    perform_outer(everywhere(*outer_, Operation::all_reduce, Reduction::max), {&segment, 1});
+    inside(everywhere(*inner_, Operation::broadcast), segment);
+    return bounds_[0] == ~bounds_[1];
+  }
+
   /// An all-gather of `bytes` bytes from every replica of the job, in order of rank.
   void gather(const void* own, void* all, Index bytes) {
     const Index local_bytes = bytes * std::ssize(posted_);
@@ -58,8 +71,8 @@ class Levels {
   const Collective* whole = nullptr;
 
  private:
-  static Collective everywhere(const Communicator& link, Operation operation) {
-    return {{}, Reduction::sum, link.topology().all_axes(), operation};
+  static Collective everywhere(const Communicator& link, Operation operation, Reduction reduction = Reduction::sum) {
+    return {{}, reduction, link.topology().all_axes(), operation};
   }
 
   void perform_outer(Collective step, std::span<const Segment> segments) {
@@ -72,6 +85,7 @@ class Levels {
   Communicator* outer_ = nullptr;
   std::vector<Segment> posted_;
   std::vector<char> local_;
+  std::array<std::uint64_t, 2> bounds_{};
 };
 
 }  // namespace weft::detail

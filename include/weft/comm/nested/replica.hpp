@@ -2,8 +2,8 @@
 // that a mismatch names the user's calls and throws on every replica.
 #pragma once
 
+#include <cstdint>
 #include <string>
-#include <vector>
 
 #include "weft/comm/digest.hpp"
 #include "weft/comm/nested/collectives.hpp"
@@ -13,7 +13,7 @@ namespace weft::detail {
 class alignas(64) NestedReplica final : public Communicator {
  public:
   NestedReplica(const Topology& topology, int rank, Index chunk_bytes)
-      : Communicator(topology, rank), collectives_(levels_, chunk_bytes), digests_(topology.replicas()) {}
+      : Communicator(topology, rank), collectives_(levels_, chunk_bytes) {}
 
   void perform(const Collective& call) override {
     levels_.whole = &call;
@@ -34,17 +34,15 @@ class alignas(64) NestedReplica final : public Communicator {
  private:
   void agree(Digest digest, const Collective* call) {
     if (!early_return_error_.empty()) fail(early_return_error_);
+    if (levels_.all_equal(static_cast<std::uint64_t>(digest))) return;
     const auto gather = [&](const void* own, void* all, Index bytes) { levels_.gather(own, all, bytes); };
-    gather(&digest, digests_.data(), sizeof digest);
-    if (unanimous(digests_)) return;
-    const std::string message = explain_mismatch(digests_, call, gather);
-    if (first_with(digests_, Digest::returned) >= 0) early_return_error_ = message;
-    fail(message);
+    const Mismatch mismatch = explain_mismatch(digest, call, topology().replicas(), gather);
+    if (mismatch.is_early_return) early_return_error_ = mismatch.message;
+    fail(mismatch.message);
   }
 
   Levels levels_;
   HierarchicalCollectives collectives_;
-  std::vector<Digest> digests_;
   Collective end_of_run_{{}, Reduction::sum, 0, Operation::barrier};
   std::string early_return_error_;  ///< Once a peer has returned early: what the rest of this run throws.
 };
