@@ -46,3 +46,7 @@ if(TARGET weft::mpi AND NOT WEFT_BUILD_FOR_GPU)
   add_executable(weft_collectives collectives/main.cpp)
   target_link_libraries(weft_collectives PRIVATE weft_development weft::mpi)
 endif()
+
+if(NOT WEFT_BUILD_FOR_GPU)
+  add_subdirectory(scale EXCLUDE_FROM_ALL)
+endif()

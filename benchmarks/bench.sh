@@ -33,11 +33,37 @@ bench_collectives() {
   "${command[@]}" "$root/build/benchmarks/benchmarks/weft_collectives" "${@:2}"
 }
 
-# bench_build [ARGUMENT...]
-bench_build() {
+# recent_python PURPOSE: prints a Python for the scripts that need no package.
+recent_python() {
   local python=$deps/peers/bin/python
   [[ -x $python ]] || python=python3
-  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "timing builds needs Python 3.11 or later."
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "$1 needs Python 3.11 or later."
+  echo "$python"
+}
+
+find_simgrid() {
+  have smpirun && return
+  if ((EUID == 0)) && have apt-get; then
+    echo "Installing libsimgrid-dev with apt" >&2
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends libsimgrid-dev; } >&2 &&
+      return
+  fi
+  fail "simulating a cluster needs SimGrid, and smpirun is not on PATH. On Debian: apt-get install libsimgrid-dev"
+}
+
+# bench_scale [ARGUMENT...]
+bench_scale() {
+  local python
+  python=$(recent_python "simulating a cluster")
+  find_simgrid
+  build benchmarks weft_scale -DWEFT_USE_MPI=OFF -DWEFT_SIMGRID_PREFIX="$(dirname -- "$(command -v smpirun)")/.."
+  "$python" "$scripts/scale.py" "$root/build/benchmarks/benchmarks/scale/libweft_scale.so" "$@"
+}
+
+# bench_build [ARGUMENT...]
+bench_build() {
+  local python
+  python=$(recent_python "timing builds")
   find_tools
   cmake -S "$root" --preset benchmarks >&2
   "$python" "$scripts/build_time.py" "$root/build/benchmarks" "$@"
@@ -70,6 +96,7 @@ bench_input() {
 bench() {
   if [[ ${1:-} == input ]]; then bench_input "${@:2}"; return; fi
   if [[ ${1:-} == decoding ]]; then bench_decoding "${@:2}"; return; fi
+  if [[ ${1:-} == scale ]]; then bench_scale "${@:2}"; return; fi
   if [[ ${1:-} == cliffs ]]; then bench_cliffs "${@:2}"; return; fi
   local argument arguments=() backend peers=false record=false sizes="" suite="" target=weft_benchmarks
   backend=$(choice backend "cpu cuda" "$@")

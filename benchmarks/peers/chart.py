@@ -16,23 +16,23 @@ class Bar:
     holds: bool
 
 
-def _text(x: float, y: float, words: str, anchor: str = "start", colour: str = INK, size: int = 12) -> str:
+def text(x: float, y: float, words: str, anchor: str = "start", colour: str = INK, size: int = 12) -> str:
     style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size}"'
     return f'<text x="{x:.1f}" y="{y + 4:.1f}" {style}>{escape(words)}</text>'
 
 
-def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
+def box(x: float, y: float, width: float, height: float, colour: str) -> str:
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"/>'
 
 
 def _heading(machine: str) -> list[str]:
     shapes = [
-        _text(16, 22, "Weft's speedup over the fastest peer", size=15),
-        _text(16, 43, machine, colour=FAINT),
+        text(16, 22, "Weft's speedup over the fastest peer", size=15),
+        text(16, 43, machine, colour=FAINT),
     ]
     keys = [("Target holds", HELD, 12), ("Target missed", MISSED, 12), ("Target", INK, 2)]
     for i, (words, colour, width) in enumerate(keys):
-        shapes += [_box(LEFT + 130 * i + 12 - width, 62, width, 12, colour), _text(LEFT + 130 * i + 18, 68, words)]
+        shapes += [box(LEFT + 130 * i + 12 - width, 62, width, 12, colour), text(LEFT + 130 * i + 18, 68, words)]
     return shapes
 
 
@@ -51,20 +51,20 @@ def draw(bars: list[Bar], machine: str) -> str:
         y += ROW + GAP * is_main
         start, end = sorted([x_of(1), x_of(bar.speedup)])
         rows += [
-            _text(LEFT - 12, y, bar.name, "end", INK if is_main else FAINT),
-            _box(start, y - 5.5, end - start, 11, HELD if bar.holds else MISSED),
-            _box(x_of(bar.target) - 1, y - 7.5, 2, 15, INK),
-            _text(WIDTH - 20, y, f"{bar.speedup:.2f}x", "end", INK if is_main else FAINT),
+            text(LEFT - 12, y, bar.name, "end", INK if is_main else FAINT),
+            box(start, y - 5.5, end - start, 11, HELD if bar.holds else MISSED),
+            box(x_of(bar.target) - 1, y - 7.5, 2, 15, INK),
+            text(WIDTH - 20, y, f"{bar.speedup:.2f}x", "end", INK if is_main else FAINT),
         ]
 
     bottom = y + ROW
     axis = []
     for ratio in (2.0**power for power in range(lowest, highest + 1)):
         axis += [
-            _box(x_of(ratio) - 0.5, TOP - 4, 1, bottom - TOP + 4, FAINT if ratio == 1 else GRID),
-            _text(x_of(ratio), bottom + 12, f"{ratio:g}x", "middle", FAINT),
+            box(x_of(ratio) - 0.5, TOP - 4, 1, bottom - TOP + 4, FAINT if ratio == 1 else GRID),
+            text(x_of(ratio), bottom + 12, f"{ratio:g}x", "middle", FAINT),
         ]
     height = bottom + 32
     size = f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">'
-    return "\n".join([opening, _box(0, 0, WIDTH, height, "white"), *_heading(machine), *axis, *rows, "</svg>\n"])
+    return "\n".join([opening, box(0, 0, WIDTH, height, "white"), *_heading(machine), *axis, *rows, "</svg>\n"])

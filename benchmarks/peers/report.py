@@ -121,18 +121,21 @@ def processor() -> str:
     return f"{fields['model name']} ({', '.join(details).removeprefix('cpu ')})"
 
 
-def record(suite: str, tables: list[Table], notes: Sequence[str] = (), chart: str | None = None) -> None:
-    """Replaces what lies between the suite's two markers on the page."""
+def write_section(suite: str, parts: list[str]) -> None:
+    """Replaces what lies between the suite's two markers on the page with these paragraphs."""
     begin, end = f"<!-- begin {suite} -->\n", f"<!-- end {suite} -->"
     before, _, rest = PAGE.read_text().partition(begin)
     _, found, after = rest.partition(end)
     if not found:
         sys.exit(f"weft: {PAGE} lacks {begin.strip()} or {end}. Nothing was recorded.")
+    PAGE.write_text(before + begin + "\n" + "\n\n".join(parts) + "\n\n" + end + after)
+    progress(f"Recorded in {PAGE}")
+
+
+def record(suite: str, tables: list[Table], notes: Sequence[str] = (), chart: str | None = None) -> None:
     parts = [" ".join([f"Measured on {processor()}.", *notes, _score(tables)])]
     if chart:
         picture = PAGE.with_suffix(".svg")
         picture.write_text(chart)
         parts.append(f"![A chart of the speedups in the table below]({picture.name})")
-    parts += [table.markdown() for table in tables]
-    PAGE.write_text(before + begin + "\n" + "\n\n".join(parts) + "\n\n" + end + after)
-    progress(f"Recorded in {PAGE}")
+    write_section(suite, parts + [table.markdown() for table in tables])

@@ -29,6 +29,9 @@ Collective over(MeshAxes axes, Operation operation = Operation::all_reduce, Redu
   return {{}, reduction, axes, operation};
 }
 
+static_assert(weft::detail::mpi::butterfly_size(1) == 1 && weft::detail::mpi::butterfly_size(7) == 6 &&
+              weft::detail::mpi::butterfly_size(100) == 96 && weft::detail::mpi::butterfly_size(512) == 512);
+
 TEST(Algorithms, MoveSmallBlocksInGroupsOfAnySize) {
   for (int ranks = 1; ranks <= 8; ++ranks) {
     on_mesh(Topology({ranks}), {}, [](Communicator& link) {
@@ -38,8 +41,8 @@ TEST(Algorithms, MoveSmallBlocksInGroupsOfAnySize) {
 }
 
 TEST(Algorithms, AllReduceEverySizeInGroupsOfAnySize) {
-  for (const int ranks : {2, 3, 4, 6, 7, 8}) {
-    // By halving with the digest, and after it; directly, unless the group is a power of two; and in several pieces.
+  for (const int ranks : {2, 3, 4, 5, 7, 8}) {
+    // By halving with the digest, and after it; directly; and in several pieces.
     on_mesh(Topology({ranks}), {.chunk_bytes = 24'000, .native_collectives = false}, [&](Communicator& link) {
       for (const bool in_place : {false, true}) {
         for (const Index count : {4099, 6001}) check(link, over(1), {{DType::f32, count}}, in_place);
@@ -52,18 +55,19 @@ TEST(Algorithms, AllReduceEverySizeInGroupsOfAnySize) {
 }
 
 TEST(Algorithms, HalveAnArrayOfHalvesWithItsDigest) {
-  on_mesh(Topology({6}), {}, [](Communicator& link) { check(link, over(1), {{DType::f16, 8195}}, true); });
+  on_mesh(Topology({7}), {}, [](Communicator& link) { check(link, over(1), {{DType::f16, 8195}}, true); });
 }
 
 TEST(Algorithms, TakeALogarithmicNumberOfMessagesForSmallPayloads) {
   on_mesh(Topology({8}), {}, [](Communicator& link) {
-    EXPECT_EQ(cost_of(link, over(1), {{DType::f32, 1024}}).sends, 3);
-    EXPECT_EQ(cost_of(link, over(1), {{DType::f32, 8192}}).sends, 6);
+    // A round among four ranks and a round among two take four messages. Bruck's algorithms take three.
+    EXPECT_EQ(cost_of(link, over(1), {{DType::f32, 1024}}).sends, 4);
+    EXPECT_EQ(cost_of(link, over(1), {{DType::f32, 8192}}).sends, 4 + 4);
     for (const Operation operation : {Operation::all_gather, Operation::reduce_scatter, Operation::all_to_all}) {
-      EXPECT_EQ(cost_of(link, over(1, operation), {{DType::f32, 128}}).sends, 3 + 3);
+      EXPECT_EQ(cost_of(link, over(1, operation), {{DType::f32, 128}}).sends, 4 + 3);
     }
     const test::Cluster comparison = cost_of(link, over(1, Operation::barrier), {});
-    EXPECT_EQ(comparison.sends, 3);
+    EXPECT_EQ(comparison.sends, 4);
     EXPECT_EQ(comparison.largest_message, sizeof(weft::detail::DigestSummary));
   });
 }
@@ -111,8 +115,8 @@ TEST(Algorithms, AgreeOnTheSignOfAZero) {
 }
 
 TEST(Algorithms, WriteNothingWhereverTheMismatchIs) {
-  on_mesh(Topology({6}), {.chunk_bytes = 24'000}, [](Communicator& link) {
-    for (const int odd : {1, 2, 5}) {
+  on_mesh(Topology({7}), {.chunk_bytes = 24'000}, [](Communicator& link) {
+    for (const int odd : {1, 2, 6}) {
       // By doubling, by halving, and after a comparison of its own: each meets each.
       for (const auto& [usual, other] : {std::pair<Index, Index>{4, 5000}, {5000, 4}, {5000, 7000}, {7000, 4}}) {
         const CheckedCall checked(link, over(1), {{DType::f32, link.rank() == odd ? other : usual}}, true);
@@ -139,7 +143,7 @@ TEST(Native, TakesLargeCallsThatKeepThePromises) {
                                       Operation::all_to_all, Operation::broadcast}) {
       const test::Cluster cost = cost_of(link, over(1, operation), {{DType::f32, 6000}});
       EXPECT_EQ(cost.native_calls, 1) << name_of(operation);
-      EXPECT_EQ(cost.sends, 2) << "for the comparison alone";
+      EXPECT_EQ(cost.sends, 3) << "for the comparison alone";
     }
     EXPECT_EQ(cost_of(link, over(1), {{DType::i64, 6000}}).native_calls, 1);
     EXPECT_EQ(cost_of(link, over(1), {{DType::f16, 12'000}}).native_calls, 0);

@@ -2,8 +2,6 @@
 // types and where the ranks run, and never on timing, so a run gives the same bits each time.
 #pragma once
 
-#include <bit>
-
 #include "weft/comm/mpi/blocks.hpp"
 #include "weft/comm/mpi/butterfly.hpp"
 
@@ -40,12 +38,22 @@ class Algorithms {
     piece.bytes() <= small_message ? butterfly.by_doubling() : butterfly.by_halving();
   }
 
+  /// Whether an all-reduce does better to send each member its share directly. The shares must be worth a message each.
+  /// It then saves rounds in a group of moderate size, and in any group it saves the bytes that a butterfly adds for
+  /// spare members and for the partial sums of 16-bit floats.
+  bool prefers_direct(const Piece& piece) const {
+    if (piece.bytes() < members() * small_block) return false;
+    const bool saves_rounds = members() > Butterfly::max_radix && members() <= most_direct_members;
+    return saves_rounds || butterfly_size(members()) != members() || compute_type(piece.type) != piece.type;
+  }
+
  private:
   /// About what a network moves in the time that it takes to start a message. Up to here, fewer messages matter more
   /// than fewer bytes.
   static constexpr Index small_message = Index{16} << 10;
-  /// Bruck's all-gather sends no more bytes than the direct one, but copies them all once more.
-  static constexpr Index small_gathered_block = Index{8} << 10;
+  /// A block of this size takes about as long to send as its message takes to post.
+  static constexpr Index small_block = Index{8} << 10;
+  static constexpr int most_direct_members = 32;
   /// Bruck's all-to-all forwards a block up to log2(members) times, so it pays only for much smaller blocks.
   static constexpr Index small_forwarded_block = Index{1} << 10;
 
@@ -56,10 +64,7 @@ class Algorithms {
     if (has_native() && piece.bytes() > small_message && native_type(piece.type, reduction) != MPI_DATATYPE_NULL) {
       return all_reduce_natively(piece);
     }
-    // A butterfly sends extra bytes for spare members, and for the partial sums of 16-bit floats.
-    const bool butterfly_sends_more =
-        !std::has_single_bit(group_.ranks.size()) || compute_type(piece.type) != piece.type;
-    if (butterfly_sends_more && piece.bytes() > members() * small_message) return all_reduce_directly(piece, reduction);
+    if (prefers_direct(piece)) return all_reduce_directly(piece, reduction);
     all_reduce_by_butterfly(piece, reduction, false);
   }
 
@@ -121,7 +126,7 @@ class Algorithms {
 
   void exchange(const BlockExchange& blocks, bool needs_own_block) {
     const bool gathers = blocks.input_stride == 0;
-    const bool is_small = blocks.bytes <= (gathers ? small_gathered_block : small_forwarded_block);
+    const bool is_small = blocks.bytes <= (gathers ? small_block : small_forwarded_block);
     // Up to three members, Bruck's algorithms save no message.
     if (is_small && members() > 3) {
       return gathers ? all_gather_by_bruck(space_, group_, blocks) : all_to_all_by_bruck(space_, group_, blocks);

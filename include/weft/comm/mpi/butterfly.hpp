@@ -1,60 +1,74 @@
-// All-reduces in a logarithmic number of rounds. In round k, members whose places differ in bit k exchange data.
+// All-reduces in a logarithmic number of rounds. Each member's place is a number with digits of base 4, 3 or 2. In each
+// round, the members whose places differ only in one digit exchange data.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
-#include <utility>
 
 #include "weft/comm/mpi/groups.hpp"
 #include "weft/comm/mpi/schedule.hpp"
 
 namespace weft::detail::mpi {
 
-/// Both algorithms sum neighbours first, as in (0 + 1) + (2 + 3), so they give the same bits as each other on every
-/// member. If the group is not a power of two, its first members form pairs: the odd one of each, the spare, hands its
-/// data to the even one and later gets the result from it.
+/// The most places that `members` can fill: the largest product of twos and threes.
+constexpr int butterfly_size(int members) {
+  int size = 1;
+  for (int threes = 1; threes <= members; threes *= 3) {
+    size = std::max(size, threes * static_cast<int>(std::bit_floor(static_cast<unsigned>(members / threes))));
+  }
+  return size;
+}
+
+/// Both algorithms sum each run of neighbours in order and then those sums, as in (0 + 1 + 2 + 3) + (4 + 5 + 6 + 7). So
+/// they give the same bits as each other, on every member. If there are more members than places, the first members
+/// form pairs: the odd one of each, the spare, hands its data to the even one and later gets the result from it.
 ///
 /// With `compares`, the same messages carry the summary of the digests, and a mismatch stops every member before it has
 /// written any output. Who sends a digest to whom depends only on the group, so members in different calls still meet.
 class Butterfly {
  public:
+  /// Three messages at once take little longer than one, and halve the number of rounds.
+  static constexpr int max_radix = Schedule::max_digests + 1;
+
   Butterfly(Workspace& space, const Group& group, const Piece& piece, Reduction reduction, bool compares)
       : space_(space),
         schedule_(space.schedule),
         group_(group),
         piece_(piece),
+        all_{0, piece.count},
         reduction_(reduction),
         compares_(compares),
         wide_(compute_type(piece.type)),
-        places_(static_cast<int>(std::bit_floor(group.ranks.size()))),
+        places_(butterfly_size(group.members())),
         pairs_(group.members() - places_),
         place_(is_paired() ? group.self / 2 : group.self - pairs_) {}
 
-  /// Recursive doubling: log2(members) rounds, each of the whole array. For small arrays.
+  /// Recursive doubling: every message holds the whole array. For small arrays.
   void by_doubling() {
-    const Range all{0, piece_.count};
-    begin(space_.work.at_least(wide_bytes(all)), all);
+    begin(space_.work.at_least(wide_bytes(all_)), all_.count * (max_radix - 1));
     if (is_spare()) {
-      sums_ = await(partner(), all);
+      sums_ = await_partner(all_);
     } else {
-      for (int bit = 1; bit < places_; bit *= 2) exchange_and_combine(bit, all, all);
-      if (is_paired()) send_and_wait(partner(), all);
+      for (Round round = round_at(1); round.stride < places_; round = after(round)) {
+        exchange_and_combine(round, [&](int /*digit*/) { return all_; });
+      }
+      if (is_paired()) send_to_partner(all_);
     }
-    write_output(all);
+    write_output(all_);
   }
 
-  /// Rabenseifner's algorithm: a reduce-scatter by recursive halving, and then an all-gather that retraces it. It takes
-  /// twice the rounds, but sends the array only twice in all.
+  /// Rabenseifner's algorithm: a reduce-scatter in which each round divides the array further, and then an all-gather
+  /// that retraces it. It takes twice the rounds, but sends the array only twice in all.
   void by_halving() {
-    const Range all{0, piece_.count};
     const bool sums_in_output = !compares_ && wide_ == piece_.type;
-    begin(sums_in_output ? piece_.output : space_.work.at_least(wide_bytes(all)),
-          is_paired() ? all : Range{0, ceil_div(piece_.count, 2)});
+    begin(sums_in_output ? piece_.output : space_.work.at_least(wide_bytes(all_)), all_.count + max_radix);
     if (is_spare()) {
-      if (compares_) await(partner(), {});
+      if (compares_) await_partner({});
       write_output({});
       schedule_.receive(partner(), piece_.output, piece_.bytes());
     } else {
-      halve(1, all);
+      scatter_and_gather(round_at(1), all_);
       if (is_paired()) schedule_.send(partner(), piece_.output, piece_.bytes());
     }
     schedule_.wait();
@@ -66,91 +80,127 @@ class Butterfly {
     Index count = 0;
   };
 
+  struct Round {
+    int stride;  ///< Between the places of the members that meet.
+    int radix;   ///< How many meet.
+    int digit;   ///< Which of them this one is.
+  };
+
+  Round round_at(int stride) const {
+    int radix = max_radix;
+    while (places_ / stride % radix != 0) --radix;
+    return {stride, radix, place_ / stride % radix};
+  }
+  Round after(Round round) const { return round_at(round.stride * round.radix); }
+
+  /// Calls `f(digit, rank)` for the others in the round. Each starts with the one after it, to spread the first sends.
+  template <class F>
+  void for_each_peer(Round round, const F& f) const {
+    for (int step = 1; step < round.radix; ++step) {
+      const int digit = (round.digit + step) % round.radix;
+      const int place = place_ + (digit - round.digit) * round.stride;
+      f(digit, group_.ranks[place < pairs_ ? 2 * place : place + pairs_]);
+    }
+  }
+
   bool is_paired() const { return group_.self < 2 * pairs_; }
   bool is_spare() const { return is_paired() && group_.self % 2 == 1; }
   int partner() const { return group_.ranks[group_.self ^ 1]; }
-  int peer_across(int bit) const {
-    const int place = place_ ^ bit;
-    return group_.ranks[place < pairs_ ? 2 * place : place + pairs_];
-  }
 
-  Index wide_offset(Range range) const { return range.first * size_of(wide_); }
   Index wide_bytes(Range range) const { return range.count * size_of(wide_); }
+  const char* sums_at(Range range) const { return sums_ + range.first * size_of(wide_); }
   char* output_at(Range range) const { return piece_.output + range.first * size_of(piece_.type); }
 
-  /// Widens 16-bit floats, and folds each pair into its even member. `largest` is the most that one round receives.
-  void begin(char* work, Range largest) {
-    const Range all{0, piece_.count};
+  /// Widens 16-bit floats, and folds each pair into its even member. No round receives more than `received` elements.
+  void begin(char* work, Index received) {
     work_ = work;
-    inbox_ = compares_ ? nullptr : space_.inbox.at_least(wide_bytes(largest));
+    inbox_ = compares_ ? nullptr : space_.inbox.at_least(received * size_of(wide_));
     sums_ = piece_.input;
     if (wide_ != piece_.type) {
       schedule_.convert(piece_.input, piece_.type, work_, wide_, piece_.count);
       sums_ = work_;
     }
-    if (is_paired()) is_spare() ? send_and_wait(partner(), all) : combine(all, await(partner(), all), false);
+    if (is_paired()) is_spare() ? send_to_partner(all_) : combine(all_, {sums_, await_partner(all_)}, 2);
   }
 
-  void halve(int bit, Range range) {
-    if (bit == places_) {
-      if (compares_ && is_paired()) send_and_wait(partner(), {});
+  void scatter_and_gather(Round round, Range range) {
+    if (round.stride == places_) {
+      if (compares_ && is_paired()) send_to_partner({});
       return write_output(range);
     }
-    Range kept{range.first, range.count / 2};
-    Range given{range.first + kept.count, range.count - kept.count};
-    if ((place_ & bit) != 0) std::swap(kept, given);
-    exchange_and_combine(bit, given, kept);
-    halve(2 * bit, kept);
-    schedule_.receive(peer_across(bit), output_at(given), given.count * size_of(piece_.type));
-    schedule_.send(peer_across(bit), output_at(kept), kept.count * size_of(piece_.type));
+    const auto share_of = [&](int digit) {
+      const Index first = range.count * digit / round.radix;
+      return Range{range.first + first, range.count * (digit + 1) / round.radix - first};
+    };
+    const Range own = share_of(round.digit);
+    exchange_and_combine(round, share_of);
+    scatter_and_gather(after(round), own);
+    for_each_peer(round, [&](int digit, int peer) {
+      schedule_.receive(peer, output_at(share_of(digit)), share_of(digit).count * size_of(piece_.type));
+      schedule_.send(peer, output_at(own), own.count * size_of(piece_.type));
+    });
     schedule_.wait();
   }
 
-  void exchange_and_combine(int bit, Range given, Range kept) {
-    send(peer_across(bit), given);
-    combine(kept, await(peer_across(bit), kept), (place_ & bit) != 0);
+  /// Afterwards, each member of the round has the sums of all of them for `range_of(digit)`.
+  template <class RangeOf>
+  void exchange_and_combine(Round round, const RangeOf& range_of) {
+    const Range own = range_of(round.digit);
+    std::array<const char*, max_radix> operands{};
+    operands[round.digit] = sums_at(own);
+    int slot = 0;
+    for_each_peer(round, [&](int digit, int peer) {
+      operands[digit] = receive(peer, own, slot++);
+      send(peer, range_of(digit));
+    });
+    schedule_.wait();
+    combine(own, operands, round.radix);
   }
 
   void send(int peer, Range range) {
-    const char* const from = sums_ + wide_offset(range);
-    compares_ ? schedule_.send_with_digest(peer, from, wide_bytes(range))
-              : schedule_.send(peer, from, wide_bytes(range));
+    if (compares_) return schedule_.send_with_digest(peer, sums_at(range), wide_bytes(range));
+    schedule_.send(peer, sums_at(range), wide_bytes(range));
   }
 
-  void send_and_wait(int peer, Range range) {
-    send(peer, range);
+  /// Returns where the peer's sums for `range` will arrive.
+  const char* receive(int peer, Range range, int slot) {
+    if (compares_) return schedule_.receive_with_digest(peer);
+    char* const to = inbox_ + slot * wide_bytes(range);
+    schedule_.receive(peer, to, wide_bytes(range));
+    return to;
+  }
+
+  void send_to_partner(Range range) {
+    send(partner(), range);
     schedule_.wait();
   }
 
-  /// Returns where the peer's sums for `range` will have arrived.
-  const char* await(int peer, Range range) {
-    if (compares_) return schedule_.await_digest(peer);
-    schedule_.receive(peer, inbox_, wide_bytes(range));
+  const char* await_partner(Range range) {
+    const char* const arrived = receive(partner(), range, 0);
     schedule_.wait();
-    return inbox_;
+    return arrived;
   }
 
-  /// Both sides put the lower ranks' operand first, since the order decides which NaN or which zero a result keeps.
-  void combine(Range range, const char* arrived, bool arrived_is_first) {
-    const char* const own = sums_ + wide_offset(range);
-    schedule_.combine({nullptr, work_ + wide_offset(range), range.count, wide_}, reduction_, 2,
-                      [&](int operand) { return (operand == 0) == arrived_is_first ? arrived : own; });
+  void combine(Range range, const std::array<const char*, max_radix>& operands, int count) {
+    const Segment result{nullptr, work_ + range.first * size_of(wide_), range.count, wide_};
+    schedule_.combine(result, reduction_, count, [&](int i) { return operands[i]; });
     sums_ = work_;
   }
 
   void write_output(Range range) {
     if (compares_) schedule_.stop_on_mismatch();
-    schedule_.convert(sums_ + wide_offset(range), wide_, output_at(range), piece_.type, range.count);
+    schedule_.convert(sums_at(range), wide_, output_at(range), piece_.type, range.count);
   }
 
   Workspace& space_;
   Schedule& schedule_;
   const Group& group_;
   Piece piece_;
+  Range all_;
   Reduction reduction_;
   bool compares_;
   DType wide_;  ///< The type of the partial sums.
-  int places_;  ///< The members that are not spare: a power of two.
+  int places_;
   int pairs_;
   int place_;
   const char* sums_ = nullptr;  ///< Where this member's partial sums are after the steps so far.

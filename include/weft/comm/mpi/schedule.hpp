@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -21,6 +22,8 @@ class Schedule {
   /// The most data that can travel with a digest. Every receive of a digest has room for this much, so that it
   /// completes whatever call the sender is in.
   static constexpr Index max_payload = Index{256} << 10;
+  /// The most digests that are sent, or received, between two waits.
+  static constexpr int max_digests = 3;
 
   Schedule(PointToPoint& p2p, Index chunk_bytes) : p2p_(p2p), chunk_bytes_(chunk_bytes) {}
 
@@ -28,6 +31,7 @@ class Schedule {
     steps_.clear();
     operands_.clear();
     next_ = 0;
+    digests_sent_ = digests_received_ = 0;
   }
 
   void send(int peer, const char* from, Index bytes) {
@@ -37,8 +41,13 @@ class Schedule {
     for (Index at = 0; at < bytes; at += chunk_bytes_) add(Receive{peer, to + at, std::min(chunk_bytes_, bytes - at)});
   }
   void call_native(const NativeCall& call) { add(call); }
-  /// The steps after this run once the sends, receives and native calls before it are complete.
-  void wait() { add(Wait{}); }
+  /// The steps after this run once the sends, receives and native calls before it are complete. The digests that were
+  /// received have then been merged into the summary.
+  void wait() {
+    add(Wait{});
+    for (int slot = 0; slot < digests_received_; ++slot) add(MergeDigest{inbox(slot)});
+    digests_sent_ = digests_received_ = 0;
+  }
 
   void convert(const char* from, DType from_type, char* to, DType to_type, Index count) {
     if (from != to && count > 0) add(Convert{from, to, count, from_type, to_type});
@@ -57,14 +66,15 @@ class Schedule {
   void set_digest(Digest digest) { summary_ = {digest, p2p_.rank()}; }
   const DigestSummary& summary() const { return summary_; }
 
-  /// Sends the summary so far, followed by `bytes` of payload. There is at most one between two waits.
-  void send_with_digest(int peer, const char* payload, Index bytes) { add(SendWithDigest{peer, payload, bytes}); }
-  /// Receives such a message, waits, and merges its summary into this rank's. Returns where the payload will be.
-  const char* await_digest(int peer) {
-    add(ReceiveWithDigest{peer});
-    wait();
-    add(MergeDigest{});
-    return inbox_.data() + sizeof summary_;
+  /// Sends the summary so far, followed by `bytes` of payload.
+  void send_with_digest(int peer, const char* payload, Index bytes) {
+    add(SendWithDigest{peer, outbox(digests_sent_++), payload, bytes});
+  }
+  /// Receives such a message. Returns where its payload will be, until the next round of receives.
+  const char* receive_with_digest(int peer) {
+    char* const message = inbox(digests_received_++);
+    add(ReceiveWithDigest{peer, message});
+    return message + sizeof summary_;
   }
   /// Ends the schedule here unless all the digests in the summary are equal.
   void stop_on_mismatch() { add(StopOnMismatch{}); }
@@ -105,17 +115,25 @@ class Schedule {
   };
   struct SendWithDigest {
     int peer;
+    char* message;
     const char* payload;
     Index bytes;
   };
   struct ReceiveWithDigest {
     int peer;
+    char* message;
   };
-  struct MergeDigest {};
+  struct MergeDigest {
+    const char* message;
+  };
   struct StopOnMismatch {};
   struct Wait {};
   using Step = std::variant<Send, Receive, NativeCall, Convert, Combine, SendWithDigest, ReceiveWithDigest, MergeDigest,
                             StopOnMismatch, Wait>;
+
+  static constexpr Index slot_bytes = sizeof(DigestSummary) + max_payload;
+  char* outbox(int slot) const { return slots_.get() + slot * slot_bytes; }
+  char* inbox(int slot) const { return outbox(max_digests + slot); }
 
   void add(const Step& step) { steps_.push_back(step); }
 
@@ -131,16 +149,16 @@ class Schedule {
     combine_copies(operands, step.reduction, 0, operands[0].count);
   }
   void run(const SendWithDigest& step) {
-    std::memcpy(outbox_.data(), &summary_, sizeof summary_);
-    std::copy_n(step.payload, step.bytes, outbox_.data() + sizeof summary_);
-    p2p_.send(step.peer, outbox_.data(), Index{sizeof summary_} + step.bytes, PointToPoint::Tag::digest);
+    std::memcpy(step.message, &summary_, sizeof summary_);
+    std::copy_n(step.payload, step.bytes, step.message + sizeof summary_);
+    p2p_.send(step.peer, step.message, Index{sizeof summary_} + step.bytes, PointToPoint::Tag::digest);
   }
   void run(const ReceiveWithDigest& step) {
-    p2p_.receive(step.peer, inbox_.data(), std::ssize(inbox_), PointToPoint::Tag::digest);
+    p2p_.receive(step.peer, step.message, slot_bytes, PointToPoint::Tag::digest);
   }
-  void run(MergeDigest /*step*/) {
+  void run(const MergeDigest& step) {
     DigestSummary arrived;
-    std::memcpy(static_cast<void*>(&arrived), inbox_.data(), sizeof arrived);
+    std::memcpy(static_cast<void*>(&arrived), step.message, sizeof arrived);
     summary_.merge(arrived);
   }
   static void run(StopOnMismatch /*step*/) {}
@@ -152,8 +170,10 @@ class Schedule {
   std::vector<Segment> operands_;
   std::size_t next_ = 0;
   DigestSummary summary_;
-  std::vector<char> outbox_ = std::vector<char>(sizeof(DigestSummary) + max_payload);
-  std::vector<char> inbox_ = std::vector<char>(sizeof(DigestSummary) + max_payload);
+  int digests_sent_ = 0;  ///< Since the last wait that was added.
+  int digests_received_ = 0;
+  /// Not initialized, so that the pages which no payload reaches take no memory.
+  std::unique_ptr<char[]> slots_ = std::make_unique_for_overwrite<char[]>(2 * slot_bytes * max_digests);
 };
 
 /// What an algorithm writes its steps to and works in. It sizes each scratch buffer once, before a step refers to it.

@@ -68,10 +68,11 @@ class Transfer {
   }
 
   /// Whether `piece` can travel in the messages of the comparison, which then costs no round of its own.
-  bool can_carry_digest(const Piece& piece) const {
+  bool can_carry_digest(const Piece& piece) {
     if (call_->operation != Operation::all_reduce || group_ != &groups_.all_ranks()) return false;
     const Index limit = std::min(chunk_bytes_, group_->spans_hosts ? Schedule::max_payload : max_payload_on_one_host);
-    return piece.count * size_of(compute_type(piece.type)) <= limit;
+    return piece.count * size_of(compute_type(piece.type)) <= limit &&
+           !Algorithms(space_, *group_).prefers_direct(piece);
   }
 
   /// The most bytes in one block of a piece.
