@@ -8,9 +8,12 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "weft/collectives/collectives.hpp"
+#include "weft/collectives/device_blocks.hpp"
 #include "weft/replicas/mesh.hpp"
+#include "weft/tensor/bindings.hpp"
 #include "weft/tensor/device.hpp"
 #include "weft/tensor/views.hpp"
 
@@ -85,6 +88,15 @@ struct Blocks {
     constexpr Index outer = block.size(0, join);
     return reshape_to<result>(transpose<1, 0, 2>(reshape<Received, outer, block.size() / outer>(blocks)));
   }
+
+  /// The same two steps, as data.
+  static DeviceBlocks on_device(const void* input, void* output) {
+    constexpr Index width = sizeof(T);
+    constexpr RunMatrix before{block.size(0, split), Sent, block.size(split, block.rank) * width};
+    constexpr RunMatrix after{Received, block.size(0, join), block.size(join, block.rank) * width};
+    constexpr Index count = block.size();
+    return {{input, output, count, dtype_of<T>}, before, after};
+  }
 };
 
 template <Operation Op, class Over, int Split, int Join, bool Averages = false>
@@ -106,7 +118,12 @@ struct BlockCollective {
       }
     };
 
-    // Outside a compiled function, cutting and rebuilding are the host's work.
+    if (!WEFT_TRACING && can_stay_on_device(tree)) {
+      using Result = decltype(transform_leaves(rebuild, transform_leaves(room, tree, tree), tree));
+      return perform_on_device<Result>(tree);
+    }
+
+    // Outside a compiled function, cutting and rebuilding are otherwise the host's work.
     const Tree reachable = WEFT_TRACING ? tree : to(host, tree);
     const auto sent = transform_leaves(cut, reachable, reachable);
     auto received = transform_leaves(room, reachable, reachable);
@@ -127,6 +144,33 @@ struct BlockCollective {
       Internals::trace(y) = Trace(CollectiveOp{Op, axes}(input, Y::shape));
     };
     for_each_leaf(connect, sent, received);
+  }
+
+  /// Whether every tensor is on this replica's GPU. The mean of integers is left to the host's rules for division.
+  static bool can_stay_on_device(const auto& tree) {
+    Communicator* const link = Replicas::on_host().communicator;
+    const DeviceArrays* const device = link != nullptr ? link->device_arrays() : nullptr;
+    bool can = device != nullptr;
+    const auto check = [&]<class X>(const X& x) {
+      can = can && &device_of(x).memory() == &device->memory() && (!Averages || FloatElement<typename X::value_type>);
+    };
+    for_each_leaf(check, tree);
+    return can;
+  }
+
+  /// It makes the same call as `perform`, so the replicas need not agree on where their tensors are.
+  template <class Result>
+  static Result perform_on_device(const auto& tree) {
+    const auto [link, axes] = Replicas::on_host();
+    const Memory& memory = link->device_arrays()->memory();
+    Result result;
+    std::vector<DeviceBlocks> tensors;
+    const auto collect = [&]<class X>(const X& x, auto& y) {
+      tensors.push_back(BlocksOf<X>::on_device(Internals::buffer(x)->data(), overwritable(y, memory)));
+    };
+    for_each_leaf(collect, tree, result);
+    exchange_on_device(tensors, *link, {{}, Reduction::sum, axes, Op}, Averages);
+    return result;
   }
 
   static void perform(const auto& sent, auto& received) {

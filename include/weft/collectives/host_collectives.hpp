@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "weft/collectives/combiners.hpp"
-#include "weft/comm/communicator.hpp"
+#include "weft/comm/device_arrays.hpp"
 #include "weft/replicas/manifest.hpp"
 #include "weft/tensor/tensor_tree.hpp"
 #include "weft/tree/parts.hpp"
@@ -104,7 +104,7 @@ void exchange(const Sent& sent, Received& received, Communicator& communicator, 
   communicator.perform(call);
 }
 
-/// A mean is summed and divided on the host, with halves widened: their sum could overflow where their mean does not.
+/// A mean for a transport that only sums. Halves are widened, since their sum could overflow where their mean does not.
 template <class T>
 class Averaged {
  public:
@@ -133,14 +133,15 @@ template <class How, class Tree>
 void all_reduce_in_place(Tree& tree, Communicator& communicator, MeshAxes axes) {
   std::vector<Segment> segments;
   std::vector<std::function<void()>> afterwards;
+  DeviceArrays* const device = communicator.device_arrays();
   const auto collect = [&]<class T>(const LeafSpan<T>& leaf) {
     How::template check<T>();
+    segments.push_back({leaf.address, leaf.address, leaf.count, dtype_like<T>()});
     if constexpr (How::averages) {
+      if (device != nullptr) return;
       const auto mean = std::make_shared<Averaged<T>>(leaf);
-      segments.push_back(mean->segment());
+      segments.back() = mean->segment();
       afterwards.emplace_back([mean, replicas = communicator.topology().group_size(axes)] { mean->finish(replicas); });
-    } else {
-      segments.push_back({leaf.address, leaf.address, leaf.count, dtype_like<T>()});
     }
   };
   for_each_leaf([&](auto& leaf) { collect(elements_of(leaf)); }, tree);
@@ -149,7 +150,8 @@ void all_reduce_in_place(Tree& tree, Communicator& communicator, MeshAxes axes) 
     agree_on_leaves(own, communicator, axes, true);
     sort_like(own, segments);
   }
-  communicator.perform({segments, How::reduction, axes});
+  const Collective call{segments, How::reduction, axes};
+  How::averages&& device != nullptr ? device->perform_mean(call) : communicator.perform(call);
   for (const auto& finish : afterwards) finish();
 }
 

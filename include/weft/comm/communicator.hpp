@@ -7,6 +7,9 @@
 #include "weft/core/function_ref.hpp"
 
 namespace weft {
+namespace detail {
+class DeviceArrays;
+}
 
 /// One replica's link to the others. Every replica must make the same calls in the same order.
 class Communicator {
@@ -31,6 +34,9 @@ class Communicator {
   virtual void progress() {}
   /// Waits for the first of the calls in flight. If this or `start` throws, none is in flight afterwards.
   virtual void finish_oldest() {}
+
+  /// Null unless the replica runs on a GPU, and `perform` takes segments in its memory.
+  virtual detail::DeviceArrays* device_arrays() { return nullptr; }
 
  private:
   Topology topology_;

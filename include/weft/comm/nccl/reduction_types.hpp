@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "weft/comm/collective.hpp"
-#include "weft/comm/nccl/transform.hpp"
+#include "weft/comm/nccl/kernels.hpp"
 #include "weft/simd/lanes.hpp"
 
 namespace weft::detail::nccl {

@@ -33,7 +33,7 @@ struct SharedState {
   std::function<void()> abort_all;  ///< For a thread that finds a fault between runs.
 };
 
-class alignas(64) Replica final : public DeviceCommunicator {
+class alignas(64) Replica final : public DeviceCommunicator, private DeviceArrays {
  public:
   /// `device` must be current.
   Replica(SharedState& shared, const Topology& topology, int rank, int device)
@@ -74,25 +74,9 @@ class alignas(64) Replica final : public DeviceCommunicator {
 
   /// The segments may lie on the host or on any GPU. A call that is refused or mismatched writes nothing, but if a GPU
   /// or the network fails midway, the chunks that had already arrived stay in the outputs.
-  void perform(const Collective& call) override {
-    call.validate(topology());
-    const LocalCall local_call = local_call_of(call);
-    const LaunchRequest request{{&call, 1}, std::nullopt};
-    staging_.make_room_for(local_call);
-    finish_earlier_steps(call);
-    agree_and_connect(request);
-    abort_on_failure([&] {
-      staging_.pass(local_call, [&](const Collective& chunk) {
-        enqueue(chunk);
-        wait(cuda::end_of(stream()).get());
-      });
-      cuda::check(cudaStreamSynchronize(stream()), "copying the results of a collective");
-    });
-    note_launched();
-    // Replicas in other groups may not have launched their collectives yet. What the job does next may wait in the
-    // driver, which could deadlock with them.
-    shared_.rendezvous.local_barrier(local(), request);
-  }
+  void perform(const Collective& call) override { perform_and_divide(call, 1); }
+
+  DeviceArrays* device_arrays() override { return this; }
 
   void serve(ReplicaJob job) {
     const cuda::OnDevice selected(device_);
@@ -144,6 +128,33 @@ class alignas(64) Replica final : public DeviceCommunicator {
  private:
   int local() const { return rank() - shared_.first_rank; }
   LocalCall local_call_of(const Collective& call) const { return {call, topology(), rank()}; }
+
+  const Memory& memory() const override { return cuda::memory_of(device_); }
+  void perform_mean(const Collective& call) override { perform_and_divide(call, topology().group_size(call.axes)); }
+  void transpose(const void* from, void* to, const RunMatrix& matrix) override {
+    const cuda::OnDevice selected(device_);
+    transpose_runs(from, to, matrix, steps_.get());
+  }
+
+  void perform_and_divide(const Collective& call, int divisor) {
+    call.validate(topology());
+    const LocalCall local_call = local_call_of(call);
+    const LaunchRequest request{{&call, 1}, std::nullopt};
+    staging_.make_room_for(local_call);
+    finish_earlier_steps(call);
+    agree_and_connect(request);
+    abort_on_failure([&] {
+      staging_.pass(local_call, divisor, [&](const Collective& chunk) {
+        enqueue(chunk);
+        wait(cuda::end_of(stream()).get());
+      });
+      cuda::check(cudaStreamSynchronize(stream()), "copying the results of a collective");
+    });
+    note_launched();
+    // Replicas in other groups may not have launched their collectives yet. What the job does next may wait in the
+    // driver, which could deadlock with them.
+    shared_.rendezvous.local_barrier(local(), request);
+  }
 
   /// Waits for the steps on this GPU and on those that hold the segments. The steps may be using the segments, and
   /// collectives must reach every GPU in the same order.

@@ -34,6 +34,7 @@ class Staging {
 
   /// Loads every kernel that the transport has.
   static void load_kernels() {
+    load_array_kernels();
     OrderedBits<float>::load_kernels();
     OrderedBits<double>::load_kernels();
     for (const DType type : {DType::f16, DType::bf16, DType::i16, DType::u16}) {
@@ -55,14 +56,15 @@ class Staging {
   }
 
   /// Runs the collective a chunk at a time. The copies of the last results are still in the stream when this returns.
-  void pass(const LocalCall& local, Exchange transfer) {
+  /// A `divisor` other than 1 is for sums of floats, which it divides while they are still wide.
+  void pass(const LocalCall& local, int divisor, Exchange transfer) {
     for_each_type(local, [&](DType type, Index left) {
       Cursor cursor{local.call().segments.data(), 0};
       while (left > 0) {
         const Chunk chunk = next_chunk(local, type, left);
         cut_pieces(local, chunk, cursor);
         load(local, chunk);
-        exchange(local, chunk, transfer);
+        exchange(local, chunk, divisor, transfer);
         store(local, chunk);
         left -= chunk.count;
       }
@@ -170,7 +172,7 @@ class Staging {
     }
   }
 
-  void exchange(const LocalCall& local, const Chunk& chunk, Exchange transfer) const {
+  void exchange(const LocalCall& local, const Chunk& chunk, int divisor, Exchange transfer) const {
     Collective staged = local.call();
     const DType wide = reduction_type(chunk.type);
     const Index inputs = local.input_blocks() * chunk.count;
@@ -185,6 +187,7 @@ class Staging {
     encode_order({input, input, inputs, wide}, staged.reduction, stream_);
     transfer(staged);
     decode_order({output, output, chunk.count, wide}, staged.reduction, stream_);
+    if (divisor != 1) divide(output, wide, chunk.count, divisor, stream_);
     with_narrow(chunk.type, [&]<class T, class Wide>(std::type_identity<T> /*type*/, Wide /*wide*/) {
       transform<Cast<T>>(at<Wide>(chunk.wide_output), at<T>(chunk.output), chunk.count, stream_);
     });
