@@ -130,6 +130,15 @@ TEST_F(OnGrid, DropoutMasksAreEqualAlongModelAndDifferAlongDataAndBetweenSteps) 
   }
 }
 
+TEST(Collectives, ReplicateTakesTheFirstProcessValueFromADevice) {
+  test::Strategy<> strategy;
+  const auto own = strategy.distribute_values(block_of);
+  for_each_local(strategy, strategy.replicate(own[0]), [](int /*rank*/, const Block& copy) {
+    expect_each(copy, [](Index i, Index j) { return element(0, i, j); });
+  });
+  expect_each(to(host, own[0]), [&](Index i, Index j) { return element(strategy.first_rank(), i, j); });
+}
+
 TEST(Collectives, AMeshThatDoesNotFitSaysWhatToChange) {
   test::expect_error([] { const test::Strategy<Mesh<Axis<"data">, Axis<"model", 5>>> strategy; },
                      {"a multiple of 5", "Change the number of replicas"});

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -45,7 +47,7 @@ int first_disagreement(Communicator& link, const std::uint64_t (&digests)[Count]
   return -1;
 }
 
-/// Broadcasts the numbers of a tree on the host, in place. Its lengths, keys, shapes and strings cannot be overwritten
+/// Broadcasts the numbers of a tree, in place. Its lengths, keys, shapes and strings cannot be overwritten
 /// that way, so they are compared first.
 template <class Tree>
 class TreeBroadcast {
@@ -97,16 +99,30 @@ class TreeBroadcast {
   std::vector<Segment> segments_;
 };
 
+/// Gives each tensor that is a view of someone else's memory storage of its own, on the same device.
+template <class Tree>
+void copy_views(Tree& tree) {
+  const auto copy = []<class Leaf>([[maybe_unused]] Leaf& leaf) {
+    if constexpr (is_tensor<Leaf>) move_to(device_of(leaf), leaf);
+  };
+  for_each_leaf(copy, tree);
+}
+
 /// Gives `tree` the value that it has in the first process. Every process must call this.
 template <class Owner, class Tree>
 void take_first_process_value([[maybe_unused]] Owner& strategy, [[maybe_unused]] Tree& tree) {
   if constexpr (Owner::may_span_processes) {
     if (strategy.local_replicas() == strategy.replicas()) return;
-    move_to(host, tree);
-    const TreeBroadcast broadcast(tree, strategy.first_rank() != 0);
+    std::mutex mutex;
+    std::optional<TreeBroadcast<Tree>> broadcast;
     strategy.run([&] {
       Communicator& link = *host_group().communicator;
-      broadcast.from_first_replica(link, link.rank() == strategy.first_rank());
+      // The first replica to come prepares it, since only a communicator knows whether it can send from a GPU.
+      if (const std::scoped_lock lock(mutex); !broadcast) {
+        link.device_arrays() != nullptr ? copy_views(tree) : move_to(host, tree);
+        broadcast.emplace(tree, strategy.first_rank() != 0);
+      }
+      broadcast->from_first_replica(link, link.rank() == strategy.first_rank());
     });
   }
 }

@@ -29,6 +29,8 @@ namespace weft::detail::mpi {
 
 [[noreturn, gnu::cold]] inline void end_job(const std::string& message) {
   print_error(message);
+  // On an abort, MPICH's launcher drops the output that it has not yet forwarded.
+  std::this_thread::sleep_for(std::chrono::milliseconds(250));
   MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);
 }
