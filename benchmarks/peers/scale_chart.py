@@ -65,4 +65,6 @@ def draw(results: list[Result], simulator: str) -> str:
         shapes += _line([(x_of(result.ranks), y_of(result.weft)) for result in series], HELD, "none")
         shapes.append(text(x_of(series[-1].ranks) + 10, y_of(series[-1].weft), name_of(size)))
     frame = f'width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame} font-family="sans-serif">', *shapes, "</svg>\n"])
+    return "\n".join(
+        [f'<svg xmlns="http://www.w3.org/2000/svg" {frame} font-family="sans-serif">', *shapes, "</svg>\n"]
+    )

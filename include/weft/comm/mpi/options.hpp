@@ -17,7 +17,8 @@ struct MpiOptions {
   /// Whether ranks compare their calls before each collective and at the end of each run. Without that, a mismatch
   /// gives a timeout or a wrong answer.
   bool check_mismatches = true;
-  /// The most data in one message. Larger segments are split and small ones packed, so it also bounds extra memory.
+  /// The most data in one of Weft's own messages. Large segments are cut into pieces of a bounded number of chunks, and
+  /// small ones packed, so it also bounds extra memory.
   Index chunk_bytes = detail::default_chunk_bytes;
   /// Whether collectives travel while a step computes. By default they do in groups that span hosts. On one host the
   /// same cores would do the copying either way.

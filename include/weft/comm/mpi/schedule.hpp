@@ -85,7 +85,7 @@ class Schedule {
       const Step& step = steps_[next_];
       if (std::holds_alternative<Wait>(step) && !p2p_.test()) return Status::pending;
       if (std::holds_alternative<StopOnMismatch>(step) && !summary_.unanimous()) return Status::mismatched;
-      std::visit([this](const auto& action) { run(action); }, step);
+      std::visit([&](const auto& action) { run(action); }, step);
     }
     return Status::done;
   }
