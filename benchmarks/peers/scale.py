@@ -31,8 +31,9 @@ ALGORITHMS = [
 # With more ranks, only these run, and whichever others have won some size so far.
 MOST_RANKS_FOR_ALL_ALGORITHMS = 64
 MAIN_ALGORITHMS = {"rdb", "rab_rdb", "lr"}
-# rab2 has a message from every rank to every other under way at once, which takes the simulator too long beyond this.
-MOST_RANKS_FOR_RAB2 = 128
+# These have a message from every rank to every other under way at once, which takes too long to simulate on more ranks.
+ALL_PAIRS_ALGORITHMS = {"rab1", "rab2"}
+MOST_RANKS_FOR_ALL_PAIRS = 128
 
 
 def simulate(program: Path, ranks: int, sizes: list[int], algorithm: str | None, overhead: float) -> dict[int, float]:
@@ -69,7 +70,7 @@ def compare(program: Path, ranks: int, winners: set[str], overhead: float) -> li
         name
         for name in ALGORITHMS
         if (ranks <= MOST_RANKS_FOR_ALL_ALGORITHMS or name in MAIN_ALGORITHMS | winners)
-        and (ranks <= MOST_RANKS_FOR_RAB2 or name != "rab2")
+        and (ranks <= MOST_RANKS_FOR_ALL_PAIRS or name not in ALL_PAIRS_ALGORITHMS)
     ]
     report.progress(f"Simulating {ranks} ranks: Weft, and {len(names)} algorithms of MPI_Allreduce")
     weft = simulate(program, ranks, sizes, None, overhead)

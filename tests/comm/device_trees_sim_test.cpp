@@ -1,16 +1,12 @@
 // Collectives outside a compiled function, on tensors in the memory of a GPU.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <simulator.hpp>
 #include <tuple>
 #include <weft/cuda.hpp>
 #include <weft/nccl.hpp>
-
-#include "support/gpus.hpp"
-
-#ifndef __NVCC__
-#include <simulator.hpp>
-#endif
 
 namespace {
 
@@ -18,7 +14,7 @@ using weft::Mean;
 using weft::Sum;
 using weft::Tensor;
 using Replicas = weft::Axis<"data", 3>;
-using Strategy = weft::Strategy<weft::Cuda, test::NcclOrSkip, weft::Mesh<Replicas>>;
+using Strategy = weft::Strategy<weft::Cuda, weft::Nccl, weft::Mesh<Replicas>>;
 
 /// Distinct integers, small enough that every type holds their sums, and a multiple of 3 apart between replicas.
 template <class X>
@@ -69,7 +65,6 @@ TEST(DeviceTrees, AverageWithoutOverflowingHalves) {
   EXPECT_EQ(precise.item(), 1.0 / 3);
 }
 
-#ifndef __NVCC__
 // The host cannot read a tensor without waiting for the GPU, and a sum waits only for the collective itself.
 TEST(DeviceTrees, StayOnTheDevice) {
   using X = Tensor<float, 2, 3, 6>;
@@ -88,6 +83,5 @@ TEST(DeviceTrees, StayOnTheDevice) {
   EXPECT_EQ(waits_in([](const X& x) { return weft::reduce_scatter<Mean, Replicas, 2>(x); }), in_a_sum);
   EXPECT_EQ(waits_in([](const X& x) { return weft::all_to_all<Replicas, 2, 1>(x); }), in_a_sum);
 }
-#endif
 
 }  // namespace
