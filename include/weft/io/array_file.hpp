@@ -126,7 +126,7 @@ class ArrayFile {
     hooks.release = [&] {
       for (const auto& file : files_) file->release_pages();
     };
-    const LoadPlan plan(path_.string(), entries_, targets.leaves, options, std::move(hooks));
+    LoadPlan plan(path_.string(), entries_, targets.leaves, options, std::move(hooks));
     plan.require_a_match(entries_);
     plan.commit();
     targets.finish();

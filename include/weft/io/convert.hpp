@@ -84,24 +84,11 @@ inline void stream_as(const Stored& stored, Index first, Index count, DType type
 inline void convert_into(const Stored& stored, Index first, Index count, DType type, void* to,
                          const Memory& memory = host_memory) {
   auto* next = static_cast<std::byte*>(to);
+  if (count > 0 && stored.holds(type) && &memory == &host_memory) return stored.copy(first, count, next);
   stream_as(stored, first, count, type, [&](std::span<const std::byte> piece) {
     memory.copy(next, piece.data(), piece.size());
     next += piece.size();
   });
-}
-
-/// Whether two arrays of one size have the same bits as `type`.
-inline bool equal_as(const Stored& a, const Stored& b, DType type) {
-  bool equal = true;
-  std::vector<std::byte> expected(piece_elements * size_of(type));
-  for (Index first = 0; first < a.size() && equal; first += piece_elements) {
-    const Index count = std::min(a.size() - first, piece_elements);
-    convert_into(a, first, count, type, expected.data());
-    stream_as(b, first, count, type, [&](std::span<const std::byte> piece) {
-      equal = std::memcmp(piece.data(), expected.data(), piece.size()) == 0;
-    });
-  }
-  return equal;
 }
 
 /// The element at `from`, as text, if `type` cannot hold it. A float may be rounded, but not to infinity.
@@ -123,15 +110,21 @@ inline std::optional<std::string> misfit(const Encoding& encoding, const std::by
   return value <= largest ? std::nullopt : std::optional(text(value));
 }
 
+/// Whether `type`, which must be of the same kind, holds any element that `stored` could have. A file may have any byte
+/// where a bool should be, so bools must always be checked to be 0 or 1.
+inline bool always_fits(const Stored& stored, DType type) {
+  if (stored.holds(DType::boolean)) return false;
+  const Encoding& encoding = stored.encoding();
+  return stored.holds(type) || (encoding.kind == encoding_of(type)->kind && encoding.bytes() < size_of(type));
+}
+
 /// Why elements [first, first + count) cannot become `type`, in words that follow the array's name.
 inline std::optional<std::string> conversion_fault(const Stored& stored, Index first, Index count, DType type) {
   const Encoding& encoding = stored.encoding();
   if (encoding.kind == Encoding::unsupported || (encoding.kind == Encoding::floating) != is_float(type))
     return text("holds ", encoding.label, ", which does not convert to ", name_of(type));
-  // A file may have any byte where a bool should be, so bools are always checked to be 0 or 1.
+  if (always_fits(stored, type)) return std::nullopt;
   const DType wanted = stored.holds(DType::boolean) ? DType::boolean : type;
-  const bool widens = encoding.kind == encoding_of(wanted)->kind && encoding.bytes() < size_of(wanted);
-  if (widens || (stored.holds(wanted) && wanted != DType::boolean)) return std::nullopt;
 
   std::vector<std::byte> original(std::min(count, piece_elements) * encoding.bytes());
   for (Index done = 0; done < count; done += piece_elements) {

@@ -13,6 +13,7 @@
 #include "weft/io/leaves.hpp"
 #include "weft/io/mapping.hpp"
 #include "weft/io/messages.hpp"
+#include "weft/io/windowed_reader.hpp"
 
 namespace weft {
 namespace io {
@@ -41,7 +42,7 @@ struct LoadHooks {
   bool converts = true;  ///< Otherwise the element types must be equal.
   /// Gives the elements of an entry, for a catalog that has only types and shapes. They must last until `commit`.
   std::function<Stored(const std::string& name)> unpack = {};
-  /// Called when a large entry has been read, so that its pages need not stay in memory.
+  /// Called whenever a few MiB have been read, so that their pages need not stay in memory.
   std::function<void()> release = {};
   /// By path, the targets that have no storage of their own, and take their elements in another form.
   std::map<std::string, std::function<void(const Stored&)>> fillers = {};
@@ -54,7 +55,7 @@ class LoadPlan {
   /// `origin` names the file in messages. `targets` must outlive the plan.
   LoadPlan(std::string origin, const Catalog& catalog, std::span<const LeafRef> targets,
            const io::LoadOptions& options = {}, LoadHooks hooks = {})
-      : origin_(std::move(origin)), hooks_(std::move(hooks)) {
+      : origin_(std::move(origin)), hooks_(std::move(hooks)), reader_(hooks_.release) {
     const std::vector<Located> places = Mapper(options.rules, text("cannot load ", origin_)).locate(targets);
     std::set<std::string_view> sought;
     for (const Located& place : places) sought.insert(place.from.begin(), place.from.end());
@@ -92,19 +93,18 @@ class LoadPlan {
                "'. Give rules that map the names");
   }
 
-  void commit() const {
+  void commit() {
     for (const Copy& copy : copies_) {
       if (copy.skipped) continue;
       const LeafRef& target = copy.target;
       if (const auto filler = hooks_.fillers.find(target.path); filler != hooks_.fillers.end()) {
         filler->second(copy.stored);
-      } else if (target.portion) {
-        load_portion(copy.stored, target, copy.address);
+        reader_.note_read(copy.stored.size() * copy.stored.encoding().bytes());
       } else {
-        convert_into(copy.stored, 0, copy.stored.size(), target.type, copy.address, *target.memory);
+        const Portion portion = target.portion.value_or(Portion::all_of(copy.stored.shape()));
+        reader_.load(copy.stored, portion, target.type, copy.address, *target.memory);
       }
       if (copy.reshaped) target.array->assign({}, *copy.reshaped);
-      release(copy.stored);
     }
   }
 
@@ -123,20 +123,6 @@ class LoadPlan {
   /// An `Array` takes the shape that it has in the file, unless its rule goes by the shape that it has now.
   static bool takes_shape(const LeafRef& target, const io::Rule& rule) {
     return target.array != nullptr && rule.file_shape.empty() && !rule.split && !rule.join;
-  }
-
-  void release(const Stored& stored) const {
-    if (hooks_.release && stored.size() >= piece_elements) hooks_.release();
-  }
-
-  /// A portion may consist of many short runs. They are packed on the host, so that a device gets one copy.
-  static void load_portion(const Stored& stored, const LeafRef& target, void* address) {
-    const Index item = size_of(target.type);
-    std::vector<std::byte> staged(target.portion->extent.size() * item);
-    target.portion->for_each_run([&](Index in_whole, Index in_portion, Index count) {
-      convert_into(stored, in_whole, count, target.type, staged.data() + in_portion * item);
-    });
-    if (!staged.empty()) target.memory->copy(address, staged.data(), staged.size());
   }
 
   /// Every part of the `cause` is escaped, since even the path of a leaf may come from a file, as the key of a map.
@@ -174,8 +160,8 @@ class LoadPlan {
       } else if (place.join && &found.back().encoding() != &found[0].encoding()) {
         refuse_fit("'", first_name, "' and '", name, "' are parts of ", name_in_messages(target),
                    " of different types");
-      } else if (!place.join &&
-                 (found.back().shape() != found[0].shape() || !equal_as(found.back(), found[0], target.type))) {
+      } else if (!place.join && (found.back().shape() != found[0].shape() ||
+                                 !reader_.are_equal(found.back(), found[0], target.type))) {
         refuse_fit("'", first_name, "' and '", name, "' both stand for ", name_in_messages(target),
                    ", but they differ");
       }
@@ -187,14 +173,13 @@ class LoadPlan {
       refuse_fit("it has '", first_name, "', but no entry ", lacking, " for the rest of ", name_in_messages(target));
     const Stored whole = place.join ? Stored(std::move(found), *place.join) : found[0];
     copies_.push_back({target, whole.permuted(place.permute), takes_shape(target, place)});
-    release(whole);
     return std::nullopt;
   }
 
   /// What the leaf takes of its entry `number`, with the file's order of axes. Throws unless the shape and the elements
   /// fit.
   Stored fitted(const Stored& entry, const std::string& name, const LeafRef& target, const Located& place,
-                std::size_t number) const {
+                std::size_t number) {
     const std::string subject =
         name == target.path ? name_in_messages(target) : text(name_in_messages(target), " (from '", name, "')");
     if (!entry.encoding().fault.empty()) refuse_fit(subject, " ", entry.encoding().fault);
@@ -213,8 +198,8 @@ class LoadPlan {
     }
     Stored elements = hooks_.unpack ? hooks_.unpack(name) : entry;
     if (place.split) elements = elements.sliced(*place.split, place.offset, place.shape[*place.split]);
-    if (const auto fault = conversion_fault(elements, 0, elements.size(), target.type))
-      refuse_fit(subject, " ", *fault);
+    // This checks all the elements and not only a portion, so that every process of a job comes to the same verdict.
+    if (const auto fault = reader_.find_fault(elements, target.type)) refuse_fit(subject, " ", *fault);
     return elements;
   }
 
@@ -232,6 +217,7 @@ class LoadPlan {
 
   std::string origin_;
   LoadHooks hooks_;
+  WindowedReader reader_;
   std::optional<std::string> first_sought_;  ///< The name in the file of the first leaf, for messages.
   std::vector<Copy> copies_;
 };

@@ -83,13 +83,15 @@ class Mapper {
       measure(places.emplace_back(Located{std::move(rule)}), leaf);
     }
     std::map<std::string, Index> totals;
+    std::map<std::string_view, Index> offsets;  // By path, since a sharded leaf is listed once for each portion.
     for (std::size_t number = 0; number < rules_.size(); ++number) {
       if (followers[number].empty()) refuse_unused(rules_[number], leaves);
       for (const std::size_t leaf : followers[number]) {
         Located& place = places[leaf];
         if (!place.split) continue;
-        place.offset = totals[place.from[0]];
-        totals[place.from[0]] += place.shape[*place.split];
+        const auto [offset, is_new] = offsets.try_emplace(leaves[leaf].path, totals[place.from[0]]);
+        place.offset = offset->second;
+        if (is_new) totals[place.from[0]] += place.shape[*place.split];
       }
     }
     for (Located& place : places) place.total = place.split ? totals[place.from[0]] : 0;

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -23,6 +24,18 @@ struct StoredPortion {
   const std::byte* data;
 };
 
+/// The smallest range [first, last) of the flattened leaf that holds a portion, which must not be empty.
+inline std::pair<Index, Index> flat_span_of(const Portion& portion) {
+  const Shape grid = portion.grid();
+  Index first = 0;
+  Index last = 0;
+  for (int axis = 0; axis < grid.rank; ++axis) {
+    first = first * grid[axis] + portion.offsets[axis];
+    last = last * grid[axis] + portion.offsets[axis] + portion.extent[axis] - 1;
+  }
+  return {first, last + 1};
+}
+
 /// Borrowed elements, which need not be aligned.
 class Stored {
  public:
@@ -32,7 +45,8 @@ class Stored {
     for (int axis = 0; axis < shape.rank; ++axis) strides_[axis] = shape.size(axis + 1, shape.rank);
   }
 
-  /// A leaf that lies in portions, which cover it exactly once. It has no `bytes`, and cannot be permuted.
+  /// A leaf that lies in portions, which do not overlap. `copy` skips the elements that none of them holds. It has no
+  /// `bytes`, and cannot be permuted.
   Stored(const Encoding* encoding, std::span<const StoredPortion> portions)
       : Stored(encoding, portions.front().portion.whole, nullptr) {
     portions_ = portions;
@@ -58,6 +72,22 @@ class Stored {
   /// Whether `bytes` is row-major and little-endian.
   bool is_plain() const {
     return portions_.empty() && parts_.empty() && order_ == std::endian::little && is_row_major();
+  }
+
+  struct Axis {
+    int number;
+    Index stride;  ///< In elements.
+  };
+
+  /// The axis whose places lie furthest apart in the file. Nothing if the elements are row-major there.
+  std::optional<Axis> outer_axis() const {
+    if (!parts_.empty()) return parts_.front().outer_axis();
+    if (is_row_major()) return std::nullopt;
+    Axis outer{0, 0};
+    for (int axis = 0; axis < shape_.rank; ++axis) {
+      if (shape_[axis] > 1 && strides_[axis] > outer.stride) outer = {axis, strides_[axis]};
+    }
+    return outer.stride > 0 ? std::optional(outer) : std::nullopt;
   }
 
   /// Axis `i` of the result is axis `axes[i]` of this. No axes leave it as it is.
