@@ -3,7 +3,7 @@
 set -euo pipefail
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
 
-known=(collectives kills training faults)
+known=(collectives kills pause training faults)
 for run; do
   [[ " ${known[*]} " == *" $run "* ]] || { echo "weft: soak takes any of ${known[*]}, not '$run'." >&2 && exit 2; }
 done

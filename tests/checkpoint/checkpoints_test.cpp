@@ -289,16 +289,21 @@ TEST_F(Checkpoints, AllCorruptIsAnError) {
 TEST_F(Checkpoints, EveryChangeToAFileIsCorruption) {
   save(1);
   const std::string original = test::read_file(file_of(1));
+  const auto verify = [](std::span<const std::byte> file) {
+    detail::WindowedReader reader({});
+    for (const detail::SavedPiece& piece : detail::Shard(file, "").pieces()) piece.verify(file, "", reader);
+  };
+  verify(std::as_bytes(std::span(original)));
   for (std::size_t bit = 0; bit < 8 * original.size(); ++bit) {
     std::string changed = original;
     changed[bit / 8] ^= static_cast<char>(1 << bit % 8);
-    ASSERT_THROW(detail::Shard(std::as_bytes(std::span(changed)), ""), detail::CorruptCheckpoint) << bit;
+    ASSERT_THROW(verify(std::as_bytes(std::span(changed))), detail::CorruptCheckpoint) << bit;
   }
   std::mt19937 random(1);
   for (int trial = 0; trial < 2000; ++trial) {
     const std::vector<std::byte> changed = test::mutated(original, random);
     if (std::ranges::equal(changed, std::as_bytes(std::span(original)))) continue;
-    ASSERT_THROW(detail::Shard(changed, ""), detail::CorruptCheckpoint) << trial;
+    ASSERT_THROW(verify(changed), detail::CorruptCheckpoint) << trial;
   }
 }
 

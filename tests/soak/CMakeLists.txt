@@ -1,6 +1,6 @@
 # tools/soak.sh builds these. Other builds only list them, for clang-tidy.
 
-weft_unite(sources soak collectives.cpp kills.cpp training.cpp)
+weft_unite(sources soak collectives.cpp kills.cpp pause.cpp training.cpp)
 add_executable(weft_soak EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(weft_soak PRIVATE weft_testing GTest::gtest_main)
 

@@ -31,14 +31,31 @@ Leaf leaf_of(int save, int member) {
   return leaf;
 }
 
-/// Writes the number of each save to `done` once it has returned.
-[[noreturn]] void save_for_ever(const train::Checkpoints& checkpoints, int replicas, int first, int done) noexcept {
+/// What a child writes to its pipe: that a background save has returned, or that a save is known to be on the disk.
+struct Event {
+  int save;
+  enum Kind : int { started, durable } kind;
+};
+
+[[noreturn]] void save_for_ever(const train::Checkpoints& checkpoints, bool in_background, int replicas, int first,
+                                int pipe) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   Strategy<Cpu, Threads> strategy(replicas);
+  const auto report = [&](const Event& event) {
+    if (write(pipe, &event, sizeof event) != sizeof event) _exit(1);
+  };
   for (int save = first;; ++save) {
     const auto parts = make_ensemble<members>(strategy, members, [&](int member) { return leaf_of(save, member); });
-    checkpoints.save(strategy, step_of(save), entry("parts", parts), entry("whole", leaf_of(save, members)));
-    if (write(done, &save, sizeof save) != sizeof save) _exit(1);
+    Leaf whole = leaf_of(save, members);
+    if (in_background) {
+      checkpoints.save_in_background(strategy, step_of(save), entry("parts", parts), entry("whole", whole));
+      report({save, Event::started});
+      std::fill_n(whole.data(), Leaf::size(), -1);  // As the next step would.
+      checkpoints.wait(strategy);
+    } else {
+      checkpoints.save(strategy, step_of(save), entry("parts", parts), entry("whole", whole));
+    }
+    report({save, Event::durable});
   }
 }
 
@@ -56,7 +73,9 @@ int verified_save(const train::Checkpoints& checkpoints, std::int64_t step) {
   return save;
 }
 
-TEST(Kills, LoseNoCheckpoint) {
+/// It makes 200 kills. In the background, only those count that come after `save_in_background` has returned and
+/// leave its partial folder, so it makes more.
+void kill_saves(bool in_background) {
   const test::Scratch scratch;
   const train::Checkpoints checkpoints(scratch.path, {.keep = keep});
   std::mt19937 random(1);
@@ -64,20 +83,27 @@ TEST(Kills, LoseNoCheckpoint) {
   Index most_steps = 0;
   int unfinished = 0;
   int unreported = 0;
-  for (int kills = 0; kills < 200 && !HasFailure(); ++kills) {
+  int kills = 0;
+  int counted = 0;
+  for (; counted < 200 && !testing::Test::HasFailure(); ++kills) {
     int ends[2];
     ASSERT_EQ(pipe(ends), 0);
     const int replicas = 1 + static_cast<int>(random() % members);
     const pid_t child = fork();
     ASSERT_GE(child, 0);
-    if (child == 0) save_for_ever(checkpoints, replicas, next, ends[1]);
+    if (child == 0) save_for_ever(checkpoints, in_background, replicas, next, ends[1]);
     close(ends[1]);
 
     // The first child fills the folder. A later one may die in its first save, among what the last one left.
     int reported = next - 1;
     const int awaited = reported + (kills == 0 ? 2 * keep : static_cast<int>(random() % 3));
-    const auto hear = [&] { return read(ends[0], &reported, sizeof reported) == sizeof reported; };
-    while (reported < awaited && hear()) continue;
+    Event last{reported, Event::durable};
+    const auto hear = [&] {
+      if (read(ends[0], &last, sizeof last) != sizeof last) return false;
+      if (last.kind == Event::durable) reported = last.save;
+      return true;
+    };
+    while ((reported < awaited || (in_background && last.kind != Event::started)) && hear()) continue;
     // Delays of every order of magnitude, or else nearly all kills would fall in the slowest system call.
     usleep(static_cast<useconds_t>(random() % (200U << random() % 10)));
     kill(child, SIGKILL);
@@ -99,11 +125,16 @@ TEST(Kills, LoseNoCheckpoint) {
     EXPECT_LE(std::ssize(steps), most_steps);
     unfinished += leftovers > 0 ? 1 : 0;
     unreported += newest > reported ? 1 : 0;
+    counted += !in_background || (last.kind == Event::started && leftovers > 0) ? 1 : 0;
     next = newest + 1;
   }
-  std::cout << next << " saves. " << unfinished << " kills left a partial folder, and " << unreported
-            << " came between a commit and its report\n";
+  std::cout << next << " saves and " << kills << " kills. " << unfinished << " kills left a partial folder, and "
+            << unreported << " came between a commit and its report\n";
+  if (in_background) std::cout << counted << " kills came while the background thread was writing or committing\n";
   EXPECT_GT(unfinished, 0);
 }
+
+TEST(Kills, DuringBlockingSavesLoseNoCheckpoint) { kill_saves(false); }
+TEST(Kills, DuringBackgroundSavesLoseNoCheckpoint) { kill_saves(true); }
 
 }  // namespace

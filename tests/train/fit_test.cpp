@@ -16,6 +16,7 @@
 #include <vector>
 #include <weft/train.hpp>
 
+#include "io/scratch.hpp"
 #include "support/errors.hpp"
 #include "support/numbered.hpp"
 
@@ -264,6 +265,30 @@ TEST_F(Fit, ARepeatedSignalEndsAStuckStep) {
   EXPECT_EXIT(send(SIGTERM, 2), testing::ExitedWithCode(0), "");
   EXPECT_EXIT(send(SIGTERM, 3), testing::KilledBySignal(SIGTERM), "");
   EXPECT_EXIT(send(SIGINT, 2), testing::KilledBySignal(SIGINT), "");
+}
+
+TEST_F(Fit, SavesTheSameBytesInTheBackground) {
+  for (const bool in_background : {true, false}) {
+    options_.background_checkpoints = in_background;
+    options_.model_dir = folder_ / (in_background ? "background" : "blocking");
+    Training().fit(options_);
+  }
+  for (const char* shard : {"step-5/shard-0.safetensors", "step-10/shard-0.safetensors", "step-12/shard-0.safetensors"})
+    EXPECT_EQ(test::read_file(folder_ / "background" / shard), test::read_file(folder_ / "blocking" / shard));
+}
+
+TEST_F(Fit, ThrowsAtTheNextCheckpointIfABackgroundSaveFailed) {
+  for (const bool in_background : {true, false}) {
+    fs::remove_all(folder_);
+    fs::create_directories(folder_);
+    test::write_file(folder_ / "step-5", "a file in the way of the commit");
+    options_.background_checkpoints = in_background;
+    Training training;
+    expect_error([&] { training.fit(options_); },
+                 {in_background ? "background save of step 5" : "", "Not a directory"});
+    EXPECT_EQ(training.step(), in_background ? 10 : 5);
+    EXPECT_THAT(saved(), ElementsAre());
+  }
 }
 
 TEST_F(Fit, AnEmptyFolderIsNoCheckpoint) {

@@ -58,6 +58,11 @@ class FolderLock {
   /// A child that `fork` made to save in the background is part of its parent's job.
   bool is_held_by_parent() const { return process_ == getppid(); }
 
+  /// Another `Checkpoints` of this process may be saving, and its temporary folder must not be taken for a leftover.
+  void await_background_save() const {
+    if (process_ == getpid()) is_saving.wait(true);
+  }
+
   [[noreturn]] static void refuse(const std::filesystem::path& folder, std::string_view holder) {
     fail(folder.string(), " is in use by another job", holder,
          ", whose checkpoints this one would overwrite. Choose another folder, or stop that job");
@@ -65,6 +70,8 @@ class FolderLock {
 
   /// Whether a training loop of this process is using the folder.
   std::atomic<bool> has_loop = false;
+  /// Whether a background save of this process is writing there.
+  std::atomic<bool> is_saving = false;
 
  private:
   struct Registry {

@@ -1,6 +1,7 @@
 // Collectives among the processes of a job, for work that can fail in only some of them, such as reading a file.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -28,11 +29,17 @@ class ProcessGroup {
   explicit ProcessGroup(Strategy& strategy)
       : first_rank_(strategy.first_rank()), local_replicas_(strategy.local_replicas()) {
     if (strategy.local_replicas() == strategy.replicas()) return;
+    ranks_ = strategy.replicas();
     on_each_replica_ = [&strategy](FunctionRef<void()> job) { strategy.run([&] { job(); }); };
   }
 
   /// Whether this is the process of replica 0.
   bool is_first() const { return first_rank_ == 0; }
+
+  bool spans_processes() const { return ranks_ > 1; }
+
+  /// The length of what `all_gather` and `all_to_all` return: the number of replicas, or 1 in a job of one process.
+  int ranks() const { return ranks_; }
 
   bool has_replica(std::int64_t rank) const { return rank >= first_rank_ && rank < first_rank_ + local_replicas_; }
 
@@ -59,6 +66,37 @@ class ProcessGroup {
       if (status != succeeded) fail("in the process of replica ", rank, ": ", results[rank]);
     }
     return results;
+  }
+
+  /// Sends `messages[r]` to the process of replica `r`. Returns what was sent to this process, at the first rank of
+  /// each sender. If that sent to several replicas here, its messages are joined.
+  std::vector<ByteBuffer> all_to_all(std::vector<ByteBuffer> messages) const {
+    if (!on_each_replica_) return messages;
+    Index block = 0;
+    for (const ByteBuffer& message : messages) block = std::max<Index>(block, std::ssize(message.bytes));
+    for (const std::string& longest : all_gather([&] { return text(block); }))
+      block = std::max<Index>(block, std::stoll(longest));
+    block += sizeof(std::size_t);  // Each block is a string with its length, and then padding.
+
+    std::vector<std::string> received(local_replicas_);
+    on_each_replica_([&] {
+      Communicator& link = *host_group().communicator;
+      ByteBuffer sent;
+      for (int rank = 0; rank < ranks_; ++rank) {
+        if (link.rank() == first_rank_) sent.put(messages[rank].bytes);
+        sent.bytes.resize((rank + 1) * block);
+      }
+      std::string& blocks = received[link.rank() - first_rank_];
+      blocks.resize(sent.bytes.size());
+      const Segment segment{sent.bytes.data(), blocks.data(), block, DType::u8};
+      link.perform({{&segment, 1}, {}, link.topology().all_axes(), Operation::all_to_all});
+    });
+    std::vector<ByteBuffer> inbox(ranks_);
+    for (const std::string& blocks : received) {
+      for (int rank = 0; rank < ranks_; ++rank)
+        inbox[rank].bytes += ByteBuffer(blocks.substr(rank * block, block)).take<std::string>();
+    }
+    return inbox;
   }
 
   /// Runs `work` in the first process, and returns its result in all. `T` is a number, a bool or a string.
@@ -92,6 +130,7 @@ class ProcessGroup {
 
   int first_rank_ = 0;
   int local_replicas_ = 1;
+  int ranks_ = 1;
   std::function<void(FunctionRef<void()>)> on_each_replica_;  ///< Empty in a job of one process.
 };
 

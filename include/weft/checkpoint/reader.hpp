@@ -1,29 +1,57 @@
-// Opens one checkpoint: verifies its shards, and finds the portions of each leaf in them.
+// Opens one checkpoint in all the processes of a job, of which each verifies and maps only the pieces that it needs.
 #pragma once
 
-#include <deque>
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "weft/checkpoint/shard_reader.hpp"
-#include "weft/data/mapped_file.hpp"
+#include "weft/checkpoint/piece_directory.hpp"
+#include "weft/checkpoint/process_group.hpp"
 
 namespace weft::detail {
 
-/// The leaves of a checkpoint that is intact. Its constructor throws `CorruptCheckpoint` for one that is not.
+/// Every process constructs it together. If any finds damage, all throw the same `CorruptCheckpoint`.
 class CheckpointReader {
  public:
+  /// Whether the pieces that no process wants are verified too, each by one process.
+  enum class Verify { wanted, all };
+
   template <class = void>
-  CheckpointReader(const std::filesystem::path& folder, std::int64_t step) {
-    open(folder, step, 0);
-    const ShardLabel first = shards_.front().label();
-    for (std::int64_t shard = 1; shard < first.shards; ++shard) open(folder, step, first.for_shard(shard).file());
-    for (const auto& [path, leaf] : leaves_) require_whole(path, leaf);
+  CheckpointReader(const ProcessGroup& processes, const std::filesystem::path& folder, std::int64_t step,
+                   std::span<const LeafRef> wanted, Verify verify) {
+    PieceDirectory::Outbox outbox(processes.ranks());
+    agree_on_damage(processes, [&] {
+      files_.emplace(folder, step);
+      for (std::int64_t shard = 0; shard < files_->label().shards; ++shard) {
+        if (!processes.has_replica(shard % processes.ranks())) continue;
+        for (const SavedPiece& piece : files_->pieces_of(shard)) outbox.offer(piece);
+      }
+      for (const LeafRef& leaf : wanted) outbox.request(leaf);
+    });
+
+    std::vector<ByteBuffer> messages = processes.all_to_all(std::move(outbox).messages());
+    std::string own_leaves;
+    agree_on_damage(processes, [&] {
+      const PieceDirectory directory(std::move(messages));
+      messages = directory.assign(*files_, verify == Verify::all);
+      own_leaves = directory.list();
+    });
+
+    messages = processes.all_to_all(std::move(messages));
+    std::vector<std::string> lists = processes.all_gather([&] { return own_leaves; });
+    agree_on_damage(processes, [&] {
+      for (std::string& list : lists) add_leaves_from(ByteBuffer(std::move(list)));
+      add_pieces_from(std::move(messages));
+    });
   }
 
-  const io::Metadata& metadata() const { return shards_.front().metadata(); }
+  const io::Metadata& metadata() const { return files_->metadata(); }
 
-  /// The leaves of the entries with these names.
+  /// All the leaves of the entries with these names. Only the elements that this process wanted can be read.
   Catalog leaves(const std::vector<std::string>& names) const {
     const auto wanted = [&](const std::string& path) {
       return std::find(names.begin(), names.end(), path.substr(0, path.find('.'))) != names.end();
@@ -35,51 +63,48 @@ class CheckpointReader {
     return catalog;
   }
 
+  void release_pages() const { files_->release_pages(); }
+
  private:
-  struct Pieces {
-    const Shard* first_shard;
+  struct Leaf {
     const Encoding* encoding;
-    std::vector<StoredPortion> portions = {};
+    std::vector<StoredPortion> portions;  ///< The first is empty, and is there for the shape.
   };
 
-  template <class = void>
-  void open(const std::filesystem::path& folder, std::int64_t step, std::int64_t file) {
-    const std::filesystem::path path = folder / shard_name(file);
-    std::error_code ignored;
-    if (std::filesystem::status(path, ignored).type() == std::filesystem::file_type::not_found)
-      throw CorruptCheckpoint(text(path.string(), " is missing"));
-    const Shard& shard = shards_.emplace_back(files_.emplace_back(path).bytes(), path.string());
-    const ShardLabel label = shard.label();
-    if (label.step != step || label != shards_.front().label().for_shard(std::ssize(shards_) - 1))
-      shard.refuse_with("it is shard ", label.shard, " of ", label.shards, " for step ", label.step);
-    for (const auto& [name, stored] : shard.entries()) {
-      const Portion portion{shard.sizes(text("whole.", name)).value_or(stored.shape()),
-                            shard.sizes(text("offsets.", name)).value_or(Shape{stored.shape().rank}), stored.shape()};
-      Pieces& leaf = leaves_.try_emplace(name, Pieces{&shard, &stored.encoding()}).first->second;
-      if (leaf.encoding != &stored.encoding()) shard.refuse_with("the parts of '", name, "' do not make it up");
-      leaf.portions.push_back({portion, stored.bytes().data()});
+  static void agree_on_damage(const ProcessGroup& processes, FunctionRef<void()> work) {
+    const auto damage = [&] {
+      try {
+        work();
+        return std::string();
+      } catch (const CorruptCheckpoint& error) {
+        return std::string(cause_of(error));
+      }
+    };
+    for (const std::string& cause : processes.all_gather(damage)) {
+      if (!cause.empty()) throw CorruptCheckpoint(cause);
     }
   }
 
-  /// Throws unless the portions of a leaf cover it exactly once.
-  static void require_whole(const std::string& path, const Pieces& leaf) {
-    const Portion& first = leaf.portions.front().portion;
-    bool fits = leaf.encoding->kind != Encoding::unsupported && checked_bytes(*leaf.encoding, first.whole);
-    Index covered = 0;
-    for (auto part = leaf.portions.begin(); fits && part != leaf.portions.end(); ++part) {
-      const Portion& own = part->portion;
-      const auto overlaps = [&](const StoredPortion& other) { return own.overlaps(other.portion); };
-      fits = own.whole == first.whole && own.grid() == first.grid() && own.is_inside() &&
-             std::none_of(leaf.portions.begin(), part, overlaps);
-      covered += own.extent.size();
+  void add_leaves_from(ByteBuffer list) {
+    while (!list.finished()) {
+      const SavedPiece empty = SavedPiece::take(list);
+      leaves_.try_emplace(empty.path, Leaf{empty.encoding, {{empty.portion, nullptr}}});
     }
-    if (!fits || covered != first.whole.size())
-      leaf.first_shard->refuse_with("the parts of '", path, "' do not make it up");
   }
 
-  std::deque<MappedFile> files_;
-  std::deque<Shard> shards_;
-  std::map<std::string, Pieces> leaves_;
+  /// Verifies the pieces in the order in which they lie on the disk.
+  void add_pieces_from(std::vector<ByteBuffer> messages) {
+    std::vector<SavedPiece> pieces;
+    for (ByteBuffer& in : messages) {
+      while (!in.finished()) pieces.push_back(SavedPiece::take(in));
+    }
+    std::ranges::sort(pieces, {}, [](const SavedPiece& piece) { return std::pair(piece.file, piece.offset); });
+    for (const SavedPiece& piece : pieces)
+      leaves_.at(piece.path).portions.push_back({piece.portion, files_->verify(piece)});
+  }
+
+  std::optional<ShardFiles> files_;
+  std::map<std::string, Leaf> leaves_;
 };
 
 }  // namespace weft::detail

@@ -1,23 +1,17 @@
-// Opens one file of a checkpoint, and verifies it.
+// Reads and verifies the header of one file of a checkpoint.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "weft/checkpoint/format.hpp"
+#include "weft/checkpoint/piece.hpp"
 #include "weft/io/safetensors_parser.hpp"
 
 namespace weft::detail {
 
-/// The files of a checkpoint are damaged, so a restore may fall back to an older one. After any other error, such as a
-/// newer format, it must not.
-class CorruptCheckpoint : public Error {
- public:
-  explicit CorruptCheckpoint(std::string_view cause) : Error(text("weft: ", cause)) {}
-};
-
-/// One file of a checkpoint. The constructor verifies all its checksums. It borrows the bytes.
+/// One file of a checkpoint. The constructor verifies the header, and reads no element. It borrows the bytes.
 class Shard {
  public:
   /// Messages call the file `name`.
@@ -34,13 +28,21 @@ class Shard {
       fail(name_, " has checkpoint format version ", number("weft_checkpoint"), ", and this Weft reads up to version ",
            checkpoint_version, ". Use a newer Weft");
     }
-    for (const auto& [path, stored] : entries()) {
-      if (field(text("crc32c.", path)) != checksum_text(crc32c(stored.bytes())))
-        refuse_with("'", path, "' fails its checksum");
-    }
   }
 
-  const Catalog& entries() const { return contents_.entries; }
+  std::vector<SavedPiece> pieces() const {
+    const std::int64_t file = label().file();
+    std::vector<SavedPiece> all;
+    for (const auto& [path, stored] : contents_.entries) {
+      if (stored.encoding().kind == Encoding::unsupported) refuse_pieces(name_, path);
+      const Portion portion{sizes(text("whole.", path)).value_or(stored.shape()),
+                            sizes(text("offsets.", path)).value_or(Shape{stored.shape().rank}), stored.shape()};
+      all.push_back({path, &stored.encoding(), portion, file, stored.bytes().data() - contents_.header.data(),
+                     std::string(field(text("crc32c.", path)))});
+    }
+    return all;
+  }
+
   const io::Metadata& metadata() const { return contents_.metadata; }
   ShardLabel label() const {
     const std::int64_t shift = contents_.metadata.contains("shift") ? number("shift") : 0;
@@ -49,6 +51,12 @@ class Shard {
     return {number("step"), number("shard"), number("shards"), shift};
   }
 
+  template <class... Parts>
+  [[noreturn]] void refuse_with(const Parts&... cause) const {
+    throw CorruptCheckpoint(cannot_read(name_, cause...));
+  }
+
+ private:
   /// A field such as "8,4", if it is there.
   std::optional<Shape> sizes(std::string_view key) const {
     if (!contents_.metadata.contains(key)) return std::nullopt;
@@ -63,12 +71,6 @@ class Shard {
     return list;
   }
 
-  template <class... Parts>
-  [[noreturn]] void refuse_with(const Parts&... cause) const {
-    throw CorruptCheckpoint(cannot_read(name_, cause...));
-  }
-
- private:
   std::string_view field(std::string_view key) const {
     const auto found = contents_.metadata.find(key);
     if (found == contents_.metadata.end()) refuse_with("its metadata has no '", key, "'");

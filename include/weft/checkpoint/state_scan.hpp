@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,12 +21,20 @@ enum class Finiteness : std::uint8_t { finite, infinite, nan };
 template <class Bits>
 Finiteness finiteness_of(std::span<const std::byte> bytes, Bits infinite) {
   constexpr auto magnitude = static_cast<Bits>(static_cast<Bits>(-1) / 2);
-  Bits largest = 0;
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Bits)) {
+  // A fixed number of independent lanes lets the compiler vectorize this at -O2.
+  constexpr std::size_t lanes = 32 / sizeof(Bits);
+  Bits of_lane[lanes] = {};
+  const auto add = [&](std::size_t lane, const std::byte* from) {
     Bits bits = 0;
-    std::memcpy(&bits, bytes.data() + at, sizeof bits);
-    largest = std::max(largest, static_cast<Bits>(bits & magnitude));
+    std::memcpy(&bits, from, sizeof bits);
+    of_lane[lane] = std::max(of_lane[lane], static_cast<Bits>(bits & magnitude));
+  };
+  std::size_t at = 0;
+  for (; at + sizeof of_lane <= bytes.size(); at += sizeof of_lane) {
+    for (std::size_t lane = 0; lane < lanes; ++lane) add(lane, bytes.data() + at + lane * sizeof(Bits));
   }
+  for (; at < bytes.size(); at += sizeof(Bits)) add(0, bytes.data() + at);
+  const Bits largest = *std::max_element(of_lane, of_lane + lanes);
   return largest < infinite ? Finiteness::finite : largest == infinite ? Finiteness::infinite : Finiteness::nan;
 }
 
@@ -64,8 +73,8 @@ class MemberScan {
   Finiteness best_ = Finiteness::nan;
 };
 
-/// One pass over all the leaves, which finds those that are not finite and takes a checksum. Every process constructs
-/// it together, and gets the same result.
+/// One pass over all the leaves, which finds those that are not finite and can take a checksum. Every process
+/// constructs it together, and gets the same result.
 class StateScan {
  public:
   struct Leaf {
@@ -74,13 +83,27 @@ class StateScan {
     bool is_scalar;
   };
 
-  StateScan(const ProcessGroup& processes, const StateDict& state) {
-    for (std::string& bytes : processes.all_gather([&] { return scan(state); })) {
+  enum class Checksum { skip, take };
+  /// Gives the sink the bytes of a leaf.
+  using LeafReader = FunctionRef<void(const LeafRef&, ByteSink)>;
+
+  StateScan(const ProcessGroup& processes, const StateDict& state, Checksum checksum)
+      : StateScan(processes, state, checksum,
+                  [](const LeafRef& leaf, ByteSink sink) { stream_leaf(leaf, leaf.type, sink); }) {}
+
+  StateScan(const ProcessGroup& processes, const StateDict& state, Checksum checksum, LeafReader read) {
+    std::map<std::string, std::size_t> places;  // Of each path in `not_finite_`.
+    for (std::string& bytes : processes.all_gather([&] { return scan(state, checksum == Checksum::take, read); })) {
       ByteBuffer in(std::move(bytes));
       checksums_.push_back(in.take<std::uint32_t>());
       while (!in.finished()) {
         const auto path = in.take<std::string>();
-        merge({path, in.take<Finiteness>(), in.take<bool>()}, state.kind_of(path) == EntryKind::ensemble);
+        const Leaf part{path, in.take<Finiteness>(), in.take<bool>()};
+        const auto [place, is_new] = places.try_emplace(path, not_finite_.size());
+        if (is_new) not_finite_.push_back(part);
+        Finiteness& known = not_finite_[place->second].finiteness;
+        const auto [best, worst] = std::minmax({known, part.finiteness});
+        known = state.kind_of(path) == EntryKind::ensemble ? best : worst;
       }
     }
     std::erase_if(not_finite_, [](const Leaf& leaf) { return leaf.finiteness == Finiteness::finite; });
@@ -89,18 +112,19 @@ class StateScan {
   /// An ensemble's leaf counts only if no member of it is finite.
   const std::vector<Leaf>& not_finite() const { return not_finite_; }
 
+  /// Both scans must have taken a checksum.
   bool saw_same_values(const StateScan& other) const { return checksums_ == other.checksums_; }
 
  private:
-  static std::string scan(const StateDict& state) {
+  static std::string scan(const StateDict& state, bool takes_checksum, LeafReader read) {
     std::uint32_t checksum = 0;
     ByteBuffer leaves;
     for (const LeafRef& leaf : state.leaves) {
       const EntryKind kind = state.kind_of(leaf.path);
       const bool is_checked = is_float(leaf.type) && !state.may_hold_nan(leaf.path);
       MemberScan members(leaf.type, leaf.local_shape(), kind == EntryKind::ensemble);
-      stream_leaf(leaf, leaf.type, [&](std::span<const std::byte> piece) {
-        checksum = crc32c(piece, checksum);
+      read(leaf, [&](std::span<const std::byte> piece) {
+        if (takes_checksum) checksum = crc32c(piece, checksum);
         if (is_checked) members.add(piece);
       });
       if (!is_checked || (members.result() == Finiteness::finite && kind != EntryKind::ensemble)) continue;
@@ -111,13 +135,6 @@ class StateScan {
     ByteBuffer all;
     all.put(checksum);
     return all.bytes + leaves.bytes;
-  }
-
-  void merge(const Leaf& part, bool is_ensemble) {
-    const auto known = std::ranges::find(not_finite_, part.path, &Leaf::path);
-    if (known == not_finite_.end()) return not_finite_.push_back(part);
-    const auto [best, worst] = std::minmax({known->finiteness, part.finiteness});
-    known->finiteness = is_ensemble ? best : worst;
   }
 
   std::vector<std::uint32_t> checksums_;

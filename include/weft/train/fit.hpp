@@ -129,11 +129,11 @@ class TaskTrainer final : public Trainer {
     state_.position = DataPosition{};
   }
 
-  void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due) override {
+  void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due, bool is_last) override {
     state_.epochs = epochs;
     if (pass_) state_.position = pass_->position();
     metadata_.evaluation_due = evaluation_due;
-    guard_.checkpoint(step, state_dict(), metadata_);
+    guard_.checkpoint(step, state_dict(), metadata_, is_last);
   }
 
   std::optional<Resumption> resume() override {
@@ -188,7 +188,8 @@ namespace train {
 /// Runs `task` until the target in `options`, from the newest checkpoint in `model_dir` if there is one. `entries` are
 /// what checkpoints hold, as `entry("model", model)`, and any `fixed` values; the name "loop" is taken. SIGTERM and
 /// SIGINT end it early, after a checkpoint. It throws if an entry diverges, if another job has the folder, or if a
-/// setting or the data differs from the checkpoint's. Every process calls it with the same options.
+/// setting or the data differs from the checkpoint's. Its last checkpoint is on the disk when it returns. Every process
+/// calls it with the same options.
 template <class Owner, class Data, class Step, class... Entries>
 LoopResult fit(Owner& strategy, const LoopOptions& options, Task<Data, Step> task, const Entries&... entries) {
   const weft::detail::LoopSchedule schedule(options);

@@ -49,8 +49,9 @@ class Trainer {
     bool evaluation_due;
   };
 
-  /// Throws if the run has diverged. Otherwise it saves, if there is a folder and anything new to save.
-  virtual void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due) = 0;
+  /// Throws if the run has diverged. Otherwise it saves, if there is a folder and anything new to save. The save may
+  /// go on in the background, unless it `is_last`: no step will follow.
+  virtual void checkpoint(std::int64_t step, std::int64_t epochs, bool evaluation_due, bool is_last) = 0;
   /// Loads the newest checkpoint, if there is one.
   virtual std::optional<Resumption> resume() = 0;
 
@@ -94,7 +95,7 @@ class Loop {
     if (poll(false) == Status::failed) raise_failure();
     if (evaluation_due) {
       evaluate();
-      checkpoint(false);
+      checkpoint(false, Status::going);
     }
     while (!is_finished() && !result_.interrupted) run_epoch(stop);
     if (whole_run_.examples > 0) std::tie(result_.examples_per_second, result_.input_wait) = rates_of(whole_run_);
@@ -170,19 +171,19 @@ class Loop {
     if (due.summary) summarize();
     const bool evaluates = due.evaluation && *evaluate_;
     Status status = poll(stop.was_made());
-    if (due.checkpoint || status != Status::going) checkpoint(evaluates);
+    if (due.checkpoint || status != Status::going) checkpoint(evaluates, status);
     if (evaluates && status != Status::failed) {
       evaluate();
       status = poll(stop.was_made());
-      if (due.checkpoint || status != Status::going) checkpoint(false);
+      if (due.checkpoint || status != Status::going) checkpoint(false, status);
     }
     if (status == Status::failed) raise_failure();
     result_.interrupted = status == Status::stopping && !is_finished();
   }
 
-  void checkpoint(bool evaluation_due) {
+  void checkpoint(bool evaluation_due, Status status) {
     if (has_files_) report_.erase_bar();
-    trainer_->checkpoint(result_.step, result_.epochs, evaluation_due);
+    trainer_->checkpoint(result_.step, result_.epochs, evaluation_due, status != Status::going || is_finished());
   }
 
   void summarize() {

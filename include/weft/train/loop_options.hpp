@@ -26,6 +26,7 @@ struct LoopOptions {
   std::filesystem::path model_dir = {};
   bool progress = true;
   std::vector<std::string> accept_changes = {};
+  bool background_checkpoints = true;
 
   /// The step at which the run will end, as a schedule needs to know.
   std::int64_t target(std::int64_t steps_per_epoch) const {
@@ -44,7 +45,8 @@ struct LoopOptions {
             {"keep_checkpoints", "how many of the newest to keep", at_least(1)},
             {"model_dir", "the folder for checkpoints and TensorBoard's files, and to resume from; empty for none"},
             {"progress", "print summaries and evaluations, and on a terminal a bar"},
-            {"accept_changes", "the settings that a resumed run is to take new values for, as its refusal names them"}};
+            {"accept_changes", "the settings that a resumed run is to take new values for, as its refusal names them"},
+            {"background_checkpoints", "go on training while a copy of the state is written"}};
   }
 };
 

@@ -37,7 +37,7 @@ class RunGuard {
     settings_.declared = std::move(declared);
     require_agreement();
     // A mask may hold infinities, and a scalar may be NaN to mean "none yet".
-    const StateScan scan(processes_, state);
+    const StateScan scan(processes_, state, StateScan::Checksum::skip);
     for (const StateScan::Leaf& leaf : scan.not_finite()) {
       if (leaf.is_scalar || leaf.finiteness == Finiteness::infinite) allowed_[leaf.path] = leaf.finiteness;
     }
@@ -68,7 +68,9 @@ class RunGuard {
   }
 
   /// Records that the checkpoint of `step` holds `state`, so that `checkpoint` need not write it again.
-  void note_saved(std::int64_t step, const StateDict& state) { saved_.emplace(step, StateScan(processes_, state)); }
+  void note_saved(std::int64_t step, const StateDict& state) {
+    saved_.emplace(step, StateScan(processes_, state, StateScan::Checksum::take));
+  }
 
   /// Whether the options let this setting change.
   bool accepts(std::string_view name) const {
@@ -88,35 +90,70 @@ class RunGuard {
   }
 
   /// Throws if a leaf has become NaN or infinite. Otherwise it saves, unless there is no folder, or it has saved these
-  /// values at this step.
+  /// values at this step. If this is the run's last checkpoint, it is on the disk when this returns.
   template <class = void>
-  void checkpoint(std::int64_t step, const StateDict& state, const LoopMetadata& loop) {
-    StateScan scan(processes_, state);
-    for (const StateScan::Leaf& leaf : scan.not_finite()) {
-      const auto allowed = allowed_.find(leaf.path);
-      if (allowed == allowed_.end() || leaf.finiteness > allowed->second) refuse_divergence(leaf, step);
+  void checkpoint(std::int64_t step, const StateDict& state, const LoopMetadata& loop, bool is_last) {
+    if (!store_) return require_finite(StateScan(processes_, state, StateScan::Checksum::skip), step);
+    if (!is_saved(step, state)) {
+      save(step, state, loop, options_->background_checkpoints && !is_last ? SaveMode::background : SaveMode::blocking);
+    } else if (!loop.evaluation_due) {
+      remove_evaluation_mark();
     }
-    if (!store_) return;
-    if (loop.evaluation_due && processes_.is_first()) std::ofstream{evaluation_mark()};
-    if (!saved_ || saved_->first != step || !saved_->second.saw_same_values(scan)) save(step, state, loop);
-    saved_.emplace(step, std::move(scan));
-    if (std::error_code ignored; !loop.evaluation_due && processes_.is_first()) remove(evaluation_mark(), ignored);
+    if (is_last) wait();
   }
 
  private:
   /// A file that exists from just before a checkpoint until the end of the evaluation that follows it. A run that
-  /// resumes repeats the evaluation only if it finds this file.
+  /// resumes repeats the evaluation only if it finds this file. If the evaluation changes an entry, the file
+  /// stays until the checkpoint has been written again.
   std::filesystem::path evaluation_mark() const { return options_->model_dir / ".evaluating"; }
 
+  void remove_evaluation_mark() const {
+    if (std::error_code ignored; processes_.is_first()) remove(evaluation_mark(), ignored);
+  }
+
+  void require_finite(const StateScan& scan, std::int64_t step) const {
+    for (const StateScan::Leaf& leaf : scan.not_finite()) {
+      const auto allowed = allowed_.find(leaf.path);
+      if (allowed == allowed_.end() || leaf.finiteness > allowed->second) refuse_divergence(leaf, step);
+    }
+  }
+
+  bool is_saved(std::int64_t step, const StateDict& state) const {
+    return saved_ && saved_->first == step &&
+           saved_->second.saw_same_values(StateScan(processes_, state, StateScan::Checksum::take));
+  }
+
+  /// Waits for the last save, and throws if that failed.
   template <class = void>
-  void save(std::int64_t step, const StateDict& state, const LoopMetadata& loop) {
+  void wait() {
+    store_->saver().wait(processes_);
+    if (std::exchange(outdates_mark_, false)) remove_evaluation_mark();
+  }
+
+  template <class = void>
+  void save(std::int64_t step, const StateDict& state, const LoopMetadata& loop, SaveMode mode) {
+    wait();
+    saved_.reset();
+    // Only an evaluation is followed by a second checkpoint at the same step, which compares the checksums.
+    const auto checksum = loop.evaluation_due ? StateScan::Checksum::take : StateScan::Checksum::skip;
+    StateScan scan = store_->saver().scan(processes_, state, mode, checksum);
+    require_finite(scan, step);
+    if (loop.evaluation_due && processes_.is_first()) std::ofstream{evaluation_mark()};
+    store_->saver().write(processes_, step, state, mode, metadata_of(state, loop));
+    if (loop.evaluation_due) saved_.emplace(step, std::move(scan));
+    outdates_mark_ = !loop.evaluation_due;
+  }
+
+  template <class = void>
+  io::Metadata metadata_of(const StateDict& state, const LoopMetadata& loop) {
     io::Metadata metadata{{"evaluation_due", loop.evaluation_due ? "1" : "0"}};
     if (!loop.data.empty()) metadata["data"] = loop.data;
     for (const auto& [path, level] : allowed_)
       metadata["allowed." + path] = level == Finiteness::nan ? "nan" : "infinity";
     settings_.current = scalars_of(processes_, state);
     settings_.write(metadata);
-    store_->write(processes_, step, state.leaves, metadata);
+    return metadata;
   }
 
   /// Takes the allowed NaNs and infinities from the checkpoint, which recorded them when the run began. The program's
@@ -145,7 +182,8 @@ class RunGuard {
     const train::LoopOptions& loop = *options_;
     std::string& options = own["the loop's options"];
     options = text(loop.steps, ",", loop.epochs, ",", loop.steps_per_loop, ",", loop.summary_interval, ",",
-                   loop.evaluation_interval, ",", loop.checkpoint_interval, loop.model_dir.empty() ? "" : ",files");
+                   loop.evaluation_interval, ",", loop.checkpoint_interval, loop.model_dir.empty() ? "" : ",files",
+                   loop.background_checkpoints ? ",background" : "");
     for (const std::string& name : loop.accept_changes) options += "," + name;
     const auto pack = [&] {
       ByteBuffer out;
@@ -213,8 +251,9 @@ class RunGuard {
   std::map<std::string, Finiteness> allowed_;  ///< NaNs and infinities that leaves held when the run began.
   bool is_retry_ = false;
   RunSettings settings_;
-  std::optional<CheckpointStore> store_;
   std::shared_ptr<FolderLock> claim_;
+  std::optional<CheckpointStore> store_;  ///< It waits for its background save, so it is destroyed before the claim.
+  bool outdates_mark_ = false;            ///< Whether the mark is to go once the last save is committed.
   std::optional<std::pair<std::int64_t, StateScan>> saved_;
 };
 
