@@ -9,6 +9,7 @@
 #include <weft/io.hpp>
 #include <weft/train/checkpoints.hpp>
 
+#include "checkpoint/as_process.hpp"
 #include "checkpoint/faults.hpp"
 #include "checkpoint/rows.hpp"
 #include "support/contract.hpp"
@@ -165,6 +166,23 @@ TEST_F(Checkpoint, AllHearOnceOfABackgroundWriteThatFailsInOne) {
   Rows parts = rows(0);
   EXPECT_EQ(checkpoints.restore(strategy, entry("parts", parts)), 1);
   parts.expect(1);
+}
+
+TEST_F(Checkpoint, EachReplicaMayBeAProcessThatEndsWithoutWaiting) {
+  strategy.run([&] {
+    test::AsProcess process;
+    const auto own = [&](int shift) { return Rows::uneven(process.first_rank(), 1, process.replicas(), shift); };
+    {
+      const train::Checkpoints two(folder, {.keep = 2});
+      for (int step = 1; step <= 4; ++step)
+        two.save_in_background(process, step, entry("parts", own(0).fill(static_cast<float>(step))));
+    }
+    EXPECT_TRUE(fs::exists(checkpoints.path_of(4)));
+    Rows moved = own(1).fill(0);
+    EXPECT_EQ(train::Checkpoints(folder).restore(process, entry("parts", moved)), 4);
+    moved.expect(4);
+  });
+  EXPECT_THAT(checkpoints.steps(), ElementsAre(3, 4));
 }
 
 TEST_F(Checkpoint, OneProcessMayRestoreAloneDuringABackgroundSave) {

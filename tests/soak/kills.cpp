@@ -7,10 +7,14 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <iostream>
 #include <random>
+#include <set>
+#include <string>
 #include <weft/train/checkpoints.hpp>
 
+#include "checkpoint/as_process.hpp"
 #include "io/scratch.hpp"
 
 namespace {
@@ -37,26 +41,54 @@ struct Event {
   enum Kind : int { started, durable } kind;
 };
 
-[[noreturn]] void save_for_ever(const train::Checkpoints& checkpoints, bool in_background, int replicas, int first,
+/// In the last, each replica acts as a process: it has a background thread of its own, and the first commits.
+enum class Saves { blocking, background, background_in_each };
+
+/// One replica's row of the leaf that an ensemble would be saved as.
+struct Member {
+  Leaf leaf;
+  int rank;
+
+  void for_each_portion(detail::PortionVisitor visit) const {
+    const detail::Portion row{{2, {members, Leaf::size()}}, {2, {rank, 0}}, {2, {1, Leaf::size()}}};
+    visit(detail::portion_ref("", DType::i32, row, detail::Internals::buffer(leaf), rank, true));
+  }
+};
+
+[[noreturn]] void save_for_ever(const std::filesystem::path& folder, Saves saves, int replicas, int first,
                                 int pipe) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  Strategy<Cpu, Threads> strategy(replicas);
-  const auto report = [&](const Event& event) {
-    if (write(pipe, &event, sizeof event) != sizeof event) _exit(1);
-  };
-  for (int save = first;; ++save) {
-    const auto parts = make_ensemble<members>(strategy, members, [&](int member) { return leaf_of(save, member); });
-    Leaf whole = leaf_of(save, members);
-    if (in_background) {
-      checkpoints.save_in_background(strategy, step_of(save), entry("parts", parts), entry("whole", whole));
-      report({save, Event::started});
-      std::fill_n(whole.data(), Leaf::size(), -1);  // As the next step would.
-      checkpoints.wait(strategy);
-    } else {
-      checkpoints.save(strategy, step_of(save), entry("parts", parts), entry("whole", whole));
+  const auto save_as = [&](auto& process, const auto& parts_of) {
+    const train::Checkpoints checkpoints(folder, {.keep = keep});
+    const auto report = [&](const Event& event) {
+      if (process.first_rank() == 0 && write(pipe, &event, sizeof event) != sizeof event) _exit(1);
+    };
+    for (int save = first;; ++save) {
+      const auto parts = parts_of(save);
+      Leaf whole = leaf_of(save, members);
+      if (saves == Saves::blocking) {
+        checkpoints.save(process, step_of(save), entry("parts", parts), entry("whole", whole));
+      } else {
+        checkpoints.save_in_background(process, step_of(save), entry("parts", parts), entry("whole", whole));
+        report({save, Event::started});
+        std::fill_n(whole.data(), Leaf::size(), -1);  // As the next step would.
+        checkpoints.wait(process);
+      }
+      report({save, Event::durable});
     }
-    report({save, Event::durable});
+  };
+  Strategy<Cpu, Threads> strategy(saves == Saves::background_in_each ? members : replicas);
+  if (saves == Saves::background_in_each) {
+    strategy.run([&] {
+      test::AsProcess process;
+      save_as(process, [&](int save) { return Member{leaf_of(save, process.first_rank()), process.first_rank()}; });
+    });
+  } else {
+    save_as(strategy, [&](int save) {
+      return make_ensemble<members>(strategy, members, [&](int member) { return leaf_of(save, member); });
+    });
   }
+  _exit(1);
 }
 
 /// The number of the save that a checkpoint holds, all of which must come from that one.
@@ -75,9 +107,10 @@ int verified_save(const train::Checkpoints& checkpoints, std::int64_t step) {
 
 /// It makes 200 kills. In the background, only those count that come after `save_in_background` has returned and
 /// leave its partial folder, so it makes more.
-void kill_saves(bool in_background) {
+void kill_saves(Saves saves) {
+  const bool in_background = saves != Saves::blocking;
   const test::Scratch scratch;
-  const train::Checkpoints checkpoints(scratch.path, {.keep = keep});
+  const train::Checkpoints checkpoints(scratch.path);
   std::mt19937 random(1);
   int next = 0;
   Index most_steps = 0;
@@ -91,7 +124,7 @@ void kill_saves(bool in_background) {
     const int replicas = 1 + static_cast<int>(random() % members);
     const pid_t child = fork();
     ASSERT_GE(child, 0);
-    if (child == 0) save_for_ever(checkpoints, in_background, replicas, next, ends[1]);
+    if (child == 0) save_for_ever(scratch.path, saves, replicas, next, ends[1]);
     close(ends[1]);
 
     // The first child fills the folder. A later one may die in its first save, among what the last one left.
@@ -118,11 +151,13 @@ void kill_saves(bool in_background) {
     const int newest = verified_save(checkpoints, steps.back());
     EXPECT_TRUE(newest == reported || newest == reported + 1) << newest << " is there, and " << reported << " returned";
     EXPECT_EQ(verified_save(checkpoints, steps.back() - 1), 2 * steps.back() - 1);
-    const auto leftovers = std::ssize(test::names_in(scratch.path)) - std::ssize(steps) - 1;  // One is the lock's file.
+    const std::set<std::string> names = test::names_in(scratch.path);
+    const auto leftovers = std::ranges::count_if(names, [](const auto& name) { return name.ends_with(".partial"); });
     EXPECT_LE(leftovers, 1);
     // A kill may come between a commit and the pruning, which the next whole save makes up for.
     most_steps = (reported >= next ? keep : most_steps) + 1;
-    EXPECT_LE(std::ssize(steps), most_steps);
+    // That counts a folder which the pruning had emptied but not removed. One name is that of the lock's file.
+    EXPECT_LE(std::ssize(names) - leftovers - 1, most_steps);
     unfinished += leftovers > 0 ? 1 : 0;
     unreported += newest > reported ? 1 : 0;
     counted += !in_background || (last.kind == Event::started && leftovers > 0) ? 1 : 0;
@@ -134,7 +169,8 @@ void kill_saves(bool in_background) {
   EXPECT_GT(unfinished, 0);
 }
 
-TEST(Kills, DuringBlockingSavesLoseNoCheckpoint) { kill_saves(false); }
-TEST(Kills, DuringBackgroundSavesLoseNoCheckpoint) { kill_saves(true); }
+TEST(Kills, DuringBlockingSavesLoseNoCheckpoint) { kill_saves(Saves::blocking); }
+TEST(Kills, DuringBackgroundSavesLoseNoCheckpoint) { kill_saves(Saves::background); }
+TEST(Kills, DuringBackgroundSavesOfSeveralWritersLoseNoCheckpoint) { kill_saves(Saves::background_in_each); }
 
 }  // namespace
