@@ -86,6 +86,16 @@ TEST(Crc32c, MatchesTheStandardAtAnyLengthAndSplit) {
               detail::crc32c_by_table(bytes, 0));
 }
 
+TEST(Crc32c, OfLongInputsMatchesTheTable) {
+  std::mt19937 random(1);
+  std::vector<std::byte> bytes(80'000);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  for (const std::size_t length : {24'575, 24'576, 24'577, 49'152, 79'999}) {
+    const auto part = std::span(bytes).subspan(1, length);
+    EXPECT_EQ(detail::crc32c(part, 7), detail::crc32c_by_table(part, 7)) << length;
+  }
+}
+
 TEST_F(Checkpoints, VersionOneOpensAndIsWhatASaveWrites) {
   Key key;
   Array<int> order;

@@ -75,7 +75,7 @@ TEST(Pause, OfABackgroundSaveIsUnderAFifthOfABlockingOne) {
 }
 
 /// The times between the steps of a `fit` that saves after each. In the background, a step leaves a save 2 s to end.
-std::vector<double> pauses_of_fit(bool in_background) {
+std::vector<double> pauses_of_fit(bool in_background, bool evaluates) {
   using namespace test::numbered;
   const test::Scratch scratch;
   Strategy<Cpu, Threads> strategy(1);
@@ -92,17 +92,28 @@ std::vector<double> pauses_of_fit(bool in_background) {
   };
   const train::LoopOptions options{.steps = warm_saves + timed_saves + 1,
                                    .steps_per_loop = 1,
+                                   .evaluation_interval = 1,
                                    .checkpoint_interval = 1,
                                    .model_dir = scratch.path,
                                    .progress = false,
                                    .background_checkpoints = in_background};
-  train::fit(strategy, options, train::Task{data, step}, train::entry("state", state));
+  train::Task task{data, step};
+  if (evaluates) task.evaluate = [] { return train::Scalars{}; };
+  train::fit(strategy, options, task, train::entry("state", state));
   return pauses;
 }
 
 TEST(Pause, OfFitIsUnderAFifthOfThatWithBlockingSaves) {
-  const double blocking = report("fit, blocking", pauses_of_fit(false));
-  expect_under_a_fifth(report("fit, in the background", pauses_of_fit(true)), blocking);
+  const double blocking = report("fit, blocking", pauses_of_fit(false, false));
+  expect_under_a_fifth(report("fit, in the background", pauses_of_fit(true, false)), blocking);
+}
+
+/// After an evaluation, `fit` reads the state again to see whether that has changed it.
+TEST(Pause, OfFitWithEvaluationsIsShorterInTheBackground) {
+  const double blocking = report("fit with evaluations, blocking", pauses_of_fit(false, true));
+  const double background = report("fit with evaluations, in the background", pauses_of_fit(true, true));
+  std::cout << "ratio: " << background / blocking << '\n';
+  EXPECT_LT(background, blocking);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ class StateSnapshot {
 
   /// Copies one of those leaves. `sink` sees its bytes while they are still in the cache.
   void add(const LeafRef& leaf, ByteSink sink) {
-    constexpr Index chunk_bytes = 64 << 10;
+    constexpr Index chunk_bytes = 96 << 10;
     const Index bytes = bytes_of(leaf.type, leaf.local_shape());
     std::byte* const copy = storage_.get() + used_;
     used_ += room_for(leaf);
