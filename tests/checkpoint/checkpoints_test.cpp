@@ -88,9 +88,9 @@ TEST(Crc32c, MatchesTheStandardAtAnyLengthAndSplit) {
 
 TEST(Crc32c, OfLongInputsMatchesTheTable) {
   std::mt19937 random(1);
-  std::vector<std::byte> bytes(80'000);
+  std::vector<std::byte> bytes(300'000);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
-  for (const std::size_t length : {24'575, 24'576, 24'577, 49'152, 79'999}) {
+  for (const std::size_t length : {98'303, 98'304, 98'305, 196'608, 299'999}) {
     const auto part = std::span(bytes).subspan(1, length);
     EXPECT_EQ(detail::crc32c(part, 7), detail::crc32c_by_table(part, 7)) << length;
   }

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "weft/checkpoint/entry.hpp"
+#include "weft/checkpoint/state_scan.hpp"
 
 namespace weft::detail {
 
@@ -33,7 +33,6 @@ class StateSnapshot {
 
   /// Copies one of those leaves. `sink` sees its bytes while they are still in the cache.
   void add(const LeafRef& leaf, ByteSink sink) {
-    constexpr Index chunk_bytes = 96 << 10;
     const Index bytes = bytes_of(leaf.type, leaf.local_shape());
     std::byte* const copy = storage_.get() + used_;
     used_ += room_for(leaf);
@@ -46,8 +45,8 @@ class StateSnapshot {
     const bool is_on_host = leaf.memory == &host_memory;
     if (!is_on_host && bytes > 0) leaf.memory->copy(copy, leaf.data, bytes);
     const std::byte* const source = is_on_host ? static_cast<const std::byte*>(leaf.data) : copy;
-    for (Index at = 0; at < bytes; at += chunk_bytes) {
-      const auto count = static_cast<std::size_t>(std::min(chunk_bytes, bytes - at));
+    for (Index at = 0; at < bytes; at += cached_chunk_bytes) {
+      const auto count = static_cast<std::size_t>(std::min(cached_chunk_bytes, bytes - at));
       if (is_on_host) std::memcpy(copy + at, source + at, count);
       sink({source + at, count});
     }

@@ -14,6 +14,9 @@
 
 namespace weft::detail {
 
+/// Several passes over a leaf take it in chunks of this size, which stay in the cache from one pass to the next.
+inline constexpr Index cached_chunk_bytes = 96 << 10;
+
 /// The worst value in a set of numbers. Later ones are worse.
 enum class Finiteness : std::uint8_t { finite, infinite, nan };
 
@@ -124,8 +127,12 @@ class StateScan {
       const bool is_checked = is_float(leaf.type) && !state.may_hold_nan(leaf.path);
       MemberScan members(leaf.type, leaf.local_shape(), kind == EntryKind::ensemble);
       read(leaf, [&](std::span<const std::byte> piece) {
-        if (takes_checksum) checksum = crc32c(piece, checksum);
-        if (is_checked) members.add(piece);
+        // The scan reads in order, which brings a chunk into the cache faster than the checksum would.
+        for (std::size_t at = 0; at < piece.size(); at += cached_chunk_bytes) {
+          const auto chunk = piece.subspan(at, std::min<std::size_t>(cached_chunk_bytes, piece.size() - at));
+          if (is_checked) members.add(chunk);
+          if (takes_checksum) checksum = crc32c(chunk, checksum);
+        }
       });
       if (!is_checked || (members.result() == Finiteness::finite && kind != EntryKind::ensemble)) continue;
       leaves.put(leaf.path);

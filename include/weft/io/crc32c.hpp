@@ -65,7 +65,7 @@ inline std::uint32_t crc32c(std::span<const std::byte> bytes, std::uint32_t so_f
 #endif
   };
   // The instruction has a latency of three cycles, so three blocks are summed at once and then joined.
-  constexpr std::size_t block = 8 << 10;
+  constexpr std::size_t block = 32 << 10;
   constexpr std::uint32_t shift = crc32c_shift(block);
   for (; bytes.size() >= 3 * block; bytes = bytes.subspan(3 * block)) {
     std::uint64_t second = 0;
