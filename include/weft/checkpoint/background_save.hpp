@@ -105,8 +105,8 @@ class BackgroundSave {
   /// Returns whether `condition` came to hold. It gives up only once someone has waited `patience_` for the save. It
   /// adds up its naps instead of reading a clock, so that time spent suspended does not count.
   bool poll(FunctionRef<bool()> condition) {
-    using namespace std::chrono_literals;
-    for (std::chrono::milliseconds nap = 1ms; !condition(); nap = std::min(2 * nap, 50ms)) {
+    const std::chrono::milliseconds longest_nap(50);
+    for (std::chrono::milliseconds nap(1); !condition(); nap = std::min(2 * nap, longest_nap)) {
       std::unique_lock guard(mutex_);
       if (waited_ >= patience_) return false;
       if (is_awaited_) waited_ += nap;
