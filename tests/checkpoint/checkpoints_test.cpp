@@ -86,6 +86,16 @@ TEST(Crc32c, MatchesTheStandardAtAnyLengthAndSplit) {
               detail::crc32c_by_table(bytes, 0));
 }
 
+TEST(Crc32c, OfLongInputsMatchesTheTable) {
+  std::mt19937 random(1);
+  std::vector<std::byte> bytes(300'000);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  for (const std::size_t length : {98'303, 98'304, 98'305, 196'608, 299'999}) {
+    const auto part = std::span(bytes).subspan(1, length);
+    EXPECT_EQ(detail::crc32c(part, 7), detail::crc32c_by_table(part, 7)) << length;
+  }
+}
+
 TEST_F(Checkpoints, VersionOneOpensAndIsWhatASaveWrites) {
   Key key;
   Array<int> order;
@@ -289,16 +299,21 @@ TEST_F(Checkpoints, AllCorruptIsAnError) {
 TEST_F(Checkpoints, EveryChangeToAFileIsCorruption) {
   save(1);
   const std::string original = test::read_file(file_of(1));
+  const auto verify = [](std::span<const std::byte> file) {
+    detail::WindowedReader reader({});
+    for (const detail::SavedPiece& piece : detail::Shard(file, "").pieces()) piece.verify(file, "", reader);
+  };
+  verify(std::as_bytes(std::span(original)));
   for (std::size_t bit = 0; bit < 8 * original.size(); ++bit) {
     std::string changed = original;
     changed[bit / 8] ^= static_cast<char>(1 << bit % 8);
-    ASSERT_THROW(detail::Shard(std::as_bytes(std::span(changed)), ""), detail::CorruptCheckpoint) << bit;
+    ASSERT_THROW(verify(std::as_bytes(std::span(changed))), detail::CorruptCheckpoint) << bit;
   }
   std::mt19937 random(1);
   for (int trial = 0; trial < 2000; ++trial) {
     const std::vector<std::byte> changed = test::mutated(original, random);
     if (std::ranges::equal(changed, std::as_bytes(std::span(original)))) continue;
-    ASSERT_THROW(detail::Shard(changed, ""), detail::CorruptCheckpoint) << trial;
+    ASSERT_THROW(verify(changed), detail::CorruptCheckpoint) << trial;
   }
 }
 
