@@ -28,7 +28,8 @@ class Communicator {
 
   /// Begins a call, and returns whether it is still in flight. If so, the caller leaves its inputs and outputs alone
   /// until `finish_oldest` has ended it, and calls `progress` now and then. `call` itself need not outlive this. A
-  /// transport that gains nothing by overlapping calls with computation leaves these three as they are.
+  /// transport that gains nothing by overlapping calls with computation leaves these three as they are. One that
+  /// overrides them also ends the calls that a job leaves in flight when it throws.
   virtual bool start(const Collective& call) { return perform(call), false; }
   /// Moves the calls in flight along, without waiting.
   virtual void progress() {}
