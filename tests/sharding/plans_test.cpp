@@ -167,7 +167,7 @@ Explanation pipelined_step() {
       descend);
 }
 
-TEST(Pipelines, MemoryDoesNotGrowWithTheMicroBatchesAndNoWeightTravels) {
+TEST(Layouts, APipelinesMemoryDoesNotGrowWithItsMicroBatchesAndNoWeightTravels) {
   const Explanation plan = pipelined_step<4>();
   EXPECT_EQ(pipelined_step<256>().workspace_bytes, plan.workspace_bytes);
   EXPECT_EQ(collectives_of(plan),
