@@ -2,12 +2,16 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 #include <thread>
 #include <vector>
 #include <weft/mpi.hpp>
+#include <weft/sharding.hpp>
 
 #include "support/errors.hpp"
 
@@ -156,6 +160,47 @@ TEST(Nested, ComposesOtherTransports) {
     EXPECT_EQ(sum_of(link, rank, 7, 2), local / 2 * 4 + 1);
     EXPECT_EQ(sum_of(link, rank, 7, 3), 28);
   });
+}
+
+struct Layer {
+  nn::Linear<96, 96> dense;
+  constexpr auto operator()(const auto& x, None /*mask*/, const auto& /*mode*/) const { return tanh(dense(x)); }
+};
+struct Model {
+  nn::Embedding<8, 96> words;
+  std::array<Layer, 3> layers;
+};
+constexpr LayoutMap in_shards = fully_sharded("data");
+
+/// The label is checked once the forward pass has started its gathers, so a bad one throws with calls in flight.
+TEST(Mpi, AFullyShardedStepOverlapsItsCollectivesAndSurvivesABadLabel) {
+  using Token = Tensor<std::int32_t, 1>;
+  static constexpr auto descend = compile([](Model& model, optim::Sgd<Model>& sgd, const Token& x, const Token& label) {
+    const auto loss_of = [&](const Model& m) {
+      const Tensor logits = nn::through(m.layers, m.words(x));
+      return global_mean(nn::cross_entropy(logits, label + cast<std::int32_t>(max(logits) > 2)));
+    };
+    sgd.update(model, grad(loss_of)(model));
+  });
+  const auto train = [](bool overlaps) {
+    Strategy<Cpu, Mpi> strategy(MpiOptions{.overlap = overlaps});
+    const auto x = strategy.distribute_values([](int rank) { return Token{rank}; });
+    const auto outside = strategy.distribute_values([](int /*rank*/) { return Token{96}; });
+    auto model = shard<in_shards>(strategy, nn::init<Model>(Key{0}));
+    auto sgd = shard<in_shards>(strategy, optim::Sgd<Model>{});
+    for (int step = 0; step < 2; ++step) strategy.run(descend, model, sgd, x, x);
+    const long before = allocations;
+    strategy.run(descend, model, sgd, x, x);
+    EXPECT_EQ(allocations, before);
+    if (overlaps) test::expect_error([&] { strategy.run(descend, model, sgd, x, outside); }, {"label 96"});
+    strategy.run(descend, model, sgd, x, x);
+    return unshard(strategy, model);
+  };
+  const auto expect_equal = [](const auto& a, const auto& b) {
+    EXPECT_TRUE(std::equal(a.data(), a.data() + a.size(), b.data()));
+  };
+  const Model blocking = train(false);
+  for_each_leaf(expect_equal, train(true), blocking);
 }
 
 }  // namespace
