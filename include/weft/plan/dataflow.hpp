@@ -159,7 +159,8 @@ class Dataflow {
                     1,
                     {uses_[x]}});
       case NodeKind::operation:
-        return graph.instance(node).traits.depth > 0 ? lower_product(id, node) : lower_operation(id, node);
+        if (graph.instance(node).traits.depth > 0) return lower_product(id, node);
+        return with_stack_room([&] { return lower_operation(id, node); });
       case NodeKind::placeholder:
         break;
     }

@@ -111,7 +111,7 @@ class Emitter {
     if (kernel.kind != KernelKind::operation) return;
     if (call.operand_count + call.result_count > max_slots)
       refuse("weft: an operation has at most 256 operands and results");
-    emit_types(flow_.graph[call.node], kernel);
+    with_stack_room([&] { emit_types(flow_.graph[call.node], kernel); });
   }
 
   constexpr void emit_types(const Node& node, Kernel& kernel) {
