@@ -63,6 +63,12 @@ TEST(DeviceTrees, AverageWithoutOverflowingHalves) {
   EXPECT_EQ(static_cast<float>(large.item()), 60'000.F);
   EXPECT_EQ(single.item(), 5.F / 3);
   EXPECT_EQ(precise.item(), 1.0 / 3);
+
+  strategy.run([] {
+    const weft::half each(60'000.F);
+    expect_as_on_host(Tensor<weft::half, 3>{each, each, each},
+                      [](const auto& x) { return weft::reduce_scatter<Mean, Replicas>(x); });
+  });
 }
 
 // The host cannot read a tensor without waiting for the GPU, and a sum waits only for the collective itself.

@@ -75,6 +75,19 @@ TEST_F(OnGrid, CollectivesKeepToTheirAxis) {
   for_each_local(strategy, strategy.run(along_model, x), check);
 }
 
+TEST_F(OnGrid, AMeanOfHalvesDoesNotOverflowInItsSum) {
+  using Large = Tensor<weft::half, 2>;
+  constexpr auto means = [](const Large& x) { return std::pair(reduce_scatter<Mean, Model>(x), all_reduce<Mean>(x)); };
+  test::Strategy<Grid> strategy;
+  const auto x = strategy.distribute_values([](int /*rank*/) { return Large{weft::half(6e4F), weft::half(6e4F)}; });
+  const auto check = [](int /*rank*/, const auto& results) {
+    EXPECT_EQ(static_cast<float>(to(host, results.first)(0)), 6e4F);
+    EXPECT_EQ(static_cast<float>(to(host, results.second)(1)), 6e4F);
+  };
+  for_each_local(strategy, strategy.run(compile(means), x), check);
+  for_each_local(strategy, strategy.run(means, x), check);
+}
+
 /// Each loss is linear in `x`, and weighs what a collective gives by the replica's own `w`.
 constexpr auto transposes = compile([](const Block& x, const Block& w) {
   const auto slope = [&](auto f) { return grad([&](const Block& v) { return sum(f(v)); })(x); };
@@ -140,8 +153,8 @@ TEST(Collectives, ReplicateTakesTheFirstProcessValueFromADevice) {
 }
 
 TEST(Collectives, AMeshThatDoesNotFitSaysWhatToChange) {
-  test::expect_error([] { const test::Strategy<Mesh<Axis<"data">, Axis<"model", 5>>> strategy; },
-                     {"a multiple of 5", "Change the number of replicas"});
+  test::expect_error([] { const test::Strategy<Mesh<Axis<"data">, Axis<"model", 97>>> strategy; },
+                     {"a multiple of 97", "Change the number of replicas"});
 }
 
 }  // namespace

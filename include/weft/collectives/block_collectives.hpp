@@ -111,11 +111,8 @@ struct BlockCollective {
     const auto cut = []<class X>(const X& x, const X& /*same*/) { return BlocksOf<X>::cut(x); };
     const auto room = []<class X>(const X& /*x*/, const X& /*same*/) { return typename BlocksOf<X>::Arriving(); };
     const auto rebuild = []<class X>(const auto& blocks, const X& /*original*/) {
-      if constexpr (Averages) {
-        return BlocksOf<X>::rebuild(blocks) / Replicas::size;
-      } else {
-        return BlocksOf<X>::rebuild(blocks);
-      }
+      if constexpr (Averages) Mean::check<typename X::value_type>();
+      return BlocksOf<X>::rebuild(blocks);
     };
 
     if (!WEFT_TRACING && can_stay_on_device(tree)) {
@@ -141,20 +138,23 @@ struct BlockCollective {
     const auto connect = [&]<class Y>(const auto& x, Y& y) {
       const Var input = Internals::var(x, graph);
       if (reduces(Op) && !Averages) refuse_counting_copies(input, axes);
-      Internals::trace(y) = Trace(CollectiveOp{Op, axes}(input, Y::shape));
+      const CollectiveOp collective{Op, axes};
+      if constexpr (Averages) {
+        const Var total = collective(build::cast(input, compute_type(input.type())), Y::shape);
+        Internals::trace(y) = Trace(build::cast(total / Replicas::size, input.type()));
+      } else {
+        Internals::trace(y) = Trace(collective(input, Y::shape));
+      }
     };
     for_each_leaf(connect, sent, received);
   }
 
-  /// Whether every tensor is on this replica's GPU. The mean of integers is left to the host's rules for division.
+  /// Whether every tensor is on this replica's GPU.
   static bool can_stay_on_device(const auto& tree) {
     Communicator* const link = Replicas::on_host().communicator;
     const DeviceArrays* const device = link != nullptr ? link->device_arrays() : nullptr;
     bool can = device != nullptr;
-    const auto check = [&]<class X>(const X& x) {
-      can = can && &device_of(x).memory() == &device->memory() && (!Averages || FloatElement<typename X::value_type>);
-    };
-    for_each_leaf(check, tree);
+    for_each_leaf([&](const auto& x) { can = can && &device_of(x).memory() == &device->memory(); }, tree);
     return can;
   }
 
@@ -175,7 +175,7 @@ struct BlockCollective {
 
   static void perform(const auto& sent, auto& received) {
     if (const auto [communicator, axes] = Replicas::on_host(); communicator != nullptr) {
-      exchange(sent, received, *communicator, {{}, Reduction::sum, axes, Op});
+      exchange<Averages>(sent, received, *communicator, {{}, Reduction::sum, axes, Op});
     } else {
       for_each_leaf([](const auto& x, auto& y) { std::copy_n(x.data(), x.size(), y.data()); }, sent, received);
     }

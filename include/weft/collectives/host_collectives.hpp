@@ -77,10 +77,36 @@ auto elements_of(Leaf& leaf) {
   }
 }
 
-/// Performs `call` with one segment for each leaf, from `sent` to the matching leaf of `received`.
-template <class Sent, class Received>
+/// A mean for a transport that only sums. Halves are widened, since their sum could overflow where their mean does not.
+template <class T>
+class Averaged {
+ public:
+  /// `input` has that many `blocks` of the size of `output`, in the same kind of memory.
+  Averaged(const void* input, int blocks, const LeafSpan<T>& output) : output_(output), sums_(output.count) {
+    std::vector<T> narrow(blocks * output.count);
+    if (output.count > 0) output.memory.copy(narrow.data(), input, narrow.size() * sizeof(T));
+    terms_.assign(narrow.begin(), narrow.end());
+  }
+
+  Segment segment() { return {terms_.data(), sums_.data(), output_.count, dtype_of<Compute<T>>}; }
+
+  void finish(int replicas) {
+    std::vector<T> means(output_.count);
+    for (Index i = 0; i < output_.count; ++i) means[i] = T(sums_[i] / static_cast<Compute<T>>(replicas));
+    if (output_.count > 0) output_.memory.copy(output_.address, means.data(), means.size() * sizeof(T));
+  }
+
+ private:
+  LeafSpan<T> output_;
+  std::vector<Compute<T>> terms_;
+  std::vector<Compute<T>> sums_;
+};
+
+/// Performs `call` with one segment for each leaf, from `sent` to the matching leaf of `received`, which may be the
+/// same tree. If it `Averages`, the call is a sum, and is divided by the number of replicas.
+template <bool Averages = false, class Sent, class Received>
 void exchange(const Sent& sent, Received& received, Communicator& communicator, Collective call) {
-  const int blocks = writes_all_blocks(call.operation) ? communicator.topology().group_size(call.axes) : 1;
+  const int members = communicator.topology().group_size(call.axes);
   [[maybe_unused]] std::conditional_t<may_differ<Sent>, Manifest, None> own;
   if constexpr (may_differ<Sent>) {
     const bool from_root = call.operation == Operation::broadcast;
@@ -89,70 +115,37 @@ void exchange(const Sent& sent, Received& received, Communicator& communicator, 
     const std::vector<Manifest> group = agree_on_leaves(own, communicator, call.axes, !from_root);
     if (from_root) resize_arrays(received, own, group[call.root]);
   }
+  DeviceArrays* const device = communicator.device_arrays();
   std::vector<Segment> segments;
+  std::vector<std::function<void()>> afterwards;
   const auto collect = [&]<class From>(const From& from, auto& to) {
     const auto target = elements_of(to);
     using T = std::remove_pointer_t<decltype(target.address)>;
     const void* source = &from;
     if constexpr (is_tensor<From>) source = Internals::buffer(from)->data();
     if constexpr (is_host_array<From>) source = from.data();
-    segments.push_back({source, target.address, target.count / blocks, dtype_like<T>()});
+    const Index count = target.count / (writes_all_blocks(call.operation) ? members : 1);
+    segments.push_back({source, target.address, count, dtype_like<T>()});
+    if constexpr (Averages && FloatElement<T>) {
+      if (device != nullptr) return;
+      const auto mean = std::make_shared<Averaged<T>>(source, reads_all_blocks(call.operation) ? members : 1, target);
+      segments.back() = mean->segment();
+      afterwards.emplace_back([mean, members] { mean->finish(members); });
+    }
   };
   for_each_leaf(collect, sent, received);
   if constexpr (may_differ<Sent>) sort_like(own, segments);
   call.segments = segments;
+  if (Averages && device != nullptr) return device->perform_mean(call);
   communicator.perform(call);
+  for (const auto& finish : afterwards) finish();
 }
-
-/// A mean for a transport that only sums. Halves are widened, since their sum could overflow where their mean does not.
-template <class T>
-class Averaged {
- public:
-  explicit Averaged(const LeafSpan<T>& leaf) : leaf_(leaf), narrow_(leaf.count) {
-    if (leaf.count > 0) leaf.memory.copy(narrow_.data(), leaf.address, bytes());
-    wide_.assign(narrow_.begin(), narrow_.end());
-  }
-
-  Segment segment() { return {wide_.data(), wide_.data(), leaf_.count, dtype_of<Compute<T>>}; }
-
-  void finish(int replicas) {
-    for (Index i = 0; i < leaf_.count; ++i) narrow_[i] = T(wide_[i] / static_cast<Compute<T>>(replicas));
-    if (leaf_.count > 0) leaf_.memory.copy(leaf_.address, narrow_.data(), bytes());
-  }
-
- private:
-  std::size_t bytes() const { return narrow_.size() * sizeof(T); }
-
-  LeafSpan<T> leaf_;
-  std::vector<T> narrow_;
-  std::vector<Compute<T>> wide_;
-};
 
 /// Combines every leaf of `tree`, in place and in one collective.
 template <class How, class Tree>
 void all_reduce_in_place(Tree& tree, Communicator& communicator, MeshAxes axes) {
-  std::vector<Segment> segments;
-  std::vector<std::function<void()>> afterwards;
-  DeviceArrays* const device = communicator.device_arrays();
-  const auto collect = [&]<class T>(const LeafSpan<T>& leaf) {
-    How::template check<T>();
-    segments.push_back({leaf.address, leaf.address, leaf.count, dtype_like<T>()});
-    if constexpr (How::averages) {
-      if (device != nullptr) return;
-      const auto mean = std::make_shared<Averaged<T>>(leaf);
-      segments.back() = mean->segment();
-      afterwards.emplace_back([mean, replicas = communicator.topology().group_size(axes)] { mean->finish(replicas); });
-    }
-  };
-  for_each_leaf([&](auto& leaf) { collect(elements_of(leaf)); }, tree);
-  if constexpr (may_differ<Tree>) {
-    const Manifest own = manifest_of(tree);
-    agree_on_leaves(own, communicator, axes, true);
-    sort_like(own, segments);
-  }
-  const Collective call{segments, How::reduction, axes};
-  How::averages&& device != nullptr ? device->perform_mean(call) : communicator.perform(call);
-  for (const auto& finish : afterwards) finish();
+  for_each_leaf([]<class Leaf>(const Leaf& /*leaf*/) { How::template check<ElementOf<Leaf>>(); }, tree);
+  exchange<How::averages>(tree, tree, communicator, {{}, How::reduction, axes});
 }
 
 }  // namespace weft::detail
