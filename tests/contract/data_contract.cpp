@@ -118,14 +118,16 @@ TEST(Data, ReplicasAlongAModelAxisGetTheSameRowsEvenIfEachReadWouldDiffer) {
   if (replicas() % 2 != 0) GTEST_SKIP() << "needs an even number of replicas";
   Grid strategy;
   const int first = strategy.first_rank();
-  // The first shard of two is empty, and a process that starts in the middle of a shard would read other values.
+  // Only the second of several shards has rows, and a process that starts in the middle of a shard would read other
+  // values.
   const int value = first % 2 == 0 ? 5 : 7;
   const Repeating data = replicas() == 2 ? Repeating{{{value, 4}}} : Repeating{{{}, {value, 4}}};
+  const int full_shard = replicas() == 2 ? 0 : 1;
   std::size_t steps = 0;
   for (const auto& step : strategy.distribute<Batch>(Repeating(data), {.prefetch = 1})) {
     const Rows expected(steps++ == 0 ? 3 : 1, 4);
     for (int local = 0; local < step.size(); ++local) {
-      EXPECT_EQ(real_rows(step[local]), first + local >= replicas() - 2 ? expected : Rows{});
+      EXPECT_EQ(real_rows(step[local]), (first + local) / 2 == full_shard ? expected : Rows{});
     }
   }
   EXPECT_EQ(steps, 2);
