@@ -76,16 +76,18 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # A build that only checks that the examples compile and link needs no program for each, and nvcc reads the headers
-# three times for every source. Tests run fashion_mnist, so it stays a program.
+# three times for every source. Tests run fashion_mnist, so it stays a program. So do the largest examples, which
+# together would exhaust the memory.
 option(WEFT_UNITE_EXAMPLES "In a build for the GPU, compile most examples as one program that is never run" OFF)
 if(WEFT_UNITE_EXAMPLES AND WEFT_BUILD_FOR_GPU)
-  list(REMOVE_ITEM portable fashion_mnist imagenet)
+  set(largest bert_mlm imagenet parallel_gpt)
+  list(REMOVE_ITEM portable fashion_mnist ${largest})
   set_target_properties(${portable} PROPERTIES EXCLUDE_FROM_ALL ON)
   list(TRANSFORM portable APPEND .cpp)
   weft_unite(source united_examples ${portable})
   add_example(united_examples ${source})
   target_compile_definitions(united_examples PRIVATE ${precision} ${weights} ${lora})
   if(WEFT_TEST_SUBSET)
-    set_target_properties(united_examples imagenet PROPERTIES EXCLUDE_FROM_ALL ON)
+    set_target_properties(united_examples ${largest} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
 endif()
