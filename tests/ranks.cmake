@@ -6,7 +6,8 @@ weft_reuse_test_headers(comm_mpi_test)
 weft_add_job_test(comm/mpi ${WEFT_START_RANKS} 4 $<TARGET_FILE:comm_mpi_test>)
 
 # These include only the transports, so they do without the precompiled headers.
-add_executable(comm_mpi_hosts_test comm/mpi_hosts/algorithms.cpp comm/mpi_hosts/overlap.cpp comm/mpi_hosts/main.cpp)
+add_executable(comm_mpi_hosts_test comm/mpi_hosts/algorithms.cpp comm/mpi_hosts/overlap.cpp
+  comm/mpi_hosts/nested_overlap.cpp comm/mpi_hosts/main.cpp)
 target_link_libraries(comm_mpi_hosts_test PRIVATE weft_testing weft_unoptimized weft::mpi GTest::gmock)
 weft_add_job_test(comm/mpi_hosts ${WEFT_START_RANKS} 8 $<TARGET_FILE:comm_mpi_hosts_test>)
 weft_add_faults_test(comm/mpi_hosts/fatal_faults ${CMAKE_CURRENT_SOURCE_DIR}/comm/mpi_hosts/fatal_faults.sh

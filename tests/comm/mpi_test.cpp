@@ -172,18 +172,19 @@ struct Model {
 };
 constexpr LayoutMap in_shards = fully_sharded("data");
 
+using Token = Tensor<std::int32_t, 1>;
+constexpr auto descend = compile([](Model& model, optim::Sgd<Model>& sgd, const Token& x, const Token& label) {
+  const auto loss_of = [&](const Model& m) {
+    const Tensor logits = nn::through(m.layers, m.words(x));
+    return global_mean(nn::cross_entropy(logits, label + cast<std::int32_t>(max(logits) > 2)));
+  };
+  sgd.update(model, grad(loss_of)(model));
+});
+
 /// The label is checked once the forward pass has started its gathers, so a bad one throws with calls in flight.
-TEST(Mpi, AFullyShardedStepOverlapsItsCollectivesAndSurvivesABadLabel) {
-  using Token = Tensor<std::int32_t, 1>;
-  static constexpr auto descend = compile([](Model& model, optim::Sgd<Model>& sgd, const Token& x, const Token& label) {
-    const auto loss_of = [&](const Model& m) {
-      const Tensor logits = nn::through(m.layers, m.words(x));
-      return global_mean(nn::cross_entropy(logits, label + cast<std::int32_t>(max(logits) > 2)));
-    };
-    sgd.update(model, grad(loss_of)(model));
-  });
-  const auto train = [](bool overlaps) {
-    Strategy<Cpu, Mpi> strategy(MpiOptions{.overlap = overlaps});
+void expect_overlap_to_change_nothing(const auto& make_strategy) {
+  const auto train = [&](bool overlaps) {
+    auto strategy = make_strategy(MpiOptions{.overlap = overlaps});
     const auto x = strategy.distribute_values([](int rank) { return Token{rank}; });
     const auto outside = strategy.distribute_values([](int /*rank*/) { return Token{96}; });
     auto model = shard<in_shards>(strategy, nn::init<Model>(Key{0}));
@@ -201,6 +202,15 @@ TEST(Mpi, AFullyShardedStepOverlapsItsCollectivesAndSurvivesABadLabel) {
   };
   const Model blocking = train(false);
   for_each_leaf(expect_equal, train(true), blocking);
+}
+
+TEST(Mpi, AFullyShardedStepOverlapsItsCollectivesAndSurvivesABadLabel) {
+  expect_overlap_to_change_nothing([](const MpiOptions& options) { return Strategy<Cpu, Mpi>(options); });
+}
+
+TEST(Nested, AFullyShardedStepOverlapsItsCollectivesAndSurvivesABadLabel) {
+  expect_overlap_to_change_nothing(
+      [](const MpiOptions& options) { return Strategy<Cpu, Nested<Threads, Mpi>>(8, ThreadsOptions{}, options); });
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "weft/comm/collective.hpp"
@@ -82,14 +81,12 @@ class Buckets {
     limit_ = limit;
     types_done_ = 0;
     segment_ = segments_.size();
-    parts_.clear();
-    filled_ = 0;
-    awaits_unpacking_ = false;
+    discard_output();
   }
 
   /// The next piece, if there is one. The piece before it must be complete, since this copies its results out.
   std::optional<Piece> next() {
-    if (std::exchange(awaits_unpacking_, false)) unpack();
+    if (awaits_unpacking_) unpack();
     do {
       for (; segment_ < segments_.size(); ++segment_, taken_ = 0) {
         const Segment& segment = segments_[segment_];
@@ -104,6 +101,17 @@ class Buckets {
     } while (begin_next_type());
     return std::nullopt;
   }
+
+  /// These let a call be cut twice: first to read its inputs, and later to write its outputs. This one, after `next`,
+  /// keeps that piece's output from being copied out.
+  void discard_output() {
+    awaits_unpacking_ = false;
+    parts_.clear();
+    filled_ = 0;
+  }
+
+  /// After `begin`: the pieces have no input.
+  void skip_inputs() { inputs_ = 0; }
 
  private:
   /// Below this, a copy costs less than a message.
@@ -182,8 +190,7 @@ class Buckets {
         cursor += part.count * size_of(carried_);
       }
     }
-    parts_.clear();
-    filled_ = 0;
+    discard_output();
   }
 
   Mode mode_;

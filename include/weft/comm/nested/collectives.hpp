@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "weft/comm/buckets.hpp"
@@ -14,15 +15,37 @@ class HierarchicalCollectives {
   HierarchicalCollectives(Levels& levels, Index chunk_bytes) : levels_(levels), chunk_bytes_(chunk_bytes) {}
 
   void perform(const Collective& call) {
-    inner_ = place_in(levels_.inner(), call.axes);
-    outer_ = place_in(levels_.outer(), call.axes);
-    axes_ = call.axes;
-    reduction_ = call.reduction;
+    join(call);
     if (outer_.members == 1) return levels_.inside(call, call.segments);
-    const Index share = std::min(chunk_bytes_, Buckets::budget / members() / levels_.inner().topology().replicas());
-    const Index limit = call.operation == Operation::all_reduce ? share * inner_.members : share;
-    buckets_.begin(call, members(), self(), limit);
-    while (const auto piece = buckets_.next()) perform(call, *piece);
+    cut(call);
+    perform_pieces(call);
+  }
+
+  /// As `perform`, unless it returns true. The steps between processes are then in flight, and `finish` must follow,
+  /// with the same call. Both ways cut the call alike, and so give the same bits.
+  bool start(const Collective& call) {
+    join(call);
+    if (outer_.members == 1 || !crosses_in_one_step(call.operation)) return perform(call), false;
+    cut(call);
+    std::size_t count = 0;
+    for (; const auto piece = buckets_.next(); ++count) {
+      if (count == crossing_.size()) crossing_.emplace_back();
+      const Segment crossing = send(call.operation, *piece, crossing_[count]);
+      if (!levels_.start_across(step(call.operation), crossing) && count == 0) {
+        receive(call.operation, *piece, crossing_[0].data());
+        return perform_pieces(call), false;
+      }
+      buckets_.discard_output();
+    }
+    return count > 0;
+  }
+
+  void finish(const Collective& call) {
+    levels_.finish_across();
+    cut(call);
+    buckets_.skip_inputs();
+    for (std::size_t i = 0; const auto piece = buckets_.next(); ++i)
+      receive(call.operation, *piece, crossing_[i].data());
   }
 
  private:
@@ -42,32 +65,73 @@ class HierarchicalCollectives {
     return {{}, reduction_, axes_, operation, root, receiver, route};
   }
 
-  void perform(const Collective& call, const Piece& piece) {
-    char* const between = between_.at_least((call.operation == Operation::all_reduce ? 1 : members()) * piece.bytes());
-    const Index row = inner_.members * piece.bytes();
-    switch (call.operation) {
-      case Operation::all_reduce: {
-        const Index share = ceil_div(piece.count, inner_.members);
-        levels_.inside(step(Operation::reduce_scatter), {piece.input, between, share, piece.type});
-        levels_.across(step(Operation::all_reduce), {between, between, share, piece.type});
-        return levels_.inside(step(Operation::all_gather), {between, piece.output, share, piece.type});
+  void join(const Collective& call) {
+    inner_ = place_in(levels_.inner(), call.axes);
+    outer_ = place_in(levels_.outer(), call.axes);
+    axes_ = call.axes;
+    reduction_ = call.reduction;
+  }
+
+  void cut(const Collective& call) {
+    const Index share = std::min(chunk_bytes_, Buckets::budget / members() / levels_.inner().topology().replicas());
+    buckets_.begin(call, members(), self(), call.operation == Operation::all_reduce ? share * inner_.members : share);
+  }
+
+  void perform_pieces(const Collective& call) {
+    while (const auto piece = buckets_.next()) {
+      if (crosses_in_one_step(call.operation)) {
+        levels_.across(step(call.operation), send(call.operation, *piece, crossing_[0]));
+        receive(call.operation, *piece, crossing_[0].data());
+      } else if (call.operation == Operation::all_to_all) {
+        all_to_all(*piece);
+      } else if (call.operation == Operation::broadcast) {
+        broadcast(*piece, call.root, call.receiver);
+      } else {
+        permute(*piece, call.route);
       }
-      case Operation::reduce_scatter:
-        for_each_process(call.operation, piece, piece.input, row, between, piece.bytes());
-        return levels_.across(step(call.operation), {between, piece.output, piece.count, piece.type});
-      case Operation::all_gather:
-        levels_.across(step(call.operation), {piece.input, between, piece.count, piece.type});
-        return for_each_process(call.operation, piece, between, piece.bytes(), piece.output, row);
-      case Operation::all_to_all:
-        for_each_process(call.operation, piece, piece.input, row, between, row);
-        return levels_.across(step(call.operation), {between, piece.output, inner_.members * piece.count, piece.type});
-      case Operation::broadcast:
-        return broadcast(piece, call.root, call.receiver);
-      case Operation::permute:
-        return permute(piece, call.route, between);
-      case Operation::barrier:
-        return;
     }
+  }
+
+  /// These carry gradients and weights. Each is `send`, the same operation across processes, and `receive`.
+  static bool crosses_in_one_step(Operation operation) {
+    return reduces(operation) || operation == Operation::all_gather;
+  }
+
+  /// Returns this replica's segment of the step across processes. All of it is in `scratch`, with the output first.
+  Segment send(Operation operation, const Piece& piece, Scratch& scratch) {
+    if (operation == Operation::all_reduce) {
+      const Index share = ceil_div(piece.count, inner_.members);
+      char* const sums = scratch.at_least(share * size_of(piece.type));
+      levels_.inside(step(Operation::reduce_scatter), {piece.input, sums, share, piece.type});
+      return {sums, sums, share, piece.type};
+    }
+    char* const output = scratch.at_least((outer_.members + 1) * piece.bytes());
+    char* const input = output + (operation == Operation::all_gather ? outer_.members : 1) * piece.bytes();
+    if (operation == Operation::all_gather) {
+      std::memcpy(input, piece.input, piece.bytes());
+    } else {
+      for_each_process(operation, piece, piece.input, inner_.members * piece.bytes(), input, piece.bytes());
+    }
+    return {input, output, piece.count, piece.type};
+  }
+
+  /// Fills the piece's output from that of the step across processes.
+  void receive(Operation operation, const Piece& piece, const char* arrived) {
+    if (operation == Operation::all_reduce) {
+      const Index share = ceil_div(piece.count, inner_.members);
+      levels_.inside(step(Operation::all_gather), {arrived, piece.output, share, piece.type});
+    } else if (operation == Operation::all_gather) {
+      for_each_process(operation, piece, arrived, piece.bytes(), piece.output, inner_.members * piece.bytes());
+    } else {
+      std::memcpy(piece.output, arrived, piece.bytes());
+    }
+  }
+
+  void all_to_all(const Piece& piece) {
+    char* const rows = crossing_[0].at_least(members() * piece.bytes());
+    const Index row = inner_.members * piece.bytes();
+    for_each_process(Operation::all_to_all, piece, piece.input, row, rows, row);
+    levels_.across(step(Operation::all_to_all), {rows, piece.output, inner_.members * piece.count, piece.type});
   }
 
   /// Performs one step inside the process, with a segment for each process of the group.
@@ -94,7 +158,8 @@ class HierarchicalCollectives {
   /// All-gathers the blocks inside each process. Each replica can then send any of them to the replica with its own
   /// index in another process. That takes one shift across processes for each distance that some block travels: at most
   /// two, if the route is itself a shift.
-  void permute(const Piece& piece, Route route, char* blocks) {
+  void permute(const Piece& piece, Route route) {
+    char* const blocks = crossing_[0].at_least(members() * piece.bytes());
     levels_.inside(step(Operation::all_gather), {piece.input, blocks, piece.count, piece.type});
     const int n = inner_.members;
     const auto distance_to = [&](int member) {
@@ -126,7 +191,8 @@ class HierarchicalCollectives {
   MeshAxes axes_ = 0;
   Reduction reduction_ = Reduction::sum;
   Buckets buckets_{Buckets::Mode::stage};
-  Scratch between_;  ///< What one level hands to the other.
+  /// What one level hands to the other. A blocking call reuses the first, and a call in flight has one for each piece.
+  std::vector<Scratch> crossing_ = std::vector<Scratch>(1);
   std::vector<Segment> segments_;
   std::vector<Need> needs_;
 };

@@ -18,6 +18,7 @@ class Levels {
   void attach(Communicator& inner, Communicator& outer) {
     inner_ = &inner;
     outer_ = &outer;
+    in_flight_ = 0;
     posted_.resize(inner.topology().replicas());
   }
 
@@ -40,9 +41,30 @@ class Levels {
   /// call it together, each with a segment of its own, which may be empty. The segment's memory must outlive the run: a
   /// replica that times out returns while the first may still be using it.
   void across(const Collective& step, const Segment& segment) {
-    inside(everywhere(*inner_, Operation::all_gather), {&segment, posted_.data(), sizeof segment, DType::u8});
+    post(segment);
     perform_outer(step, posted_);
-    inside(everywhere(*inner_, Operation::barrier), std::span<const Segment>());
+    wait_for_first();
+  }
+
+  /// As `across`, but returns true if the outer transport has left the step in flight.
+  bool start_across(Collective step, const Segment& segment) {
+    post(segment);
+    step.segments = posted_;
+    step.whole = whole;
+    started_ = is_first() && outer_->start(step);
+    in_flight_ += started_ ? 1 : 0;
+    inside(everywhere(*inner_, Operation::broadcast), {&started_, &started_, 1, DType::boolean});
+    return started_;
+  }
+
+  void progress() {
+    if (in_flight_ > 0) outer_->progress();
+  }
+
+  /// Waits for all steps in flight. All the replicas of a process call it together.
+  void finish_across() {
+    for (; in_flight_ > 0; --in_flight_) outer_->finish_oldest();
+    wait_for_first();
   }
 
   /// Whether every replica of the job has the same `value`. The messages do not grow with the number of replicas.
@@ -75,10 +97,18 @@ class Levels {
     return {{}, reduction, link.topology().all_axes(), operation};
   }
 
+  bool is_first() const { return inner_->rank() == 0; }
+
+  void post(const Segment& segment) {
+    inside(everywhere(*inner_, Operation::all_gather), {&segment, posted_.data(), sizeof segment, DType::u8});
+  }
+
+  void wait_for_first() { inside(everywhere(*inner_, Operation::barrier), std::span<const Segment>()); }
+
   void perform_outer(Collective step, std::span<const Segment> segments) {
     step.segments = segments;
     step.whole = whole;
-    if (inner_->rank() == 0) outer_->perform(step);
+    if (is_first()) outer_->perform(step);
   }
 
   Communicator* inner_ = nullptr;
@@ -86,6 +116,8 @@ class Levels {
   std::vector<Segment> posted_;
   std::vector<char> local_;
   std::array<std::uint64_t, 2> bounds_{};
+  bool started_ = false;
+  int in_flight_ = 0;  ///< Steps on the outer transport. Only the first replica has any.
 };
 
 }  // namespace weft::detail
