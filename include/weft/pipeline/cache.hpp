@@ -68,7 +68,7 @@ class PartCache : public std::enable_shared_from_this<PartCache<T>> {
   /// What a map's node takes beside its entry, with room for the allocator's own records.
   static constexpr Index node_bytes = 96;
 
-  /// A part on its way into the cache. It gives its room back unless it arrives.
+  /// Collects the items of one part. If the part is not read to its end, or does not fit, its bytes are released.
   class Filling {
    public:
     Filling(std::shared_ptr<PartCache> cache, const Name& name) : cache_(std::move(cache)), name_(name) {}
@@ -89,6 +89,7 @@ class PartCache : public std::enable_shared_from_this<PartCache<T>> {
     }
 
     T keep(std::size_t place, T value) {
+      // The first item is also charged for the part itself: its node in `parts_`, and its own map.
       const Index bytes = node_bytes * (place == 0 ? 3 : 1) + Index{sizeof(Entry)} + owned_bytes(value);
       const std::scoped_lock lock(cache_->mutex_);
       if (fits_ && bytes <= cache_->room_) {

@@ -107,7 +107,7 @@ auto pipeline_of(Open open) {
   return Pipeline<detail::ExampleOf<std::invoke_result_t<const Open&, int, int>>>(open_shard, {{name_of}});
 }
 
-/// The examples of one stream, which `open()` starts anew for each shard. Each reads all of it, and keeps its turns.
+/// The examples of one stream, which `open()` starts anew for each shard. Each reads it all, and keeps only its share.
 template <class Open>
   requires ExampleSource<std::invoke_result_t<const Open&>>
 auto pipeline_of(Open open) {
