@@ -13,16 +13,12 @@
 // loop serves them all: then it has `units<LastSlot>()` independent parts, and `run_unit(unit, fail, slots...)`.
 #pragma once
 
-#include <bit>
-#include <cstdint>
 #include <initializer_list>
-#include <type_traits>
 
 #include "weft/core/stack_room.hpp"
 #include "weft/core/tensor_ref.hpp"
-#include "weft/ir/registry.hpp"
-#include "weft/ops/cotangent.hpp"
-#include "weft/tree/tree.hpp"
+#include "weft/ops/attributes.hpp"
+#include "weft/ops/rule_arguments.hpp"
 
 namespace weft::detail {
 
@@ -80,132 +76,6 @@ constexpr Vars results_of(const Var& operation) {
     results.push(
         graph.add({NodeKind::result, types[i].type, graph.intern(types[i].shape), 1, {operation.id}, {.index = i}}));
   return results;
-}
-
-/// What the backward pass gives an operation's rule, and takes from it.
-struct Pullback {
-  /// A term of the cotangent of an operand, from a use of it that varies along these mesh axes.
-  struct Share {
-    int operand = 0;
-    Cotangent cotangent;
-    AxisSet varies = 0;
-  };
-
-  Var node;
-  Vars operands;
-  List<bool> wanted;           ///< For each operand.
-  List<Cotangent> cotangents;  ///< For each result, up to the last that has one.
-  AxisSet loss_varies = 0;
-  List<Share> shares = {};
-
-  constexpr void give(int operand, const Cotangent& cotangent) { shares.push({operand, cotangent, node.varying()}); }
-
-  /// Gives each operand its entry of `values`, if it has one.
-  constexpr void give_each(const Vars& values) {
-    for (int i = 0; i < values.size(); ++i) {
-      if (!values[i].exists()) continue;
-      if (i >= operands.size() || values[i].type() != operands[i].type() || values[i].shape() != operands[i].shape())
-        refuse("weft: an operation's `derivative` must give each operand a cotangent of its shape and element type");
-      give(i, {values[i], {}});
-    }
-  }
-
-  /// A plain cotangent for each of the `results`, with zeros where there is none.
-  constexpr Vars dense(const Vars& results) const {
-    Vars values;
-    for (int i = 0; i < results.size(); ++i) {
-      const bool exists = i < cotangents.size() && cotangents[i].value.exists();
-      values.push(exists ? cotangents[i].resolved() : build::zeros_like(results[i]));
-    }
-    return values;
-  }
-};
-
-/// Values with their tangents. A tangent that does not exist is zero.
-struct Duals {
-  Vars values;
-  Vars tangents;
-};
-
-/// The operands of a node under `vmap`. Each is a stack, with a first axis for the members, or is shared by them all.
-class Stacks {
- public:
-  constexpr Stacks(Vars values, List<bool> stacked, Index members)
-      : values_(std::move(values)), stacked_(std::move(stacked)), members_(members) {}
-
-  constexpr int size() const { return values_.size(); }
-  constexpr Index members() const { return members_; }
-  constexpr const Var& operator[](int operand) const { return values_[operand]; }
-  constexpr bool is_stack(int operand) const { return stacked_[operand]; }
-
-  constexpr Shape member_shape(int operand) const {
-    const Shape shape = values_[operand].shape();
-    return is_stack(operand) ? shape.axes(1, shape.rank) : shape;
-  }
-  constexpr Shape stack_shape(const Shape& member) const { return Shape{1, {members_}}.then(member, 0, member.rank); }
-
-  /// An operand as a stack, even if it is shared.
-  constexpr Var stack(int operand) const {
-    return build::broadcast(values_[operand], stack_shape(member_shape(operand)));
-  }
-  constexpr Vars stacks() const {
-    Vars all;
-    for (int operand = 0; operand < size(); ++operand) all.push(stack(operand));
-    return all;
-  }
-
- private:
-  Vars values_;
-  List<bool> stacked_;
-  Index members_;
-};
-
-template <class Op>
-constexpr PackedAttributes pack(const Op& op) {
-  PackedAttributes packed;
-  int count = 0;
-  const auto put = [&]<class T>(const T& number) {
-    static_assert(std::is_arithmetic_v<T> || std::is_enum_v<T>,
-                  "weft: the members of an operation are numbers, enumerations, or arrays and structs of those");
-    if (count == PackedAttributes::capacity) refuse("weft: the members of an operation hold at most 16 numbers");
-    if constexpr (std::is_floating_point_v<T>) {
-      packed.words[count++] = std::bit_cast<std::int64_t>(static_cast<double>(number));
-    } else {
-      packed.words[count++] = static_cast<std::int64_t>(number);
-    }
-  };
-  if constexpr (!std::is_empty_v<Op>) for_each_leaf(put, op);
-  return packed;
-}
-
-template <class Op>
-constexpr Op unpack(const PackedAttributes& packed) {
-  Op op{};
-  int count = 0;
-  const auto get = [&]<class T>(T& number) {
-    if constexpr (std::is_floating_point_v<T>) {
-      number = static_cast<T>(std::bit_cast<double>(packed.words[count++]));
-    } else {
-      number = static_cast<T>(packed.words[count++]);
-    }
-  };
-  if constexpr (!std::is_empty_v<Op>) for_each_leaf(get, op);
-  return op;
-}
-
-template <class Op>
-constexpr bool is(const Node& node) {
-  return node.kind == NodeKind::operation && node.attributes.id == Registered<Op>::id;
-}
-template <class Op>
-constexpr bool is(const Var& x) {
-  return is<Op>(x.node());
-}
-
-/// The operation of a node for which `is<Op>` holds.
-template <class Op>
-constexpr Op as(const Var& x) {
-  return unpack<Op>(x.instance().attributes);
 }
 
 /// Finds a member by its name alone, which is ambiguous in a class that also inherits one of these. A trial call would
