@@ -50,14 +50,15 @@ class PieceDirectory {
         if (in.take<bool>()) {
           SavedPiece piece = SavedPiece::take(in);
           Leaf& leaf = leaves_[piece.path];
-          leaf.offers.push_back({sender, std::move(piece)});
+          leaf.pieces.push_back(std::move(piece));
+          leaf.senders.push_back(sender);
         } else {
           Leaf& leaf = leaves_[in.take<std::string>()];
           leaf.requests.push_back({sender, in.take<bool>() ? std::optional(take_portion(in)) : std::nullopt});
         }
       }
     }
-    std::erase_if(leaves_, [](const auto& leaf) { return leaf.second.offers.empty(); });
+    std::erase_if(leaves_, [](const auto& leaf) { return leaf.second.pieces.empty(); });
   }
 
   /// The pieces that each rank is to read. With `all`, a piece that none wants goes to the one that offered it. Throws
@@ -67,9 +68,9 @@ class PieceDirectory {
     for (const auto& [path, leaf] : leaves_) {
       const std::vector<std::set<std::size_t>> readers = readers_of(leaf, files);
       for (std::size_t number = 0; number < readers.size(); ++number) {
-        const Offer& offer = leaf.offers[number];
-        for (const std::size_t rank : readers[number]) offer.piece.put(replies[rank]);
-        if (all && readers[number].empty()) offer.piece.put(replies[offer.sender]);
+        const SavedPiece& piece = leaf.pieces[number];
+        for (const std::size_t rank : readers[number]) piece.put(replies[rank]);
+        if (all && readers[number].empty()) piece.put(replies[leaf.senders[number]]);
       }
     }
     return replies;
@@ -79,37 +80,28 @@ class PieceDirectory {
   std::string list() const {
     ByteBuffer out;
     for (const auto& [path, leaf] : leaves_) {
-      const SavedPiece& first = leaf.offers.front().piece;
+      const SavedPiece& first = leaf.pieces.front();
       SavedPiece{path, first.encoding, {first.portion.whole, {1, {0}}, {1, {0}}}, 0, 0, {}}.put(out);
     }
     return out.bytes;
   }
 
  private:
-  struct Offer {
-    std::size_t sender;
-    SavedPiece piece;
-  };
   struct Request {
     std::size_t sender;
     std::optional<Portion> portion;  ///< Nothing for the whole leaf, whatever its shape.
   };
   struct Leaf {
-    std::vector<Offer> offers;
+    std::vector<SavedPiece> pieces;
+    std::vector<std::size_t> senders;  ///< The rank that offered each piece.
     std::vector<Request> requests;
   };
 
-  /// For each offer, the ranks that need its piece.
+  /// For each piece, the ranks that need it.
   static std::vector<std::set<std::size_t>> readers_of(const Leaf& leaf, const ShardFiles& files) {
-    const SavedPiece& first = leaf.offers.front().piece;
-    std::vector<Portion> tiles;
-    for (const auto& [sender, piece] : leaf.offers) {
-      if (piece.encoding != first.encoding) refuse_pieces(files.name_of_file(piece.file), piece.path);
-      tiles.push_back(piece.portion);
-    }
-    const LeafTiling tiling(*first.encoding, std::move(tiles));
-    if (!tiling.is_exact()) refuse_pieces(files.name_of_file(first.file), first.path);
-    std::vector<std::set<std::size_t>> readers(leaf.offers.size());
+    const SavedPiece& first = leaf.pieces.front();
+    const LeafTiling tiling = files.require_whole(leaf.pieces);
+    std::vector<std::set<std::size_t>> readers(leaf.pieces.size());
     for (const Request& request : leaf.requests) {
       const Portion wanted = request.portion.value_or(Portion::all_of(first.portion.whole));
       // A leaf of another shape is refused later, by a message that names both shapes.

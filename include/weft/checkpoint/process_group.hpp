@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -68,15 +69,30 @@ class ProcessGroup {
     return results;
   }
 
+  /// The largest result of `work` in any process.
+  Index largest(FunctionRef<Index()> work) const {
+    Index most = std::numeric_limits<Index>::min();
+    for (const std::string& result : all_gather([&] { return text(work()); }))
+      most = std::max<Index>(most, std::stoll(result));
+    return most;
+  }
+
+  /// `work` returns the cause of a failure, or an empty string. This returns the cause of the lowest rank that has one.
+  std::string first_failure(FunctionRef<std::string()> work) const {
+    for (const std::string& cause : all_gather(work)) {
+      if (!cause.empty()) return cause;
+    }
+    return {};
+  }
+
   /// Sends `messages[r]` to the process of replica `r`. Returns what was sent to this process, at the first rank of
   /// each sender. If that sent to several replicas here, its messages are joined.
   std::vector<ByteBuffer> all_to_all(std::vector<ByteBuffer> messages) const {
     if (!on_each_replica_) return messages;
     Index block = 0;
     for (const ByteBuffer& message : messages) block = std::max<Index>(block, std::ssize(message.bytes));
-    for (const std::string& longest : all_gather([&] { return text(block); }))
-      block = std::max<Index>(block, std::stoll(longest));
-    block += sizeof(std::size_t);  // Each block is a string with its length, and then padding.
+    // Each block is a string with its length, and then padding.
+    block = largest([&] { return block; }) + Index{sizeof(std::size_t)};
 
     std::vector<std::string> received(local_replicas_);
     on_each_replica_([&] {

@@ -80,9 +80,7 @@ class CheckpointReader {
         return std::string(cause_of(error));
       }
     };
-    for (const std::string& cause : processes.all_gather(damage)) {
-      if (!cause.empty()) throw CorruptCheckpoint(cause);
-    }
+    if (const std::string cause = processes.first_failure(damage); !cause.empty()) throw CorruptCheckpoint(cause);
   }
 
   void add_leaves_from(ByteBuffer list) {

@@ -78,14 +78,10 @@ class CheckpointSaver {
     }
     // A process with no save of its own takes part too, since another may have started one without the strategy.
     const auto first_failure = [&](std::string (BackgroundSave::*await)()) {
-      const auto own = [&] {
+      return processes.first_failure([&] {
         const std::string cause = has_pending() ? (*pending_.*await)() : "";
         return cause.empty() ? cause : describe(pending_->step(), cause);
-      };
-      for (const std::string& failure : processes.all_gather(own)) {
-        if (!failure.empty()) return failure;
-      }
-      return std::string();
+      });
     };
     const std::string write_failure = first_failure(&BackgroundSave::await_write);
     const std::string commit_failure = first_failure(&BackgroundSave::await_commit);
@@ -104,11 +100,9 @@ class CheckpointSaver {
           fail("cannot save ", leaf.path, ", which replica ", leaf.rank, " holds a part of. Pass its strategy first");
         last = std::max(last, leaf.rank);
       }
-      return text(last);
+      return Index{last};
     };
-    int last = 0;
-    for (const std::string& highest : processes.all_gather(own_last)) last = std::max(last, std::stoi(highest));
-    return last + 1;
+    return processes.largest(own_last) + 1;
   }
 
   /// Returns the shift, and then the steps that the processes are to verify. One writer alone verifies them after its

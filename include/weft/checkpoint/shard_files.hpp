@@ -54,24 +54,27 @@ class ShardFiles {
   /// Verifies every header, and that the pieces make up their leaves. With `elements`, it verifies every piece too.
   template <class = void>
   void verify_all(bool elements) {
-    struct Leaf {
-      std::int64_t file;
-      const Encoding* encoding;
-      std::vector<Portion> portions = {};
-    };
-    std::map<std::string, Leaf> leaves;
+    std::map<std::string, std::vector<SavedPiece>> leaves;
     for (std::int64_t shard = 0; shard < label_.shards; ++shard) {
       for (const SavedPiece& piece : pieces_of(shard)) {
         if (elements) verify(piece);
-        Leaf& leaf = leaves.try_emplace(piece.path, Leaf{piece.file, piece.encoding}).first->second;
-        if (leaf.encoding != piece.encoding) refuse_pieces(name_of_file(piece.file), piece.path);
-        leaf.portions.push_back(piece.portion);
+        leaves[piece.path].push_back(piece);
       }
     }
-    for (auto& [path, leaf] : leaves) {
-      if (!LeafTiling(*leaf.encoding, std::move(leaf.portions)).is_exact())
-        refuse_pieces(name_of_file(leaf.file), path);
+    for (const auto& [path, pieces] : leaves) require_whole(pieces);
+  }
+
+  /// Throws unless these pieces of one leaf have one type and hold each element once. Returns how they lie in it.
+  LeafTiling require_whole(const std::vector<SavedPiece>& pieces) const {
+    const SavedPiece& first = pieces.front();
+    std::vector<Portion> tiles;
+    for (const SavedPiece& piece : pieces) {
+      if (piece.encoding != first.encoding) refuse_pieces(name_of_file(piece.file), piece.path);
+      tiles.push_back(piece.portion);
     }
+    LeafTiling tiling(*first.encoding, std::move(tiles));
+    if (!tiling.is_exact()) refuse_pieces(name_of_file(first.file), first.path);
+    return tiling;
   }
 
   void release_pages() const {

@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <memory>
+#include <utility>
 #include <vector>
 
 #include "weft/checkpoint/state_scan.hpp"
+#include "weft/plan/workspace.hpp"
 
 namespace weft::detail {
 
@@ -17,25 +18,19 @@ class StateSnapshot {
   /// Forgets the last copy, and makes room for the leaves of `state` that this process writes.
   void prepare(const ProcessGroup& processes, const StateDict& state) {
     leaves_.clear();
-    used_ = 0;
     Index bytes = 0;
     for (const LeafRef& leaf : state.leaves) bytes += processes.has_replica(leaf.rank) ? room_for(leaf) : 0;
-    if (bytes <= capacity_) return;
-    capacity_ = 0;
-    storage_.reset();
     try {
-      storage_.reset(static_cast<std::byte*>(host_memory.allocate(bytes)));
+      next_ = reinterpret_cast<std::byte*>(storage_.reserve(bytes, host_memory));
     } catch (const Error& error) {
       fail("cannot copy the state for a background save: ", cause_of(error), ". A blocking save needs no copy");
     }
-    capacity_ = bytes;
   }
 
   /// Copies one of those leaves. `sink` sees its bytes while they are still in the cache.
   void add(const LeafRef& leaf, ByteSink sink) {
     const Index bytes = bytes_of(leaf.type, leaf.local_shape());
-    std::byte* const copy = storage_.get() + used_;
-    used_ += room_for(leaf);
+    std::byte* const copy = std::exchange(next_, next_ + room_for(leaf));
     leaves_.push_back({.path = leaf.path,
                        .type = leaf.type,
                        .shape = leaf.shape,
@@ -56,15 +51,10 @@ class StateSnapshot {
   const std::vector<LeafRef>& leaves() const { return leaves_; }
 
  private:
-  struct Free {
-    void operator()(std::byte* data) const noexcept { host_memory.deallocate(data); }
-  };
-
   static Index room_for(const LeafRef& leaf) { return round_up(Index(bytes_of(leaf.type, leaf.local_shape())), 64); }
 
-  std::unique_ptr<std::byte, Free> storage_;
-  Index capacity_ = 0;
-  Index used_ = 0;
+  Workspace storage_;
+  std::byte* next_ = nullptr;  ///< Where the next leaf goes.
   std::vector<LeafRef> leaves_;
 };
 
