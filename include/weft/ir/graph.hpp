@@ -166,8 +166,8 @@ class Graph {
   /// Whether the program asked for a collective, even one that a mesh of one made vanish.
   bool wants_replicas = false;
 
-  /// Whether any value has a layout on the mesh. If so, `partition` makes the program that each replica runs. It is a
-  /// pointer so that only the programs which shard have to compile it.
+  /// Whether any value has a layout on the mesh. If so, `partition` makes the program that each replica runs. That is
+  /// a pointer so that only the programs which shard have to compile it.
   bool has_layouts = false;
   Traced (*partition)(const Traced&) = nullptr;
 
@@ -176,7 +176,7 @@ class Graph {
   /// The node of the factor by which a `LossScale` is about to multiply the loss that is being traced, or -1.
   int loss_scale = -1;
 
-  /// That of the nodes that are now being added.
+  /// The origin that `add` gives to new nodes.
   NodeOrigin origin = NodeOrigin::written;
 
   /// How many checkpointed functions are being traced, and whether any has been.

@@ -77,7 +77,7 @@ struct Attributes {
 enum class NodeOrigin : std::uint8_t {
   written,   ///< The user's function.
   gradient,  ///< The backward pass.
-  pipeline,  ///< What passes between the stages of one.
+  pipeline,  ///< A pipeline's schedule, which passes values between the stages.
   // The partitioner adds the rest, all of which are collectives.
   weight,       ///< A sharded argument is gathered for one use.
   partial_sum,  ///< A split axis was summed over.

@@ -44,8 +44,7 @@ constexpr Var local_reduction(const Distributed& x, const Attributes& at) {
 }
 
 /// Computes on each stage the one of `values` that has its number. Where they are the same function of different
-/// inputs, as the updates of equal layers are, the choice is made among those inputs, and the function is computed
-/// once.
+/// inputs, as the updates of equal layers are, it chooses among those inputs and computes the function once.
 class StageMerger {
  public:
   constexpr explicit StageMerger(int mesh_axis) : mesh_axis_(mesh_axis) {}
@@ -98,10 +97,7 @@ class StageMerger {
   constexpr Var by_choice(const Vars& values) const {
     const Var stage = replica_index(*values[0].graph, 1U << mesh_axis_);
     Var chosen = values[0];
-    for (int i = 1; i < values.size(); ++i) {
-      chosen = where(stage == i, values[i], chosen);
-      if (values[0].node().attributes.is_shard) chosen = as_shard(chosen);
-    }
+    for (int i = 1; i < values.size(); ++i) chosen = shard_like(values[0], where(stage == i, values[i], chosen));
     return chosen;
   }
 

@@ -87,12 +87,9 @@ class Partitioner {
   constexpr Var for_this_pass(const Var& weight) {
     while (gatherings_.size() <= weight.id) gatherings_.push({});
     Gathering& last = gatherings_[weight.id];
-    if (last.pass != pass_) last = {pass_, last.pass < 0 ? weight.id : like(weight, build::opaque(weight)).id};
+    if (last.pass != pass_)
+      last = {pass_, last.pass < 0 ? weight.id : build::shard_like(weight, build::opaque(weight)).id};
     return target_.var(last.source);
-  }
-
-  static constexpr Var like(const Var& model, const Var& x) {
-    return model.node().attributes.is_shard ? build::as_shard(x) : x;
   }
 
   /// The layout under which to compute node `id` again, or the replicated one if its value is to be cut up instead.
@@ -263,7 +260,7 @@ class Partitioner {
     const int mesh_axis = op_of<OwnStage>(node).mesh_axis;
     const Sharding rest = first.sharding.with_pending(0).on_every_stage().replicated_along(1U << mesh_axis);
     const Var own = on_each_stage({inputs, inputs + node.arity}, rest, mesh_axis, NodeOrigin::weight);
-    return {like(own, build::vary(own, 1U << mesh_axis)), rest, true};
+    return {build::shard_like(own, build::vary(own, 1U << mesh_axis)), rest, true};
   }
 
   constexpr Distributed lower_body(int id);

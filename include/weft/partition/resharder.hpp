@@ -31,6 +31,11 @@ constexpr Var as_shard(const Var& x) {
   return x.graph->add(node);
 }
 
+/// `x`, marked as a shard if `original` is one.
+constexpr Var shard_like(const Var& original, const Var& x) {
+  return original.node().attributes.is_shard ? as_shard(x) : x;
+}
+
 /// The rows of each shard of a block that has `rows`, and the first of this replica's, as integers at run time.
 constexpr Var shard_rows(Graph& graph, Index rows, int mesh_axis) {
   const Var shards = cast(replica_count(graph, 1U << mesh_axis), counter_type(2 * rows));
@@ -90,10 +95,7 @@ class Resharder {
 
   /// One that keeps the shape of the block, as gathering and scattering its shards do. Halves are summed in float.
   constexpr Var collective(const CollectiveOp& op, bool gives_shard) const {
-    const auto cast = [](const Var& x, DType type) {
-      return x.type() != type && x.node().attributes.is_shard ? build::as_shard(build::cast(x, type))
-                                                              : build::cast(x, type);
-    };
+    const auto cast = [](const Var& x, DType type) { return build::shard_like(x, build::cast(x, type)); };
     const Var input = cast(x_.local, reduces(op.operation) ? reduction_type(x_.local.type()) : x_.local.type());
     const TensorType type{input.type(), input.shape()};
     Instance instance{&RulesOf<CollectiveOp>::rules, pack(op), op.traits({})};

@@ -179,7 +179,7 @@ class Dataflow {
                 id,
                 0,
                 node.arity};
-    if (node.attributes.is_shard) value.rows = shape_of(id)[0];
+    value.rows = rows_of(graph, node);
     for (int i = 0; i < node.arity; ++i) {
       Use& use = value.operands[i] = broadcast(node.inputs[i], node.shape);
       if (value.rows == 0 && values[use.value].rows > 0) values[(use = copy(use, value.size)).value].is_padded = true;

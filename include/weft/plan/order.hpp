@@ -68,8 +68,7 @@ constexpr void insert_one_ahead(const Dataflow& flow, const Fusion& fusion, List
 /// Groups run in the order in which they were written, with four exceptions.
 ///  - A sharded weight is gathered one layer ahead of its use, so that it travels while that layer runs.
 ///  - A check or any other collective runs as soon as its inputs exist. That is before the updates, which it must be
-///  able to
-///    prevent, and lets a collective overlap what follows.
+///    able to prevent, and lets a collective overlap what follows.
 ///  - Weights that are narrowed for the whole step are narrowed together at its start, where a GPU needs few launches.
 ///  - What changes an argument in place runs last if it can, after whatever can fail or reads the old value.
 constexpr List<int> launch_order(const Dataflow& flow, const Fusion& fusion) {

@@ -55,7 +55,7 @@ struct Value {
   Use operands[max_inputs - 1] = {};
   int readers = 0;         ///< Counting its destination.
   int destination = -1;    ///< The binding that it must end up in.
-  Index rows = 0;          ///< If it is a shard, those of the block that it is a shard of. `size` is that block's.
+  Index rows = 0;          ///< For a shard, the rows of the block that it is cut from. `size` is that block's too.
   bool is_padded = false;  ///< Whether it is a shard that has the room of the whole block, for a kernel that reads all.
 
   /// Whether each kernel that wants it makes it anew, so that it needs no storage.
